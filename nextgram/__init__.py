@@ -1,0 +1,1 @@
+"""Turn text into tokens, n-gram tables and small language models."""

@@ -1,0 +1,1 @@
+"""What every stage stands on: errors, settings, paths, file stamps and task running."""

@@ -1,0 +1,31 @@
+"""Moving NumPy arrays to and from Arrow and files.
+
+`pa.array` and `to_numpy` import pandas, which takes longer than most queries. These do not.
+"""
+
+from typing import Any, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def to_arrow(values: Array) -> pa.Array:
+    buffer = pa.py_buffer(np.ascontiguousarray(values))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
+
+
+def to_numpy(column: pa.Array | pa.ChunkedArray) -> Array:
+    if isinstance(column, pa.ChunkedArray):
+        if not len(column):
+            return np.empty(0, np.dtype(str(column.type).replace("float", "float32")))
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    return np.from_dlpack(column)
+
+
+def write_npy_header(file: BinaryIO, dtype: np.dtype[Any], length: int) -> None:
+    """Begin a .npy array whose values the caller writes. `np.save` would hide a full disk."""
+    header = {"descr": dtype.str, "fortran_order": False, "shape": (length,)}
+    np.lib.format.write_array_header_1_0(file, header)

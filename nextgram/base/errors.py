@@ -1,0 +1,72 @@
+"""Faults that a user can mend, and the one message that each of them gets.
+
+This module uses the standard library alone, so that it can explain a missing dependency.
+"""
+
+import errno
+import sys
+import unicodedata
+from types import TracebackType
+
+
+class UserError(Exception):
+    """Bad input or a bad setting. The message names the cause and the remedy."""
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that text cannot steer a terminal."""
+    return "".join(
+        repr(char)[1:-1] if char not in "\n\t" and _steers(char) else char for char in text
+    )
+
+
+def _steers(char: str) -> bool:
+    direction_override = "\u202a" <= char <= "\u202e" or "\u2066" <= char <= "\u2069"
+    return direction_override or unicodedata.category(char) in ("Cc", "Cs")
+
+
+def note(message: str) -> None:
+    """Tell the user something on standard error."""
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def explain(error: BaseException | None) -> str | None:
+    """The message for a fault of the input or the machine, or None for a bug."""
+    match error:
+        case None:
+            return None
+        case UserError():
+            return str(error)
+        case KeyboardInterrupt():
+            return "Interrupted. Run the same command again to go on."
+        case ModuleNotFoundError():
+            return (
+                f"{sys.executable} has no module {error.name!r}. Activate the environment that "
+                "nextgram is installed in (source .venv/bin/activate) and run the command again."
+            )
+        case MemoryError():
+            return (
+                "Out of memory. Lower NEXTGRAM_MEMORY or NEXTGRAM_WORKERS, or the sizes in "
+                "params.yaml, and run the command again."
+            )
+        case OSError(errno=errno.ENOSPC | errno.EDQUOT | errno.EFBIG):
+            return (
+                "The disk is full. Free some space and run the command again; "
+                "`dvc checkout` restores the earlier results."
+            )
+        case OSError(filename=str() as name):
+            return f"{name}: {error.strerror}. Check the path and its permissions."
+    # Libraries wrap a failed write in errors of their own.
+    return explain(error.__context__) if isinstance(error, RuntimeError) else None
+
+
+def explain_uncaught_errors() -> None:
+    """End this process on such a fault with its message and status 1, and no traceback."""
+
+    def hook(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+        if message := explain(error):
+            note(f"error: {message}")
+        else:
+            sys.__excepthook__(kind, error, trace)
+
+    sys.excepthook = hook
