@@ -1,0 +1,1 @@
+"""From files as people saved them to clean, split documents."""

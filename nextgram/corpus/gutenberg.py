@@ -1,0 +1,56 @@
+"""Taking Project Gutenberg's header and licence off its books."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+# Each marker is a line. Older books end with a plain sentence before the starred line, and a book
+# whose END line was lost still has the line that opens the licence.
+MARKER = re.compile(
+    r"^[ \t]*(?:\*{3} ?(?:(?P<start>START)|END) OF (?:THE|THIS) PROJECT GUTENBERG[^*]{0,300}\*{3}"
+    r"|\*{3} ?(?:(?P<bare_start>START)|END) OF (?:THE|THIS) PROJECT GUTENBERG"
+    r"|End of (?:the |this )?Project Gutenberg(?:'s| E-?book| E-?text)"
+    r"|(?:\*{3} )?START: FULL LICENSE).*",
+    re.IGNORECASE | re.MULTILINE,
+)
+CATALOGUE = re.compile(
+    r"^(?:Title|Author|Editor|Translator|Release date|Language|Credits):.*(?:\n[ \t]+\S.*)*",
+    re.IGNORECASE | re.MULTILINE,
+)
+CATALOGUE_REACH = 3000  # characters from the top
+
+
+def _starts(marker: re.Match[str]) -> bool:
+    return bool(marker["start"] or marker["bare_start"])
+
+
+def _header_end(text: str, first: re.Match[str]) -> int:
+    """Without a START line, the header ends with the catalogue entry: title, author and so on."""
+    if _starts(first):
+        return first.start()
+    entries = CATALOGUE.finditer(text, 0, min(first.start(), CATALOGUE_REACH))
+    return max((entry.end() for entry in entries), default=0)
+
+
+def strip(pieces: Iterable[str], dropped: Counter[str]) -> Iterator[str]:
+    """Keep what lies between START and END, for one book or several in a row.
+
+    Dropped lines stay as empty ones, so that line numbers still point into the user's file.
+    """
+
+    def drop(text: str) -> str:
+        lines = sum(bool(line.strip()) for line in text.split("\n"))
+        dropped["lines of Project Gutenberg's header and licence"] += lines
+        return "\n" * text.count("\n")
+
+    in_book = True
+    for number, piece in enumerate(pieces):
+        named = any(name in piece for name in ("GUTENBERG", "Gutenberg", "gutenberg"))
+        markers = list(MARKER.finditer(piece)) if named else []
+        done = _header_end(piece, markers[0]) if number == 0 and markers else 0
+        kept = [drop(piece[:done])]
+        for marker in markers:
+            before = piece[done : marker.start()]
+            kept += [before if in_book else drop(before), drop(marker[0])]
+            in_book, done = _starts(marker), marker.end()
+        yield "".join([*kept, piece[done:] if in_book else drop(piece[done:])])

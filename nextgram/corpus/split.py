@@ -1,0 +1,75 @@
+"""Where train ends and valid ends, in a corpus that is a sequence of rows."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from nextgram.base.arrays import Array
+from nextgram.corpus.params import SplitParams
+
+SLACK = 0.2  # a cut may miss its mark by this much of the smaller held-out share
+LONGEST_LINE = 10_000  # bytes that a cut misses by before it settles for a space
+GAP = re.compile(r"(?<=\S)\s+(?=\S)")
+
+
+class Cut(NamedTuple):
+    """A split ends at character `end` of a row, and the next one begins at its `start`."""
+
+    byte: int  # from the start of the corpus
+    row: int
+    end: int = 0
+    start: int = 0
+
+
+def _gaps(text: str, row: int, byte: int) -> tuple[list[Cut], list[Cut]]:
+    """The line ends and the spaces inside a row that starts at `byte`."""
+    line_ends: list[Cut] = []
+    spaces: list[Cut] = []
+    done = 0
+    for gap in GAP.finditer(text):
+        byte += len(text[done : gap.start()].encode())
+        done = gap.start()
+        if "\n" in gap[0]:
+            line_ends.append(Cut(byte, row, done, done + gap[0].rfind("\n") + 1))
+        else:
+            spaces.append(Cut(byte, row, done, gap.end()))
+    return line_ends, spaces
+
+
+def find_cuts(
+    sizes: Array, firsts: Array, text_of: Callable[[int], str], shares: SplitParams
+) -> tuple[Cut, Cut]:
+    """Cut between documents if that comes close to the shares, and else inside one.
+
+    `sizes` holds each row's bytes, and `firsts` whether it begins a document. A split that was
+    asked for gets some text if there is a place to cut; test is served before valid.
+    """
+    starts = np.concatenate([[0], np.cumsum(sizes)])
+    total = int(starts[-1])
+    documents = np.flatnonzero(firsts)
+    slack = SLACK * total * min(share or 1 for share in (shares.valid, shares.test))
+
+    def cut_before(limit: Cut, share: float) -> Cut:
+        if not share:
+            return limit
+        mark = max(0.0, limit.byte - share * total)
+
+        def nearest(cuts: list[Cut]) -> Cut:
+            inside = (cut for cut in cuts if 0 < cut.byte < limit.byte)
+            return min(inside, key=lambda cut: abs(cut.byte - mark), default=limit)
+
+        after = int(np.searchsorted(starts[documents], mark))
+        around = documents[max(0, after - 1) : after + 1].tolist()
+        best = nearest([Cut(int(starts[row]), row) for row in around])
+        if best == limit or abs(best.byte - mark) > slack:
+            row = int(np.searchsorted(starts, mark, "right")) - 1
+            line_ends, spaces = _gaps(text_of(row), row, int(starts[row]))
+            best = nearest([best, *line_ends])
+            if abs(best.byte - mark) > max(slack, LONGEST_LINE):
+                best = nearest([best, *spaces])
+        return best
+
+    test = cut_before(Cut(total, len(sizes)), shares.test)
+    return cut_before(test, shares.valid), test

@@ -1,0 +1,1 @@
+"""Tokenizers, and the token tables that they make of a corpus."""

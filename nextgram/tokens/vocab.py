@@ -1,0 +1,43 @@
+"""The vocabulary table: every token, and how often the training text has it."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from nextgram.base import artifact
+from nextgram.base.arrays import Array, to_numpy
+from nextgram.tokens.stream import Stream
+from nextgram.tokens.tokenizer import Tokenizer
+
+
+def write_vocab(train: Stream, path: Path) -> int:
+    """Return how many tokens of the vocabulary occur."""
+    tokenizer = train.tokenizer
+    counts = np.zeros(tokenizer.size, np.int64)
+    for stretch in train:
+        counts += np.bincount(stretch, minlength=tokenizer.size)
+    counts[tokenizer.eot] -= 1  # the one that opens the sequence ends no document
+    ids = np.flatnonzero(tokenizer.exists)
+    table = pa.table(
+        {
+            "id": ids,
+            "token": [tokenizer.label(token_id) for token_id in ids.tolist()],
+            "bytes": pa.array(tokenizer.tokens, pa.binary()).take(ids),
+            "count": counts[ids],
+        }
+    )
+    artifact.write_table(path, table, artifact.stamp("vocab", tokenizer.fingerprint))
+    return int(np.count_nonzero(counts))
+
+
+def read_vocab(path: Path, tokenizer: Tokenizer) -> pa.Table:
+    return artifact.read_table(path, "vocab", tokenizer.fingerprint)[0]
+
+
+def read_counts(path: Path, tokenizer: Tokenizer) -> Array:
+    """The training count of each id."""
+    table, _ = artifact.read_table(path, "vocab", tokenizer.fingerprint, ["id", "count"])
+    counts = np.zeros(tokenizer.size, np.int64)
+    counts[to_numpy(table["id"])] = to_numpy(table["count"])
+    return counts
