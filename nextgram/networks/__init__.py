@@ -1,0 +1,1 @@
+"""The RNN, the transformer and their training."""

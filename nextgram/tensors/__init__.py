@@ -1,0 +1,1 @@
+"""What a network trains on: sliding windows and embedding tables."""

@@ -1,0 +1,47 @@
+"""Embeddings: a vector for each token and one for each position, added together."""
+
+from pathlib import Path
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+
+from nextgram.base import artifact
+from nextgram.base.errors import UserError
+from nextgram.tensors.params import EmbedParams
+from nextgram.tensors.store import read_arrays, write_arrays
+
+
+class Embeddings(nn.Module):
+    """Turns ids `[..., time]` into vectors `[..., time, dim]`."""
+
+    def __init__(self, token: Tensor, position: Tensor) -> None:
+        super().__init__()
+        self.token = nn.Embedding(token.shape[0], token.shape[1], _weight=token)
+        self.position = nn.Embedding(position.shape[0], position.shape[1], _weight=position)
+
+    def forward(self, ids: Tensor) -> Tensor:
+        if ids.shape[-1] > self.position.num_embeddings:
+            raise UserError(
+                f"These embeddings have {self.position.num_embeddings} positions, and the input "
+                f"has {ids.shape[-1]}. Shorten it, or raise windows.length."
+            )
+        vectors: Tensor = self.token(ids) + self.position.weight[: ids.shape[-1]]
+        return vectors
+
+    @classmethod
+    def draw(cls, vocabulary: int, length: int, params: EmbedParams) -> Self:
+        """The numbers that `torch.nn.Embedding` draws after `torch.manual_seed`, tokens first."""
+        generator = torch.Generator().manual_seed(params.seed)
+        token = torch.randn(vocabulary, params.dim, generator=generator)
+        return cls(token, torch.randn(length, params.dim, generator=generator))
+
+    def save(self, path: Path, fingerprint: str) -> None:
+        tables = {"token": self.token.weight, "position": self.position.weight}
+        arrays = {name: table.detach().numpy() for name, table in tables.items()}
+        write_arrays(path, arrays, artifact.stamp("embeddings", fingerprint))
+
+    @classmethod
+    def load(cls, path: Path, fingerprint: str) -> Self:
+        arrays = read_arrays(path, "embeddings", fingerprint)
+        return cls(torch.from_numpy(arrays["token"]), torch.from_numpy(arrays["position"]))

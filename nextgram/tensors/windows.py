@@ -1,0 +1,82 @@
+"""Sliding windows: each input is a stretch of tokens, and its target is that stretch moved by one.
+
+tokens   I  had  always  thought  Jack
+input    I  had  always  thought
+target      had  always  thought  Jack
+"""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
+
+from nextgram.base import artifact
+from nextgram.base.artifact import Json
+from nextgram.base.errors import UserError
+from nextgram.tensors.params import WindowParams
+from nextgram.tokens.stream import Stream
+
+
+def write_windows(stream: Stream, params: WindowParams, path: Path, scratch: Path) -> Json:
+    """Save both tensors as views of one token buffer, so that overlap costs no space."""
+    buffer = scratch / stream.split
+    with buffer.open("wb") as file:
+        size = sum(file.write(stretch.astype(np.int32).data) for stretch in stream) // 4
+    count = max(0, size - 2)  # end-of-text joins the documents, and does not surround them
+    windows = len(range(0, count - params.length, params.stride))
+    if windows:
+        tokens = torch.from_numpy(np.memmap(buffer, np.int32, "r+", offset=4, shape=count))
+        inputs = tokens[:-1].unfold(0, params.length, params.stride)
+        targets = tokens[1:].unfold(0, params.length, params.stride)
+    else:
+        inputs = targets = torch.empty((0, params.length), dtype=torch.int32)
+
+    covered = (windows - 1) * min(params.stride, params.length) + params.length if windows else 0
+    facts = {"tokens": count, "windows": windows, "skipped": 1 - covered / max(1, count - 1)}
+    mark = artifact.stamp("windows", stream.tokenizer.fingerprint, **params.model_dump(), **facts)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file:  # given a path, torch would write its name into the file
+        torch.save({"inputs": inputs, "targets": targets, artifact.KEY: mark}, file)
+    return facts
+
+
+def too_short(split: str, tokens: int, length: int) -> str:
+    fits = f"the largest windows.length that fits is {tokens - 1}" if tokens > 1 else "none fits"
+    return f"{split} has {tokens} tokens, too few for a window of {length}; {fits}"
+
+
+class Windows(Dataset[tuple[Tensor, Tensor]]):
+    """Pairs of int64 input and target, read from the file as they are needed."""
+
+    def __init__(self, path: Path, fingerprint: str | None = None) -> None:
+        self.path = path
+        with artifact.reading(path):
+            saved = torch.load(path, mmap=True, weights_only=True)
+            self.facts = artifact.check(path, saved.get(artifact.KEY), "windows", fingerprint)
+        self.inputs: Tensor = saved["inputs"]
+        self.targets: Tensor = saved["targets"]
+
+    def __len__(self) -> int:
+        return len(self.inputs)
+
+    def __getitem__(self, index: int | slice | Tensor) -> tuple[Tensor, Tensor]:
+        return self.inputs[index].long(), self.targets[index].long()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker process maps the file itself, and gets no copy."""
+        return Windows, (self.path,)
+
+    def loader(
+        self, batch_size: int, shuffle: bool, seed: int, drop_last: bool, workers: int
+    ) -> DataLoader[tuple[Tensor, Tensor]]:
+        if not len(self):
+            raise UserError(
+                f"{too_short(self.path.stem, self.facts['tokens'], self.facts['length'])}."
+            )
+        generator = torch.Generator().manual_seed(seed)
+        return DataLoader(
+            self, batch_size, shuffle, num_workers=workers, drop_last=drop_last, generator=generator
+        )
