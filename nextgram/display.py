@@ -1,0 +1,23 @@
+"""Showing tokens and samples to people."""
+
+from itertools import groupby
+
+from nextgram.base.artifact import Json
+from nextgram.base.errors import printable
+
+_SYMBOLS = str.maketrans({" ": "␣", "\n": "↵", "\t": "⇥"})
+
+
+def visible(token: str) -> str:
+    """A token with its white space in sight."""
+    return printable(token.translate(_SYMBOLS))
+
+
+def segments(sample: Json) -> list[tuple[str, str]]:
+    """A sample's text in stretches, each marked as "prompt", "new" or "copied"."""
+    prompt = sample["text"].removesuffix("".join(sample["pieces"]))
+    runs = groupby(zip(sample["pieces"], sample["copied"], strict=True), key=lambda pair: pair[1])
+    added = [
+        ("".join(piece for piece, _ in run), "copied" if flag else "new") for flag, run in runs
+    ]
+    return [(printable(text), kind) for text, kind in [(prompt, "prompt"), *added] if text]

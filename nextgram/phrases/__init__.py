@@ -1,0 +1,1 @@
+"""Finding phrases in the training text, and measuring what is copied from it."""

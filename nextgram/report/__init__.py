@@ -1,0 +1,1 @@
+"""The metrics file and the HTML report."""

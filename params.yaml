@@ -1,0 +1,98 @@
+# Change a value and run `dvc repro`, or try one with `dvc exp run -S ngram.n=4`.
+# docs/params.md describes every setting.
+
+corpora:  # add your own with `nextgram add NAME PATH_OR_URL`
+  verdict:
+    source: data/sources/the-verdict.yaml  # a text file, a table, a folder or a pointer to a URL
+    document: file  # what one document is: line | paragraph | file
+  frankenstein:
+    source: data/sources/frankenstein.yaml
+    document: line
+
+clean:
+  lowercase: false  # of the corpus and of prompts
+  dedupe: false  # drop each document that exactly repeats an earlier one
+  gutenberg: true  # drop Project Gutenberg's header and licence
+
+split:  # shares of the text, by size, taken from its end
+  valid: 0.05  # for choosing weights and settings
+  test: 0.05  # for the final score
+
+tokenize:
+  tokenizer: gpt2  # gpt2 | cl100k_base | word | whitespace | byte | bpe
+  prefix_space: false  # put a space before each document and prompt
+  vocab_size: 4096  # for bpe, which learns its tokens from the train split
+
+vocab:
+  min_count: 1  # for word and whitespace: rarer words become <|unk|>
+
+ngram:
+  n: 3  # predict from the last n - 1 tokens
+  smoothing: kneser_ney  # kneser_ney | mle
+  prune: []  # [0, 0, 1] drops n-grams of order 3 and up that occur once
+
+windows:
+  length: 64  # tokens in each training window
+  stride: 32  # tokens from one window's start to the next
+
+embed:
+  dim: 128  # numbers in each token's and each position's vector
+  seed: 123  # for their random start
+
+networks:  # [] gives a quick run with the n-gram model alone
+  - rnn
+  - transformer
+
+train:
+  device: cpu  # cpu | cuda | mps
+  threads: 2  # a param, because the last bits of the weights depend on it
+  seed: 123  # for first weights, shuffling and dropout
+
+rnn:
+  cell: lstm  # elman | gru | lstm
+  layers: 1  # cells, one above the other
+  hidden: 192  # size of the hidden state
+  tie: true  # use the embeddings as the output matrix too
+  dropout: 0.45  # share of activations zeroed in training
+  embedding_dropout: 0.2  # share of input tokens hidden in training
+  weight_dropout: 0.5  # share of state-to-state weights zeroed in training
+  steps: 1200  # training ends after this many steps (or null) ...
+  epochs: 20  # ... or this many passes over the windows (or null), whichever comes first
+  batch_size: 16  # windows in each step
+  learning_rate: 0.005  # at its peak
+  weight_decay: 0.6  # pulls the weights towards 0
+  average: 0.99  # how slowly the kept weights follow the trained ones; 0 for no averaging
+  negatives: 1024  # wrong tokens scored in each step; null for all
+  validations: 12  # how often to score on valid and save a checkpoint
+
+transformer:
+  layers: 2  # blocks of attention and feed-forward
+  heads: 4  # must divide embed.dim
+  hidden: 256  # width of the feed-forward layer
+  recency: true  # bias attention towards near tokens
+  tie: true  # this and the rest are as for the rnn
+  dropout: 0.3
+  embedding_dropout: 0.2
+  steps: 1200
+  epochs: 20
+  batch_size: 16
+  learning_rate: 0.005
+  weight_decay: 0.8
+  average: 0.99
+  negatives: 1024
+  validations: 12
+
+mixture:
+  cache: 500  # how many recent tokens it remembers; 0 for none
+
+generate:
+  prompts:  # "" starts a new document
+    - I had always
+    - It was not
+    - ""
+  temperature: 0.8  # 0 takes the likeliest token; above 1 favours rare ones
+  top_k: null  # draw only from the k likeliest tokens
+  top_p: null  # draw only from the likeliest tokens that together hold this share
+  max_tokens: 60  # new tokens in a sample, at most
+  samples: 3  # for each prompt
+  seed: 123  # each sample's own seed follows from this one

@@ -1,0 +1,24 @@
+"""What every stage begins with. Import it first: from then on a fault gets a message, also when it
+is a missing dependency."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from nextgram.base.errors import UserError, explain_uncaught_errors
+
+explain_uncaught_errors()
+
+
+def begin(*names: str) -> tuple[dict[str, Any], list[str]]:
+    """The checked params, and the stage's arguments, which `names` describes."""
+    from nextgram.check import checked_params
+
+    params, arguments = checked_params(Path("params.yaml")), sys.argv[1:]
+    choices = {"corpus": params["corpora"], "network": params["networks"]}
+    if len(arguments) != len(names) or any(
+        argument not in choices[name] for name, argument in zip(names, arguments, strict=True)
+    ):
+        wanted = " and ".join(f"a {name} from params.yaml" for name in names) or "no argument"
+        raise UserError(f"This stage takes {wanted}. `dvc repro` runs it that way.")
+    return params, arguments

@@ -1,0 +1,21 @@
+"""Index the train split, so that any phrase can be found in it."""
+
+from stages._run import begin
+
+from nextgram.base import machine, tasks
+from nextgram.base.layout import Corpus
+from nextgram.phrases.build import build_index
+from nextgram.tokens.stream import Stream
+from nextgram.tokens.tokenizer import load_tokenizer
+
+
+def main() -> None:
+    _, (name,) = begin("corpus")
+    corpus = Corpus(name)
+    train = Stream(corpus.tokens, "train", load_tokenizer(corpus.tokenizer))
+    with machine.scratch(f"index-{name}") as scratch, tasks.runner(scratch) as run:
+        build_index(train, corpus.text, corpus.index, run)
+
+
+if __name__ == "__main__":
+    main()

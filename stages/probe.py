@@ -1,0 +1,31 @@
+"""Gather what the report shows of the networks: loss curves, embeddings and attention."""
+
+from stages._run import begin
+
+from nextgram.base import results
+from nextgram.base.layout import Corpus
+from nextgram.models import Models, score_on_one_thread
+from nextgram.tokens.stream import Stream
+from nextgram.tokens.vocab import read_counts
+
+
+def main() -> None:
+    params, (name,) = begin("corpus")
+    score_on_one_thread()
+    corpus = Corpus(name)
+    models = Models(corpus, params["networks"])
+    findings = {}
+    for network, model in models.usable(models.networks)[0].items():
+        from nextgram.networks import probe  # torch, only if there is a network
+
+        findings[network] = probe.probe(
+            model,
+            corpus.model(network, "loss.csv"),
+            read_counts(corpus.vocab, models.tokenizer),
+            Stream(corpus.tokens, "train", models.tokenizer).read(1000),
+        )
+    results.write(corpus, "probe", models.tokenizer.fingerprint, {"networks": findings})
+
+
+if __name__ == "__main__":
+    main()

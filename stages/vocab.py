@@ -1,0 +1,21 @@
+"""List every token with its count in the train split."""
+
+from stages._run import begin
+
+from nextgram.base.errors import note
+from nextgram.base.layout import Corpus
+from nextgram.tokens.stream import Stream
+from nextgram.tokens.tokenizer import load_tokenizer
+from nextgram.tokens.vocab import write_vocab
+
+
+def main() -> None:
+    _, (name,) = begin("corpus")
+    corpus = Corpus(name)
+    tokenizer = load_tokenizer(corpus.tokenizer)
+    seen = write_vocab(Stream(corpus.tokens, "train", tokenizer), corpus.vocab)
+    note(f"Train uses {seen:,} of {tokenizer.exists.sum():,} tokens.")
+
+
+if __name__ == "__main__":
+    main()
