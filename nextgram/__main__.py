@@ -1,0 +1,3 @@
+from nextgram.cli.main import main
+
+main()

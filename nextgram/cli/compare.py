@@ -1,0 +1,148 @@
+"""compare: experiments side by side, and one metric against one param."""
+
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rich.console import RenderableType
+
+from nextgram.base.artifact import Json
+from nextgram.base.errors import UserError
+from nextgram.base.params import unknown_name
+from nextgram.cli.output import Answer, bar, plain, table
+from nextgram.project import experiments
+from nextgram.project.run import Run
+
+# Valid comes first: it is the score to choose settings by.
+COLUMNS = {
+    "valid_bpb": ("valid\nbits/byte", ".4f"),
+    "test_bpb": ("test\nbits/byte", ".4f"),
+    "test_perplexity": ("test\nperplexity", ",.1f"),
+    "test_zero_share": ("test\np = 0", ".0%"),
+    "distinct": ("distinct", ".0%"),
+    "copied": ("copied", ".0%"),
+}
+
+
+class Plot(NamedTuple):
+    param: str | None
+    metric: str
+    out: Path | None
+
+
+def _shown(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _tables(runs: list[Json], keys: list[str], model: str) -> list[RenderableType]:
+    columns = {
+        k: v for k, v in COLUMNS.items() if any(k in r["scores"].get(model, {}) for r in runs)
+    }
+    windows = len({run["windows"] for run in runs} - {None}) > 1
+    headers = ["run", *(">" + key.replace(".", ".\n") for key in keys)]
+    headers += [f">{title}" for title, _ in columns.values()] + [">windows"] * windows
+    rows = []
+    for run in runs:
+        scores = run["scores"].get(model, {})
+        cells = [
+            format(scores[k], style) if k in scores else "-" for k, (_, style) in columns.items()
+        ]
+        settings = [_shown(run["params"][key]) if key in run["params"] else "-" for key in keys]
+        rows.append(
+            [
+                run["name"],
+                *settings,
+                *cells,
+                *[f"{run['windows'] or 0:,}" if scores else "-"] * windows,
+            ]
+        )
+    view: list[RenderableType] = [table(headers, rows), plain("")]
+    view.append(
+        table(
+            ["run", "first sample"],
+            (
+                [run["name"], " ".join(run["sample"].split())[:140]]
+                for run in runs
+                if run["sample"] is not None
+            ),
+        )
+    )
+    for run in runs:
+        if run["status"] == "failed":
+            view.append(
+                plain(f"{run['name']} failed. See why: dvc queue logs {run['name']}", "red")
+            )
+        elif run["status"] != "success":
+            view.append(
+                plain(f"{run['name']} is {run['status']}, and has no scores yet.", "yellow")
+            )
+    return view
+
+
+def _plot(runs: list[Json], keys: list[str], model: str, plot: Plot) -> list[RenderableType]:
+    """One line for each setting of the other params that differ."""
+    if plot.param not in keys:
+        remedy = unknown_name(plot.param, keys) if keys else "Run some with `dvc exp run -S`."
+        raise UserError(f"--plot needs a param that differs between the runs. {remedy}")
+    metrics = dict.fromkeys(key for run in runs for key in run["scores"].get(model, {}))
+    if plot.metric not in metrics:
+        raise UserError(
+            f"No run has the metric {plot.metric!r}. {unknown_name(plot.metric, metrics)}"
+        )
+    lines: dict[str, list[tuple[Any, float]]] = {}
+    for run in runs:
+        if plot.metric in (scores := run["scores"].get(model, {})):
+            others = (f"{k}={_shown(run['params'].get(k))}" for k in keys if k != plot.param)
+            lines.setdefault(", ".join(others), []).append(
+                (run["params"].get(plot.param), scores[plot.metric])
+            )
+    # A lone point belongs to a sweep of another param, and shows nothing about this one.
+    lines = {
+        label: points for label, points in lines.items() if len({_shown(x) for x, _ in points}) > 1
+    } or lines
+    numeric = all(type(x) in (int, float) for points in lines.values() for x, _ in points)
+    lines = {
+        k: sorted({(x if numeric else _shown(x), y) for x, y in points})
+        for k, points in lines.items()
+    }
+
+    top = max(y for points in lines.values() for _, y in points) or 1
+    view: list[RenderableType] = []
+    for label, points in lines.items():
+        rows = ([x, f"{y:,.4g}", bar(y / top)] for x, y in points)
+        view += [
+            plain(""),
+            plain(label, "dim"),
+            table([f">{plot.param}", f">{plot.metric}", ""], rows),
+        ]
+    if plot.out:
+        from nextgram.report.charts import against_param
+
+        against_param(lines, str(plot.param), f"{model} {plot.metric}", plot.out)
+        view.append(plain(f"Saved the plot as {plot.out}."))
+    return view
+
+
+def compare(run: Run, corpus: str | None, model: str, plot: Plot, all_commits: bool) -> Answer:
+    if plot.out and (not plot.param or plot.out.suffix.lower() not in (".svg", ".png", ".pdf")):
+        raise UserError("--out needs --plot PARAM, and a name that ends in .svg, .png or .pdf.")
+    name = run.corpus(corpus).name
+    found = experiments.read_runs(run.root, all_commits)
+    if not found:
+        raise UserError("There are no results yet. Make some with `dvc repro` or `dvc exp run`.")
+    keys = experiments.differing(found)
+    runs = [
+        {
+            **{key: each[key] for key in ("name", "rev", "status")},
+            "params": {key: each["params"][key] for key in keys if key in each["params"]},
+            "scores": experiments.scores(each, name),
+            "windows": each["metrics"].get(name, {}).get("windows"),
+            "sample": experiments.first_sample(run.root, each, name, model),
+        }
+        for each in found
+    ]
+    known = dict.fromkeys(each for listed in runs for each in listed["scores"])
+    if known and model not in known:
+        raise UserError(f"No run has a model {model!r}. {unknown_name(model, known)}")
+    view = _tables(runs, keys, model) + (_plot(runs, keys, model, plot) if plot.param else [])
+    return Answer(runs, view, f"{name}, {model}")

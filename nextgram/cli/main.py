@@ -1,0 +1,264 @@
+"""The commands and their options. Each imports its work when it runs, so that --help is instant."""
+
+import io
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from nextgram.base.errors import explain_uncaught_errors
+from nextgram.cli import options as o
+
+if TYPE_CHECKING:
+    from nextgram.project.run import Run
+
+app = typer.Typer(
+    help="Look at what the pipeline made, try its models, and compare experiments. "
+    "`dvc repro` runs the pipeline itself.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+export = typer.Typer(help="Write a model in another tool's format.", no_args_is_help=True)
+app.add_typer(export, name="export")
+
+
+class Artifact(StrEnum):
+    corpus = "corpus"
+    vocab = "vocab"
+    ngrams = "ngrams"
+    windows = "windows"
+    embeddings = "embeddings"
+    samples = "samples"
+
+
+def _run(rev: str | None) -> "Run":
+    from nextgram.project.run import Run
+
+    return Run(rev)
+
+
+@app.command()
+def generate(
+    prompt: o.Prompt = "",
+    corpus: o.CorpusName = None,
+    model: o.ModelName = "ngram",
+    temperature: Annotated[float | None, Option("--temperature", "-t", help="0 is greedy.")] = None,
+    top_k: Annotated[int | None, Option(help="Draw from the k likeliest tokens.")] = None,
+    top_p: Annotated[float | None, Option(help="Draw from the likeliest that hold p.")] = None,
+    max_tokens: Annotated[int | None, Option(help="New tokens, at most.")] = None,
+    seed: Annotated[int | None, Option(help="Another seed gives other text.")] = None,
+    samples: Annotated[int, Option("--samples", "-n", help="How many to draw.")] = 1,
+    rev: o.Rev = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Continue a prompt. Options default to `generate` in params.yaml."""
+    from nextgram.cli import predict
+
+    settings = o.given(
+        temperature=temperature,
+        top_k=top_k,
+        top_p=top_p,
+        max_tokens=max_tokens,
+        seed=seed,
+        samples=samples,
+    )
+    predict.generate(_run(rev), corpus, model, prompt, settings).print(as_json)
+
+
+@app.command("next")
+def next_token(
+    prompt: o.Prompt = "",
+    corpus: o.CorpusName = None,
+    model: o.ModelName = "ngram",
+    temperature: Annotated[float, Option("--temperature", "-t", help="1 is the model's own.")] = 1,
+    limit: o.Limit = 10,
+    rev: o.Rev = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """List the likeliest next tokens, and the counts behind them."""
+    from nextgram.cli import predict
+
+    predict.next_token(_run(rev).models(corpus), model, prompt, temperature, limit).print(as_json)
+
+
+@app.command()
+def score(
+    file: Annotated[Path, Argument(help="A file or a folder.")],
+    corpus: o.CorpusName = None,
+    model: o.ModelName = "ngram",
+    per_token: Annotated[bool, Option("--per-token", help="Show each token's surprise.")] = False,
+    field: Annotated[str | None, Option(help="If it differs from the corpus's.")] = None,
+    encoding: Annotated[str | None, Option(help="If it differs from the corpus's.")] = None,
+    rev: o.Rev = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Score new text, read as the corpus was."""
+    from nextgram.cli import predict
+
+    settings = o.given(field=field, encoding=encoding)
+    predict.score(_run(rev), corpus, model, file, settings, per_token).print(as_json)
+
+
+@app.command()
+def tokens(
+    text: Annotated[str, Argument(help="It is cleaned as the corpus was.")],
+    corpus: o.CorpusName = None,
+    rev: o.Rev = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Split a text into tokens, with their ids."""
+    from nextgram.cli import look_up
+
+    look_up.tokens(_run(rev).models(corpus), text).print(as_json)
+
+
+@app.command()
+def show(
+    artifact: Artifact,
+    corpus: o.CorpusName = None,
+    model: Annotated[
+        str | None, Option("--model", "-m", help="For samples and embeddings.")
+    ] = None,
+    split: Annotated[str, Option(help="For corpus and windows: train, valid or test.")] = "train",
+    order: Annotated[int | None, Option(help="For ngrams.", show_default="n")] = None,
+    limit: o.Limit = 10,
+    rev: o.Rev = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Show an artifact, decoded."""
+    from nextgram.cli import show
+
+    choice = show.Choice(model, split, order, limit)
+    show.ARTIFACTS[artifact](_run(rev).models(corpus), choice).print(as_json)
+
+
+@app.command()
+def neighbors(
+    word: Annotated[str, Argument(help="A word that is one token.")],
+    corpus: o.CorpusName = None,
+    model: o.NetworkName = None,
+    limit: o.Limit = 10,
+    rev: o.Rev = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """List the nearest trained embeddings to a word's."""
+    from nextgram.cli import look_up
+
+    look_up.neighbors(_run(rev).models(corpus), model, word, limit).print(as_json)
+
+
+@app.command()
+def find(
+    phrase: Annotated[str, Argument(help="Whole tokens, as many as you like.")],
+    corpus: o.CorpusName = None,
+    limit: o.Limit = 10,
+    rev: o.Rev = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Count a phrase in the training text, and show where it stands."""
+    from nextgram.cli import look_up
+
+    look_up.find(_run(rev).models(corpus), phrase, limit).print(as_json)
+
+
+@export.command()
+def arpa(
+    file: Annotated[Path, Argument(help="The file to write.")],
+    corpus: o.CorpusName = None,
+    force: o.Force = False,
+    rev: o.Rev = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Write the n-gram model as ARPA text, for KenLM and speech decoders."""
+    from nextgram.cli import export
+
+    export.arpa(_run(rev).models(corpus), file, force).print(as_json)
+
+
+@export.command()
+def embeddings(
+    folder: Annotated[Path, Argument(help="Where to write vectors.tsv and metadata.tsv.")],
+    corpus: o.CorpusName = None,
+    model: o.NetworkName = None,
+    force: o.Force = False,
+    rev: o.Rev = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Write trained embeddings for TensorBoard's projector."""
+    from nextgram.cli import export
+
+    export.embeddings(_run(rev).models(corpus), model, folder, force).print(as_json)
+
+
+@app.command()
+def compare(
+    corpus: o.CorpusName = None,
+    model: o.ModelName = "ngram",
+    plot: Annotated[str | None, Option(metavar="PARAM", help="Plot against, say, ngram.n.")] = None,
+    metric: Annotated[str, Option(help="The metric to plot.")] = "valid_perplexity",
+    out: Annotated[Path | None, Option(help="Also save the plot, as .svg, .png or .pdf.")] = None,
+    all_commits: Annotated[bool, Option("--all-commits", "-A", help="Not just the last.")] = False,
+    as_json: o.AsJson = False,
+) -> None:
+    """Show experiments side by side. Only the params that differ are listed."""
+    from nextgram.cli import compare
+
+    wanted = compare.Plot(plot, metric, out)
+    compare.compare(_run(None), corpus, model, wanted, all_commits).print(as_json)
+
+
+@app.command()
+def add(
+    name: Annotated[str, Argument(help="Letters, digits, _ and -.")],
+    source: Annotated[str, Argument(metavar="PATH_OR_URL")],
+    document: o.Document = None,
+    field: o.Field = None,
+    encoding: o.Encoding = None,
+    file_format: o.Format = None,
+) -> None:
+    """Register your own text as a corpus. It stays out of git."""
+    from nextgram.base.errors import note
+    from nextgram.project.add import add
+    from nextgram.project.root import find_root
+
+    settings = o.given(document=document, field=field, encoding=encoding, format=file_format)
+    kept = add(find_root(), name, source, settings)
+    note(f"Added {name}. The pipeline reads {kept}, so make any edits there. Next: dvc repro")
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, Argument(metavar="DIR")],
+    corpus: Annotated[
+        str | None, Option(metavar="PATH_OR_URL", help="Start with this text, not the two books.")
+    ] = None,
+    name: Annotated[
+        str | None, Option(help="The corpus's name.", show_default="the file's")
+    ] = None,
+    document: o.Document = None,
+    field: o.Field = None,
+    encoding: o.Encoding = None,
+    file_format: o.Format = None,
+) -> None:
+    """Make a new pipeline project."""
+    from nextgram.base.errors import note
+    from nextgram.project.init import init
+
+    settings = o.given(document=document, field=field, encoding=encoding, format=file_format)
+    init(folder, corpus, name, settings)
+    note(f"Made a project in {folder}. Next: change to that folder and run dvc repro")
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for terminals that are not UTF-8
+    try:
+        app(prog_name="nextgram")
+    finally:
+        explain_uncaught_errors()  # last, because Typer sets a hook of its own

@@ -1,0 +1,42 @@
+"""Options that several commands share."""
+
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+Prompt = Annotated[str, Argument(help="The start of a document. It may be empty.")]
+CorpusName = Annotated[
+    str | None, Option("--corpus", "-c", help="A corpus.", show_default="the first in params.yaml")
+]
+ModelName = Annotated[str, Option("--model", "-m", help="ngram, rnn, transformer or mixture.")]
+NetworkName = Annotated[
+    str | None,
+    Option("--model", "-m", help="rnn or transformer.", show_default="the first network"),
+]
+Rev = Annotated[
+    str | None, Option("--rev", "-r", help="Read a git revision or an experiment, by name.")
+]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Limit = Annotated[int, Option("--limit", "-n", min=1, help="How many to list.")]
+Force = Annotated[bool, Option("--force", help="Replace a file that is there.")]
+
+Document = Annotated[
+    str | None,
+    Option(
+        help="What one document is: line, paragraph or file.",
+        show_default="paragraph; a row in a table",
+    ),
+]
+Field = Annotated[
+    str | None, Option(help="A table's column or key with the text.", show_default="text")
+]
+Encoding = Annotated[str | None, Option(help="Such as windows-1252.", show_default="utf-8")]
+Format = Annotated[
+    str | None,
+    Option("--format", help="text, jsonl, csv or parquet.", show_default="by the file's ending"),
+]
+
+
+def given(**options: object) -> dict[str, Any]:
+    """The options that the user set."""
+    return {name: value for name, value in options.items() if value is not None}

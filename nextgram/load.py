@@ -1,0 +1,122 @@
+"""The pipeline's artifacts, for Python programs.
+
+    from nextgram import load
+
+    for inputs, targets in load.dataloader("verdict", batch_size=8):
+        vectors = load.embeddings("verdict")(inputs)
+
+Without a corpus, each function takes the first in params.yaml. `rev` names a git revision or an
+experiment to read instead of the workspace, and `root` a project other than the current folder's.
+"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from nextgram.base import artifact
+from nextgram.base.layout import check_split
+from nextgram.model import Model
+from nextgram.ngram import tables
+from nextgram.project.run import Run
+from nextgram.tokens.tokenizer import Tokenizer
+from nextgram.tokens.vocab import read_vocab
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+    from torch import Tensor
+    from torch.utils.data import DataLoader
+
+    from nextgram.tensors.embeddings import Embeddings
+    from nextgram.tensors.windows import Windows
+
+Root = Path | str | None
+
+
+def tokenizer(corpus: str | None = None, *, rev: str | None = None, root: Root = None) -> Tokenizer:
+    """Has `encode`, `decode`, and `context`, which reads a prompt as the corpus was read."""
+    return Run(rev, root).models(corpus).tokenizer
+
+
+def vocab(corpus: str | None = None, *, rev: str | None = None, root: Root = None) -> "DataFrame":
+    """Columns `id`, `token`, `bytes` and `count`."""
+    models = Run(rev, root).models(corpus)
+    frame: DataFrame = read_vocab(models.corpus.vocab, models.tokenizer).to_pandas()
+    return frame
+
+
+def ngrams(
+    corpus: str | None = None,
+    order: int | None = None,
+    *,
+    rev: str | None = None,
+    root: Root = None,
+) -> "DataFrame":
+    """The table of one order, by default the highest, with its tokens decoded as `text`."""
+    import pyarrow.compute as pc
+
+    counts = Run(rev, root).models(corpus).ngram
+    order, words = counts.checked_order(order), counts.tokenizer
+    shards = tables.shards_of(order, counts.facts)
+    table = pa.concat_tables(pa.table(counts.read(order, shard)) for shard in shards)
+    labels = pa.array(
+        [words.label(i) if real else "" for i, real in enumerate(words.exists)], pa.large_string()
+    )
+    gap = pa.scalar("" if words.unknown is None else " ", pa.large_string())
+    text = pc.binary_join_element_wise(
+        *(labels.take(table[c]) for c in tables.token_columns(order)), gap
+    )
+    frame: DataFrame = table.append_column("text", text).to_pandas()
+    return frame.drop(columns="suffix", errors="ignore")
+
+
+def windows(
+    corpus: str | None = None, split: str = "train", *, rev: str | None = None, root: Root = None
+) -> "Windows":
+    """A torch Dataset of int64 input and target pairs."""
+    from nextgram.tensors.windows import Windows
+
+    found = Run(rev, root).corpus(corpus)
+    path = found.windows(check_split(split))
+    return Windows(path, artifact.fingerprint_of(found.tokenizer))
+
+
+def dataloader(
+    corpus: str | None = None,
+    split: str = "train",
+    batch_size: int = 8,
+    *,
+    shuffle: bool | None = None,
+    seed: int = 123,
+    drop_last: bool = False,
+    workers: int = 0,
+    rev: str | None = None,
+    root: Root = None,
+) -> "DataLoader[tuple[Tensor, Tensor]]":
+    """Batches of windows. Unless `shuffle` says otherwise, only train is shuffled."""
+    shuffle = split == "train" if shuffle is None else shuffle
+    return windows(corpus, split, rev=rev, root=root).loader(
+        batch_size, shuffle, seed, drop_last, workers
+    )
+
+
+def embeddings(
+    corpus: str | None = None,
+    model: str | None = None,
+    *,
+    rev: str | None = None,
+    root: Root = None,
+) -> "Embeddings":
+    """A module that adds token and position vectors: the seeded ones, or a network's trained."""
+    from nextgram.tensors.embeddings import Embeddings
+
+    models = Run(rev, root).models(corpus)
+    path = models.corpus.embeddings if model is None else models.trained_embeddings(model)
+    return Embeddings.load(path, models.tokenizer.fingerprint)
+
+
+def model(
+    corpus: str | None = None, model: str = "ngram", *, rev: str | None = None, root: Root = None
+) -> Model:
+    """Has `next_token` and `log_probs`, whichever kind of model it is."""
+    return Run(rev, root).models(corpus)[model]

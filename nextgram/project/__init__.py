@@ -1,0 +1,1 @@
+"""Making a pipeline project, adding to it and reading its past runs."""

@@ -1,0 +1,159 @@
+"""Registering a user's text as a corpus, so that it reaches experiments and never reaches git."""
+
+import io
+import os
+import re
+import shutil
+import tempfile
+from collections import Counter
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from ruamel.yaml import YAML
+
+from nextgram.base.errors import UserError, note
+from nextgram.base.params import read_yaml
+from nextgram.corpus import documents
+from nextgram.corpus.files import format_of, list_files
+from nextgram.corpus.params import CleanParams, CorpusParams, check_name
+from nextgram.download import download, read_pointer, sha256
+from nextgram.project.root import dvc, git
+
+LOCAL, SOURCES = Path("data/local"), Path("data/sources")
+
+
+def _round_trip_yaml() -> YAML:
+    yaml = YAML(typ="rt")
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    yaml.preserve_quotes, yaml.width = True, 4096
+    yaml.representer.add_representer(
+        type(None), lambda dumper, _: dumper.represent_scalar("tag:yaml.org,2002:null", "null")
+    )
+    return yaml
+
+
+def _write_yaml(path: Path, content: Any) -> None:
+    _round_trip_yaml().dump(content, buffer := io.BytesIO())
+    path.parent.mkdir(parents=True, exist_ok=True)
+    staged = path.with_name(f".{path.name}.new")  # a full disk must not empty params.yaml
+    staged.write_bytes(buffer.getvalue())
+    staged.replace(path)
+
+
+def _register(root: Path, name: str, entry: dict[str, str], alone: bool) -> None:
+    params = _round_trip_yaml().load((root / "params.yaml").read_bytes())
+    if alone or not params.get("corpora"):
+        params["corpora"] = {name: entry}
+        params.yaml_set_comment_before_after_key("clean", before="\n")
+    else:
+        # First, which makes it the corpus that commands use by default.
+        params["corpora"].insert(0, name, entry)
+    _write_yaml(root / "params.yaml", params)
+
+
+def _settings(source: Path, options: dict[str, str]) -> dict[str, str]:
+    """Try the start of every file, so that a wrong setting shows now and nothing is registered."""
+    settings = CorpusParams.parse({"source": str(source), **options}, "the corpus")
+    files = list_files(source, settings, Counter())
+    clean = CleanParams(lowercase=False)
+    if not [file for file in files if next(documents.read(file, settings, clean, Counter()), None)]:
+        raise UserError(f"{source} has no text. Add some, or choose another source.")
+    tabular = all(format_of(file.path, settings) != "text" for file in files)
+    return {"document": "file" if tabular else "paragraph", **options}
+
+
+def _file_name(name: str, original: str) -> str:
+    """The corpus's name with the original's endings, which tell its format."""
+    endings = re.search(r"(\.[A-Za-z0-9]{1,8})?(\.(gz|zst|zstd|bz2))?$", original, re.IGNORECASE)
+    return name + (endings[0] if endings else "")
+
+
+def _free(target: Path) -> Path:
+    if target.exists():
+        raise UserError(f"{target} already exists. Move it away, or choose another name.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    return target
+
+
+def _add_url(root: Path, name: str, url: str, options: dict[str, str]) -> dict[str, str]:
+    file = _file_name(name, unquote(urlsplit(url).path))
+    pointer, kept = _free(root / SOURCES / f"{name}.yaml"), _free(root / LOCAL / file)
+    with tempfile.TemporaryDirectory(dir=kept.parent) as folder:
+        download(url, None, staged := Path(folder, file))
+        try:
+            entry = _settings(staged, options)
+        except UserError as error:
+            raise UserError(str(error).replace(str(staged), url)) from None
+        staged.replace(kept)  # where fetch looks first
+    _write_yaml(pointer, {"urls": [url], "sha256": sha256(kept), "file": file})
+    git(root, "add", "--", str(pointer))
+    return {"source": pointer.relative_to(root).as_posix(), **entry}
+
+
+def _add_path(root: Path, name: str, source: Path, options: dict[str, str]) -> dict[str, str]:
+    if source.is_file() and read_pointer(source):
+        if not (pointer := source.resolve()).is_relative_to(root / SOURCES):
+            shutil.copyfile(source, pointer := _free(root / SOURCES / f"{name}.yaml"))
+        git(root, "add", "--", str(pointer))
+        return {"source": pointer.relative_to(root).as_posix(), "document": "paragraph", **options}
+
+    if root.is_relative_to(source.resolve()):
+        raise UserError(
+            f"{source} holds the project itself. Put the texts in a folder of their own."
+        )
+    entry = _settings(source, options)
+    if not (kept := source.resolve()).is_relative_to(root / LOCAL):
+        kept = _free(root / LOCAL / (name if source.is_dir() else _file_name(name, source.name)))
+        with tempfile.TemporaryDirectory(dir=kept.parent) as folder:
+            staged = Path(folder, kept.name)
+            if source.is_dir():
+                _copy_corpus_files(source, staged, options)
+            else:
+                shutil.copyfile(source, staged)
+            staged.replace(kept)
+        _keep_out_of_git(root, source.resolve())
+    # DVC's cache brings the text to temporary and queued experiments; git gets only its hash.
+    dvc(root, "add", "--quiet", "--", str(kept))
+    git(root, "add", "--", f"{kept}.dvc")
+    return {"source": kept.relative_to(root).as_posix(), **entry}
+
+
+def _copy_corpus_files(source: Path, target: Path, options: dict[str, str]) -> None:
+    dropped: Counter[str] = Counter()
+    settings = CorpusParams.parse(
+        {**options, "source": str(source), "own_split": False}, "the corpus"
+    )
+    for file in list_files(source, settings, dropped):
+        copy = target / file.path.relative_to(source)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file.path, copy)
+    for what, count in dropped.items():
+        note(f"Left out {what}: {count:,}.")
+
+
+def _keep_out_of_git(root: Path, original: Path) -> None:
+    """An original that lies inside the project must not be swept up by `git add .` later."""
+    if original.is_relative_to(root):
+        exclude = root / git(root, "rev-parse", "--git-path", "info/exclude").strip()
+        exclude.parent.mkdir(exist_ok=True)
+        pattern = re.sub(r"[\\*?\[ ]", r"\\\g<0>", original.relative_to(root).as_posix())
+        with exclude.open("ab") as file:
+            file.write(os.fsencode(f"\n/{pattern}\n"))
+
+
+def add(root: Path, name: str, source: str, options: dict[str, str], alone: bool = False) -> str:
+    """Return the `source` that params.yaml now has. `alone` drops the other corpora."""
+    check_name(name)
+    taken = {str(other).lower() for other in read_yaml(root / "params.yaml").get("corpora") or ()}
+    if name.lower() in taken and not alone:
+        raise UserError(
+            f"There is a corpus named {name} already. Choose another name, or edit its text where "
+            "params.yaml says it is."
+        )
+    if re.match(r"https?://", source):
+        entry = _add_url(root, name, source, options)
+    else:
+        entry = _add_path(root, name, Path(source).expanduser(), options)
+    _register(root, name, entry, alone)
+    return entry["source"]

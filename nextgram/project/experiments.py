@@ -1,0 +1,88 @@
+"""DVC's experiments, boiled down to what differs between them."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from nextgram.base import results
+from nextgram.base.artifact import Json
+from nextgram.base.errors import UserError
+from nextgram.base.layout import METRICS
+from nextgram.project.root import dvc
+from nextgram.project.run import Run
+
+NOT_MODELS = ("windows", "held_out")
+
+
+def flatten(tree: Json, prefix: str = "") -> Json:
+    flat: Json = {}
+    for key, value in tree.items():
+        flat |= (
+            flatten(value, f"{prefix}{key}.")
+            if isinstance(value, dict)
+            else {f"{prefix}{key}": value}
+        )
+    return flat
+
+
+def _file(state: Json, kind: str, name: str) -> Json:
+    files = (state.get("data") or {}).get(kind) or {}
+    found = {Path(path).as_posix(): content for path, content in files.items()}
+    return dict(found.get(name, {}).get("data") or {})
+
+
+def _record(state: Json, name: str, status: str, parent: str | None = None) -> Json:
+    done = status == "success" and not state.get("error")
+    return {
+        "name": name,
+        "rev": None if state["rev"] == "workspace" else state["rev"],
+        "parent": parent,
+        "status": "failed" if state.get("error") else status,
+        "params": flatten(_file(state, "params", "params.yaml")),
+        # A failed or waiting run still has its parent's metrics file, which says nothing of it.
+        "metrics": _file(state, "metrics", METRICS.as_posix()) if done else {},
+    }
+
+
+def _records(shown: list[Json]) -> Iterator[Json]:
+    for baseline in shown:
+        yield _record(baseline, baseline.get("name") or baseline["rev"][:9], "success")
+        for experiment in reversed(baseline.get("experiments") or []):
+            state = (experiment.get("executor") or {}).get("state", "success")
+            yield _record(experiment["revs"][0], experiment["name"], state, baseline["rev"])
+
+
+def read_runs(root: Path, all_commits: bool) -> list[Json]:
+    """The last commit and its experiments, and the workspace if it is none of them."""
+    shown = dvc(root, "exp", "show", "--json", *["--all-commits"] * all_commits)
+    workspace, *runs = _records(json.loads(shown))
+    same = any(all(run[key] == workspace[key] for key in ("params", "metrics")) for run in runs)
+    runs = runs if same else [workspace, *runs]
+    return [run for run in runs if run["metrics"] or run["parent"]]
+
+
+def differing(runs: list[Json]) -> list[str]:
+    keys = dict.fromkeys(key for run in runs for key in run["params"])
+    return [
+        key for key in keys if any(r["params"].get(key) != runs[0]["params"].get(key) for r in runs)
+    ]
+
+
+def scores(run: Json, corpus: str) -> dict[str, Json]:
+    return {
+        name: found
+        for name, found in run["metrics"].get(corpus, {}).items()
+        if name not in NOT_MODELS
+    }
+
+
+def first_sample(root: Path, run: Json, corpus: str, model: str) -> Any:
+    """None if the run has no such sample, or DVC's cache no longer has it."""
+    if model not in scores(run, corpus):
+        return None
+    try:
+        found = results.read(Run(run["rev"], root).corpus(corpus), "generate")
+    except UserError:
+        return None
+    return found["models"][model]["samples"][0][0]["text"]
