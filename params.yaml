@@ -53,13 +53,13 @@ rnn:
   layers: 1  # cells, one above the other
   hidden: 192  # size of the hidden state
   tie: true  # use the embeddings as the output matrix too
-  dropout: 0.45  # share of activations zeroed in training
-  embedding_dropout: 0.2  # share of input tokens hidden in training
-  weight_dropout: 0.5  # share of state-to-state weights zeroed in training
+  dropout: 0.4  # share of activations zeroed in training
+  embedding_dropout: 0.15  # share of input tokens hidden in training
+  weight_dropout: 0.4  # share of state-to-state weights zeroed in training
   steps: 1200  # training ends after this many steps (or null) ...
   epochs: 20  # ... or this many passes over the windows (or null), whichever comes first
   batch_size: 16  # windows in each step
-  learning_rate: 0.005  # at its peak
+  learning_rate: 0.012  # at its peak
   weight_decay: 0.6  # pulls the weights towards 0
   average: 0.99  # how slowly the kept weights follow the trained ones; 0 for no averaging
   negatives: 1024  # wrong tokens scored in each step; null for all
@@ -71,13 +71,13 @@ transformer:
   hidden: 256  # width of the feed-forward layer
   recency: true  # bias attention towards near tokens
   tie: true  # this and the rest are as for the rnn
-  dropout: 0.3
-  embedding_dropout: 0.2
+  dropout: 0.2
+  embedding_dropout: 0.1
   steps: 1200
   epochs: 20
   batch_size: 16
   learning_rate: 0.005
-  weight_decay: 0.8
+  weight_decay: 2.0
   average: 0.99
   negatives: 1024
   validations: 12

@@ -26,8 +26,8 @@ class Pointer(Section):
         min_length=1, description="a list of http or https addresses"
     )
     sha256: str = Field(pattern=r"^[0-9a-f]{64}$", description="64 lower-case hexadecimal digits")
-    title: str | None = Field(None, description="text")
-    licence: str | None = Field(None, description="text")
+    title: str | None = Field(default=None, description="text")
+    licence: str | None = Field(default=None, description="text")
 
 
 def read_pointer(source: Path) -> Pointer | None:

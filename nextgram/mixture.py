@@ -63,7 +63,7 @@ class Mixture(Model):
         return np.array(rows)
 
     def log_probs(self, sequence: Array) -> Array:
-        return np.asarray(np.log((self.weights[:, None] * self.components(sequence)).sum(0)))
+        return np.log((self.weights[:, None] * self.components(sequence)).sum(0))
 
     def predict(self, contexts: Array, state: Any = None) -> tuple[Array, Any]:
         states = state or [None] * len(self.models)

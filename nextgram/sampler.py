@@ -17,11 +17,15 @@ BLOCK = 256
 
 
 class Sampling(Section):
-    temperature: float = Field(1.0, ge=0, le=1000, description="a number from 0 to 1000")
-    top_k: int | None = Field(None, ge=1, description="a whole number, 1 or more, or null")
-    top_p: float | None = Field(None, gt=0, le=1, description="a number above 0 up to 1, or null")
-    max_tokens: int = Field(60, ge=1, le=10_000, description="a whole number from 1 to 10000")
-    samples: int = Field(1, ge=1, le=1000, description="a whole number from 1 to 1000")
+    temperature: float = Field(default=1.0, ge=0, le=1000, description="a number from 0 to 1000")
+    top_k: int | None = Field(default=None, ge=1, description="a whole number, 1 or more, or null")
+    top_p: float | None = Field(
+        default=None, gt=0, le=1, description="a number above 0 up to 1, or null"
+    )
+    max_tokens: int = Field(
+        default=60, ge=1, le=10_000, description="a whole number from 1 to 10000"
+    )
+    samples: int = Field(default=1, ge=1, le=1000, description="a whole number from 1 to 1000")
     seed: Seed = 123
 
 
@@ -67,7 +71,7 @@ def distribution(log_probs: Array, params: Sampling) -> Array:
     if log_probs.max() == -np.inf:
         return np.zeros(len(log_probs))
     weights = weigh(log_probs, params).astype(np.float64)
-    return np.asarray(weights / weights.sum())
+    return weights / weights.sum()
 
 
 def _spin(weights: Array, chance: float) -> int:

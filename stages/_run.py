@@ -1,6 +1,7 @@
 """What every stage begins with. Import it first: from then on a fault gets a message, also when it
 is a missing dependency."""
 
+import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,9 @@ from typing import Any
 from nextgram.base.errors import UserError, explain_uncaught_errors
 
 explain_uncaught_errors()
+# Torch's threads spin while they wait for each other. On a busy machine, long spins make training
+# a hundred times as slow.
+os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 
 
 def begin(*names: str) -> tuple[dict[str, Any], list[str]]:

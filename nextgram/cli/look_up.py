@@ -71,7 +71,7 @@ def find(models: Models, phrase: str, limit: int) -> Answer:
         line = Text.assemble(plain(before), plain(match, "bold yellow"), plain(after))
         rows.append([place(places[-1]), line])
     headline = plain(f"{count:,} time{'s' * (count != 1)} in the training text")
-    view = [headline, table(["place", "text"], rows)] if rows else [headline]
+    view = (headline, table(["place", "text"], rows)) if rows else (headline,)
     return Answer({"count": count, "ids": forms, "places": places}, view, models.corpus.name)
 
 

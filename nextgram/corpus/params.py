@@ -18,11 +18,12 @@ NOT_WORDS = ("true", "false", "null")  # what YAML would not read back as a name
 
 class CorpusParams(Section):
     source: str = Field(min_length=1, description="the path of a file, a folder or a pointer file")
-    document: Document = Field("paragraph", description="line, paragraph or file")
-    format: Format = Field("auto", description="auto, text, jsonl, csv or parquet")
-    field: str = Field("text", min_length=1, description="the name of a column or a key")
+    document: Document = Field(default="paragraph", description="line, paragraph or file")
+    format: Format = Field(default="auto", description="auto, text, jsonl, csv or parquet")
+    field: str = Field(default="text", min_length=1, description="the name of a column or a key")
     encoding: str = Field(
-        "utf-8", description="a name such as utf-8, windows-1252, utf-16le, shift_jis or gbk"
+        default="utf-8",
+        description="a name such as utf-8, windows-1252, utf-16le, shift_jis or gbk",
     )
     own_split: Switch = True
 

@@ -35,7 +35,7 @@ class Loss:
             escapes = torch.rand(tokens.shape, device=tokens.device) < self.escape_rate[tokens]
             tokens = tokens.masked_fill(escapes, self.escape)
             inputs, targets = tokens[:, :-1], tokens[:, 1:]
-        targets = targets.flatten()
+        targets = targets.flatten().contiguous()
 
         chance = self.chance.index_fill(0, targets, 1)
         drawn = torch.rand_like(chance) < chance

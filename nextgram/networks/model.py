@@ -54,7 +54,7 @@ class NetworkModel(Model):
     @torch.no_grad()
     def log_probs(self, sequence: Array) -> Array:
         scores = self.network.log_probs(self.classes(sequence)).cpu().numpy()
-        return np.asarray(scores + self.log_share[sequence[1:]])
+        return scores + self.log_share[sequence[1:]]
 
     @torch.no_grad()
     def predict(self, contexts: Array, state: Any = None) -> tuple[Array, Any]:

@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -25,7 +26,7 @@ from nextgram.tokens.tokenizer import Tokenizer
 
 VALID_TOKENS = 20_000  # how much of the valid split is scored during training
 WARM_UP = 0.05  # the share of the steps in which the learning rate rises
-LAST_RATE = 0.1  # the share of the learning rate that is left at the end
+LAST_RATE = 0.3  # the share of the learning rate that is left at the end
 TOKEN_LENGTH, POSITION_LENGTH = 0.5, 0.1  # of the vectors that training starts from
 
 Curve = list[tuple[int, float, float | None]]  # step, train loss, valid loss
@@ -87,7 +88,7 @@ def _batches(windows: int, size: int, seed: int, done: int) -> Iterator[Tensor]:
 def _optimizer(network: Network, params: NetworkParams) -> torch.optim.Optimizer:
     matrices = [weight for weight in network.parameters() if weight.ndim > 1]
     biases = [weight for weight in network.parameters() if weight.ndim == 1]
-    groups = [{"params": matrices}, {"params": biases, "weight_decay": 0}]
+    groups: list[dict[str, Any]] = [{"params": matrices}, {"params": biases, "weight_decay": 0}]
     return torch.optim.AdamW(
         groups, betas=(0.9, 0.99), weight_decay=params.weight_decay, fused=True
     )

@@ -4,12 +4,11 @@ The first counts. The discounts and the unigrams are sums over all shards, and w
 the second turns counts into probabilities and writes the tables.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -18,12 +17,12 @@ from nextgram.base.arrays import Array, write_npy_header
 from nextgram.base.artifact import Json
 from nextgram.base.tasks import Runner
 from nextgram.ngram import kneser_ney, shards, tables
-from nextgram.ngram.count import Counts, count, merge
+from nextgram.ngram.count import count, merge
 from nextgram.ngram.keys import run_starts
 from nextgram.ngram.params import NgramParams
 from nextgram.tokens.tokenizer import Tokenizer
 
-BLOCK = 1 << 22  # ids in the windows that one task deals out, times 4
+BLOCK = 1 << 20  # windows that one task deals out
 BATCH = 1 << 21  # windows that a shard reads before it merges the equal ones
 
 
@@ -65,9 +64,9 @@ def _count(job: Job, work: tuple[int, list[tuple[Path, int, int]]]) -> tuple[Arr
     shard, spans = work
     batches = shards.gather(spans, job.params.n, job.dtype, BATCH)
     orders = count(*merge(batches, job.vocabulary), job.eot, job.vocabulary)
-    tallies, followers = [], np.empty(0)
+    tallies: list[Array] = []
     with (job.scratch / f"counts-{shard}").open("wb") as file:
-        for counts, longer in pairwise(_then_none(orders)):
+        for counts, longer in pairwise(chain(orders, [None])):
             assert counts is not None
             if not tallies:
                 followers = np.bincount(counts.last)
@@ -84,11 +83,6 @@ def _count(job: Job, work: tuple[int, list[tuple[Path, int, int]]]) -> tuple[Arr
     return np.array(tallies), tokens.astype(job.dtype), followers[tokens].astype(np.uint32)
 
 
-def _then_none(orders: Iterable[Counts]) -> Iterator[Counts | None]:
-    yield from orders
-    yield None
-
-
 def _columns(tokens: list[Array], counts: Array, probability: Array, backoff: Array | None) -> Json:
     columns = dict(zip(tables.token_columns(len(tokens)), tokens, strict=True))
     columns["count"] = counts.astype(np.int64)
@@ -98,7 +92,7 @@ def _columns(tokens: list[Array], counts: Array, probability: Array, backoff: Ar
     return columns
 
 
-def _write_shard(job: Job, discounts: list[Any], shard: int) -> list[int]:
+def _write_shard(job: Job, discounts: list[kneser_ney.Discounts], shard: int) -> list[int]:
     """Gives the number of rows written for each order."""
     probability = np.fromfile(job.scratch / "unigrams")
     tokens: list[Array] = []
@@ -173,7 +167,7 @@ def estimate(
     extensions, tallies = np.zeros_like(counts), np.zeros((params.n, 4), np.int64)
     if params.n > 1:
         total = int(counts.sum())
-        size = max(4 * BLOCK // max(params.n, 16), total // 4096)
+        size = max(BLOCK, total // 4096)
         spans = [(start, min(start + size, total)) for start in range(0, total, size)]
         blocks = run(partial(_deal, job, firsts), spans, "Sharding")
         work = [

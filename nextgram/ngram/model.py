@@ -6,7 +6,7 @@ context's back-off weight. Where not even the context is, stop.
 """
 
 from collections import OrderedDict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -141,7 +141,9 @@ class NgramModel(Model):
             growing = np.flatnonzero(tokens[found] != self.tokenizer.eot)
             alive, numbers = alive[growing], numbers[growing]
 
-    def _each_shard(self, pivot_tokens: Array, top: int, task: Any) -> None:
+    def _each_shard(
+        self, pivot_tokens: Array, top: int, task: Callable[[list[Table], Array], None]
+    ) -> None:
         """Call `task(tables up to order top, places)` until all pivots are served."""
         starts = range(0, len(pivot_tokens), 4 * QUERIES)
 

@@ -9,9 +9,11 @@ from nextgram.base.params import Section
 
 class NgramParams(Section):
     n: int = Field(ge=1, le=32, description="a whole number from 1 to 32")
-    smoothing: Literal["kneser_ney", "mle"] = Field("kneser_ney", description="kneser_ney or mle")
+    smoothing: Literal["kneser_ney", "mle"] = Field(
+        default="kneser_ney", description="kneser_ney or mle"
+    )
     prune: list[Annotated[int, Field(ge=0)]] = Field(
-        [], description="a list of counts, one for each order, such as [0, 0, 1]"
+        default=[], description="a list of counts, one for each order, such as [0, 0, 1]"
     )
 
     @model_validator(mode="after")

@@ -52,7 +52,7 @@ class PhraseIndex:
         for start, tokens, suffixes in self._stretches:
 
             def following(position: int, tokens: Array = tokens) -> list[int]:
-                return list(tokens[position : position + length].tolist())
+                return tokens[position : position + length].tolist()
 
             low = bisect_left(suffixes, wanted, key=following)
             if low < len(suffixes) and following(suffixes[low]) == wanted:

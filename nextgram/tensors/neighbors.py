@@ -8,7 +8,7 @@ from nextgram.base.arrays import Array
 def directions(vectors: Array) -> Array:
     """Unit vectors, measured from the vectors' mean. Their products are cosine similarities."""
     centred = vectors - vectors.mean(0)
-    return np.asarray(centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-12))
+    return centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-12)
 
 
 def nearest(table: Array, among: Array, token_id: int, limit: int) -> list[tuple[int, float]]:

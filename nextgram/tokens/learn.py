@@ -22,7 +22,7 @@ from nextgram.tokens.tokenizer import (
 
 Batches = Iterable[list[str]]
 
-BPE_WORD = 1000  # characters; the trainer's time grows with the square of a word's length
+BPE_STRETCH = 10_000  # characters; one endless word would stall or crash the trainer
 
 
 def byte_tokenizer(style: Style) -> Tokenizer:
@@ -51,10 +51,13 @@ def learn_bpe(batches: Batches, size: int, style: Style) -> Tokenizer:
     import rustbpe
 
     trainer = rustbpe.Tokenizer()
-    bounded = GPT2_PATTERN.replace("++", f"{{1,{BPE_WORD}}}").replace("s+(", f"s{{1,{BPE_WORD}}}(")
-    trainer.train_from_iterator(
-        (row for rows in batches for row in rows), size - 1, buffer_size=512, pattern=bounded
+    texts = (
+        row[start : start + BPE_STRETCH]
+        for rows in batches
+        for row in rows
+        for start in range(0, len(row), BPE_STRETCH)
     )
+    trainer.train_from_iterator(texts, size - 1, pattern=GPT2_PATTERN)
     ranked = sorted(trainer.get_mergeable_ranks(), key=lambda entry: entry[1])
     tokens = list(dict.fromkeys(bytes(token) for token, _ in ranked))
     return BytePairTokenizer(

@@ -13,7 +13,7 @@ class TokenizeParams(Section):
     )
     prefix_space: Switch
     vocab_size: int = Field(
-        4096, ge=257, le=1_000_000, description="a whole number from 257 to 1000000"
+        default=4096, ge=257, le=1_000_000, description="a whole number from 257 to 1000000"
     )
 
 

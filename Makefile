@@ -1,0 +1,52 @@
+PYTHON ?= python3
+VENV ?= .venv
+NETWORKS ?= []
+
+# DVC's stages run whichever `python` comes first on PATH.
+export PATH := $(abspath $(VENV))/bin:$(PATH)
+RUN := $(VENV)/bin/python -m
+INSTALL := $(RUN) pip install --quiet --constraint constraints.txt
+
+.PHONY: quickstart test books lint sweep bench bench-scale
+
+quickstart: $(VENV)/.installed
+	@$(RUN) nextgram.project.quickstart
+
+test: $(VENV)/.installed-test
+	$(RUN) pytest --numprocesses 2 --dist loadgroup
+
+# The books and both published vocabularies, without which some tests skip.
+books: $(VENV)/.installed
+	@$(RUN) tests.books
+
+lint: $(VENV)/.installed-lint
+	$(RUN) ruff check .
+	$(RUN) ruff format --check .
+	$(RUN) mypy
+
+SWEEP := ngram.n=1 ngram.n=2 ngram.n=3 ngram.n=5 windows.stride=16 windows.stride=128 \
+	generate.temperature=0.3 generate.temperature=1.5
+
+sweep: $(VENV)/.installed
+	@for setting in $(SWEEP); do \
+		echo "Experiment $$setting"; \
+		$(RUN) dvc exp run --quiet --temp --force --name "$$(echo $${setting#*.} | tr = -)" \
+			-S 'networks=$(NETWORKS)' -S $$setting || exit; \
+	done
+	@$(RUN) nextgram compare --plot ngram.n
+
+bench: $(VENV)/.installed-bench
+	@$(RUN) benchmarks.peers
+
+bench-scale: $(VENV)/.installed-bench
+	@$(RUN) benchmarks.scale
+
+$(VENV)/.installed: pyproject.toml constraints.txt
+	@echo "Installing into $(VENV). The first time takes a few minutes."
+	$(PYTHON) -m venv $(VENV)
+	$(INSTALL) --editable .
+	@touch $@
+
+$(VENV)/.installed-%: $(VENV)/.installed
+	$(INSTALL) --editable '.[$*]'
+	@touch $@

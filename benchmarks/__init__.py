@@ -1,0 +1,1 @@
+"""Benchmarks beside peers, and the run at a gigabyte."""

@@ -1,0 +1,81 @@
+import functools
+import http.server
+import os
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests import books
+from tests.support import BOTH, Project, need
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+for name in ("NEXTGRAM_SCHEDULER", "NEXTGRAM_MEMORY", "NEXTGRAM_WORKERS", "DVC_ROOT"):
+    os.environ.pop(name, None)
+os.environ.update(
+    PATH=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+    NEXTGRAM_MIRROR=str(books.MIRROR),
+    DVC_NO_ANALYTICS="1",
+    NO_PROXY="127.0.0.1",
+    no_proxy="127.0.0.1",
+)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_caches(tmp_path_factory):
+    import torch
+
+    torch.set_num_threads(1)
+    os.environ["DVC_SITE_CACHE_DIR"] = str(tmp_path_factory.mktemp("dvc-site"))
+
+
+@pytest.fixture(scope="session")
+def mirror():
+    lacking = ", ".join(pointer.file for pointer in books.missing())
+    need(not lacking, f"needs {lacking} in {books.MIRROR}; `make books` fetches them")
+    return books.MIRROR
+
+
+@pytest.fixture
+def make(tmp_path):
+    return functools.partial(Project.make, tmp_path / "project")
+
+
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """Every artifact of a small corpus, with both networks. Tests only read it."""
+    root = tmp_path_factory.mktemp("trained")
+    return Project.make(root, networks=BOTH, tokenize={"tokenizer": "bpe", "vocab_size": 400}).run()
+
+
+@pytest.fixture
+def server():
+    """A loopback server. `answers[path]` lists what it gives in turn; the last one repeats."""
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            site.asked.append(self.path)
+            queue = site.answers.get(self.path, [404])
+            answer = queue.pop(0) if len(queue) > 1 else queue[0]
+            if isinstance(answer, int):
+                self.send_error(answer)
+                return
+            body, length = answer if isinstance(answer, tuple) else (answer, len(answer))
+            self.send_response(200)
+            self.send_header("Content-Length", str(length))
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, *_):
+            pass
+
+    site = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    site.answers, site.asked, site.url = {}, [], f"http://127.0.0.1:{site.server_port}"
+    threading.Thread(target=site.serve_forever, args=(0.02,), daemon=True).start()
+    yield site
+    site.shutdown()
+    site.server_close()
