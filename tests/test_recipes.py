@@ -1,0 +1,80 @@
+"""Each recipe in docs/experiments.md runs as it is written, on the books with tiny networks."""
+
+import json
+import re
+
+import pytest
+
+from nextgram.project.init import init
+from tests.books import REPO
+from tests.support import TINY_NETWORK, Project
+
+pytestmark = pytest.mark.xdist_group("recipes")
+
+PAGE = (REPO / "docs/experiments.md").read_text("utf-8").partition("\n## Recipes\n")[2]
+RECIPES = {
+    section.partition("\n")[0]: "".join(re.findall(r"```sh\n(.*?)```", section, re.DOTALL))
+    for section in PAGE.split("\n### ")[1:]
+}
+
+
+@pytest.fixture(scope="module")
+def books(tmp_path_factory, mirror):
+    init(root := tmp_path_factory.mktemp("recipes") / "books", None, None, {})
+    project = Project(root).set(networks=[], rnn=TINY_NETWORK, embed={"dim": 8})
+    project.dvc("repro")
+    project.commit()
+    return project
+
+
+@pytest.fixture
+def follow(books, tmp_path):
+    def recipe(title):
+        project = books.copy(tmp_path / "nextgram")
+        return project, project.shell("bash", "-euc", RECIPES[title]).stdout
+
+    return recipe
+
+
+def scores(project, model):
+    runs = json.loads(project.shell("nextgram", "compare", "--json", "--corpus", "verdict").stdout)
+    return {
+        run["name"]: run["scores"][model]["valid_bpb"] for run in runs if model in run["scores"]
+    }
+
+
+def test_every_recipe_has_a_test():
+    source = (REPO / "tests/test_recipes.py").read_text("utf-8")
+    assert set(RECIPES) == set(re.findall(r'follow\("([^"]+)"\)', source))
+
+
+def test_chapter_2(follow):
+    _, said = follow("The numbers of Raschka's chapter 2")
+    assert "1286 [1807, 3619, 402, 271]" in said
+    assert "[8, 4, 256]" in said
+
+
+def test_the_talk(follow):
+    _, said = follow("The trigram sentence of Morrice's talk")
+    assert "in my pain, i felt the greatest attention" in said
+
+
+def test_a_grid(follow):
+    project, _ = follow("A grid in the queue")
+    assert len(scores(project, "ngram")) == 1 + 4
+
+
+def test_seeds(follow):
+    project, _ = follow("Several seeds")
+    assert len(set(scores(project, "rnn").values())) == 3
+
+
+def test_tokenizers(follow):
+    project, _ = follow("Comparing tokenizers")
+    assert len(set(scores(project, "ngram").values())) == 3
+
+
+def test_sharing(follow, books, tmp_path):
+    _, said = follow("Sharing results through a remote")
+    assert Project(tmp_path / "colleague").digests() == books.digests()
+    assert "I had always" in said
