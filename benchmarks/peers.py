@@ -103,10 +103,13 @@ def sampling() -> str:
     _time("dvc repro ngrams", root)
     ours, theirs = race(root, [workload("sample"), workload("nltk_sample")])
     rate, peer_rate = int(ours.output) / ours.seconds, float(theirs.output)
-    return (
-        f"| Sampling from the Frankenstein trigram | {rate:,.0f} tokens/s, {ours.peak / 1e9:.2f} GB "
-        f"| `nltk.lm`: {peer_rate:.1f} tokens/s, {theirs.peak / 1e9:.2f} GB | {rate / peer_rate:,.0f}x |"
-    )
+    cells = [
+        "Sampling from the Frankenstein trigram",
+        f"{rate:,.0f} tokens/s, {ours.peak / 1e9:.2f} GB",
+        f"`nltk.lm`: {peer_rate:.1f} tokens/s, {theirs.peak / 1e9:.2f} GB",
+        f"{rate / peer_rate:,.0f}x",
+    ]
+    return f"| {' | '.join(cells)} |"
 
 
 def main() -> None:

@@ -64,9 +64,8 @@ def main() -> None:
     )
     for name in sorted(runs[1], key=lambda stage: stage == WHOLE_RUN):
         (small, _), (large, peak) = runs[0][name], runs[1][name]
-        print(
-            f"| {name} | {small:.1f} s | {large:.1f} s | {large / small:.1f}x | {peak / 1e9:.2f} GB |"
-        )
+        times = f"{small:.1f} s | {large:.1f} s | {large / small:.1f}x"
+        print(f"| {name} | {times} | {peak / 1e9:.2f} GB |")
 
 
 if __name__ == "__main__":

@@ -46,13 +46,14 @@ def score() -> None:
 
 def tiktoken_call(source: str) -> None:
     import tiktoken
+    from tiktoken_ext.openai_public import r50k_pat_str
 
     from nextgram.tokens.tokenizer import load_tokenizer
 
     saved = load_tokenizer(CORPUS.tokenizer)
     ranks = {token: rank for rank, token in enumerate(saved.tokens[: saved.eot]) if token}
     encoding = tiktoken.Encoding(
-        "gpt2", pat_str=str(saved.pattern), mergeable_ranks=ranks, special_tokens={}
+        "gpt2", pat_str=r50k_pat_str, mergeable_ranks=ranks, special_tokens={}
     )
     encoding.encode_to_numpy(Path(source).read_text(encoding="utf-8"), disallowed_special=())
 

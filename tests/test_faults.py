@@ -95,9 +95,9 @@ def test_an_interpreter_without_the_dependencies(make, stage):
 
 
 # Stands in for `python`. The first time that a stage runs, it kills DVC and itself: as the stage
-# goes on to its next write after the first, or else when it has written all and DVC has not noticed.
+# goes on to its next write after the first, or else just before it would exit.
 KILLER = """#!{python}
-import os, runpy, signal, sys
+import os, re, runpy, signal, sys
 
 sys.argv, sys.path[0], writes = sys.argv[2:], os.getcwd(), []
 first_time = not os.path.exists(mark := f"{marks}/{{sys.argv[0]}}")
@@ -107,7 +107,7 @@ def kill():
     os.killpg(0, signal.SIGKILL)
 
 def watch(event, arguments):
-    if event == "open" and "w" in str(arguments[1]) and str(arguments[0]).count("data/") + str(arguments[0]).count("artifacts/"):
+    if event == "open" and re.search("(data|artifacts)/.* w", "%s %s" % arguments[:2]):
         writes.append(arguments[0])
         if len(writes) == 2:
             kill()

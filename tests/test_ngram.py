@@ -123,7 +123,7 @@ def test_tables_do_not_depend_on_how_the_work_is_divided(tmp_path):
 
 def test_keys_too_wide_to_carry_their_places_still_sort():
     wide = np.array([2**62, 5, 2**62, 2**61])
-    assert keys.group(wide)[0].tolist() == [2, 0, 2, 1]
+    assert keys.sort(wide)[1].tolist() == [1, 3, 0, 2]
 
 
 def test_a_bigram_worked_by_hand(make):

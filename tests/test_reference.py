@@ -59,7 +59,8 @@ def test_the_verdict_in_gpt2_tokens_and_windows(verdict):
     project = verdict("gpt2", windows={"length": 4, "stride": 1}, embed={"dim": 256})
     text = "Hello, do you like tea? <|endoftext|> In the sunlit terracesof someunknownPlace."
     assert project.load("tokenizer").encode(text, allow_marker=True) == numbers(
-        "15496 11 466 345 588 8887 30 220 50256 554 262 4252 18250 8812 2114 1659 617 34680 27271 13"
+        "15496 11 466 345 588 8887 30 220 50256 554 262 4252 18250 8812 2114 1659 617 34680 "
+        "27271 13"
     )
     ids = stream(project).read()[1:-1].tolist()
     assert (len(ids), ids[50:55]) == (5145, [290, 4920, 2241, 287, 257])

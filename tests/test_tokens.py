@@ -4,8 +4,10 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import pytest
+import tiktoken
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from tiktoken_ext import openai_public
 
 from nextgram.base.errors import UserError
 from nextgram.corpus import clean, documents
@@ -15,6 +17,7 @@ from nextgram.tokens.stream import Stream
 from nextgram.tokens.tokenizer import Style
 from tests.support import NO_HELD_OUT, TO_INDEX, TO_TOKENS, story
 
+RENAMED = {"vocab.bpe": "merges.txt", "encoder.json": "vocab.json"}
 BYTE_LEVEL = ["byte", "bpe", "gpt2", "cl100k_base"]
 BITS = [
     *"ab1 \t\n.,'-。　\xa0\x1c\x85é漢😀_",
@@ -58,6 +61,26 @@ def test_safe_cuts_change_no_token(tokenizer, text):
     ids, lengths = tokenizer.encode_rows(rows := documents.SAFE_CUT.split(text))
     assert ids.tolist() == tokenizer.encode(text)
     assert lengths.tolist() == [len(tokenizer.encode(row)) for row in rows]
+
+
+@pytest.fixture(scope="module")
+def tiktokens_own(tokenizer, mirror):
+    """tiktoken's definition of the encoding, with its files read from the mirror."""
+
+    def read(url, _sha256):
+        name = url.rsplit("/")[-1]
+        return (mirror / RENAMED.get(name, name)).read_bytes()
+
+    with mock.patch("tiktoken.load.read_file_cached", read):
+        return tiktoken.Encoding(**openai_public.ENCODING_CONSTRUCTORS[tokenizer.name]())
+
+
+@pytest.mark.parametrize("tokenizer", ["gpt2", "cl100k_base"], indirect=True)
+@settings(max_examples=1000)
+@given(text=st.lists(st.text(max_size=3) | st.sampled_from([*BITS, "\r", "'LL"])).map("".join))
+def test_published_tokenizers_agree_with_tiktoken(tokenizer, tiktokens_own, text):
+    assert tokenizer.encode(text) == tiktokens_own.encode_ordinary(text)
+    assert (tokenizer.size, tokenizer.eot) == (tiktokens_own.n_vocab, tiktokens_own.eot_token)
 
 
 @pytest.mark.parametrize("name", ["bpe", "word", "whitespace"])

@@ -23,6 +23,9 @@ TASK_BYTES = 400 << 20  # tasks are sized to need about this much memory at most
 def threaded(task: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
     """Results in order, from as many threads as cores and memory allow, running a little ahead."""
     threads = max(1, min(machine.workers(), machine.memory() // TASK_BYTES))
+    # Once it has freed a block this large, glibc reuses smaller ones instead of asking the kernel
+    # for fresh pages each time. That saves NumPy about a tenth of its time.
+    bytes(30 << 20)
     pool = ThreadPoolExecutor(threads)
     waiting: deque[Future[T]] = deque()
     try:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nextgram.base.arrays import Array
-from nextgram.ngram.keys import group, pack
+from nextgram.ngram.keys import number_runs, pack, run_starts, sort
 
 
 class Counts(NamedTuple):
@@ -19,40 +19,62 @@ class Counts(NamedTuple):
     shorter: Array  # the row, one order down, of the n-gram without its first token
 
 
+def _distinct(windows: Array, weights: Array, vocabulary: int) -> tuple[Array, Array]:
+    numbers, places = windows[0], np.arange(windows.shape[1])
+    for tokens in windows[1:]:
+        keys, order = sort(pack(numbers, tokens[places], vocabulary))
+        numbers, places = number_runs(starts := run_starts(keys)), places[order]
+    return windows[:, places[starts]], np.bincount(numbers, weights[places])
+
+
 def merge(batches: Iterable[Array], vocabulary: int) -> tuple[Array, Array | None]:
     """Join batches of windows `[n, windows]`, with how often each occurs (None for once).
 
     One very frequent pivot can have more windows than memory holds. Keeping only the distinct ones
     makes memory follow the size of the result instead.
     """
-    windows: list[Array] = []
-    weights: list[Array] = []
+    batches = iter(batches)
+    windows, weights = next(batches), None
     for batch in batches:
-        if sum(held.shape[1] for held in windows[1:]) >= (windows[0].shape[1] if windows else 1):
-            joined = np.concatenate(windows, axis=1)
-            numbers: Array = joined[0]
-            for tokens in joined[1:]:
-                numbers, places = group(pack(numbers, tokens, vocabulary))
-            windows, weights = [joined[:, places]], [np.bincount(numbers, np.concatenate(weights))]
-        windows.append(batch)
-        weights.append(np.broadcast_to(1.0, batch.shape[1]))
-    if len(windows) == 1:
-        return windows[0], None
-    return np.concatenate(windows, axis=1), np.concatenate(weights)
+        earlier = np.ones(windows.shape[1]) if weights is None else weights
+        weights = np.concatenate([earlier, np.ones(batch.shape[1])])
+        windows, weights = _distinct(np.concatenate([windows, batch], axis=1), weights, vocabulary)
+    return windows, weights
 
 
 def count(windows: Array, weights: Array | None, eot: int, vocabulary: int) -> Iterator[Counts]:
-    """Each order's n-grams, from windows `[n, windows]` that end with the token to predict."""
-    context = shorter = np.zeros(windows.shape[1], np.int64)
-    for order in range(2, len(windows) + 1):
-        first, last = windows[-order], windows[-1]
-        context, _ = group(pack(context, first, vocabulary))
-        rows, places = group(pack(context, last, vocabulary))
-        occurrences = np.bincount(rows, weights).astype(np.int64, copy=False)
-        numbers = (column[places].astype(np.uint32) for column in (context, shorter))
-        yield Counts(first[places], last[places], occurrences, *numbers)
+    """Each order's n-grams, from windows `[n, windows]` that end with the token to predict.
 
-        # A context that has reached the start of its document grows no further.
-        growing = np.flatnonzero(first != eot)
-        windows, context, shorter = windows.take(growing, axis=1), context[growing], rows[growing]
-        weights = None if weights is None else weights[growing]
+    Sort by that last token once. Then, for each order, sort by one more token of context. Sorting
+    keeps equals in their order, so within a context the last tokens stay sorted, and equal n-grams
+    always end up side by side.
+    """
+    places = np.argsort(windows[-1], kind="stable")
+    context = shorter = np.zeros(len(places), np.int32)
+    for order in range(2, len(windows) + 1):
+        first = windows[-order].take(places)
+        keys, moved = sort(pack(context, first, vocabulary))
+        places = places.take(moved)
+        last = windows[-1].take(places)
+        new_context = run_starts(keys)
+        new_ngram = new_context | run_starts(last)
+        context, starts = number_runs(new_context), np.flatnonzero(new_ngram)
+
+        if weights is None:
+            occurrences = np.diff(starts, append=len(places))
+        else:
+            occurrences = np.add.reduceat(weights[places], starts).astype(np.int64)
+        one_of_each = moved.take(starts)
+        yield Counts(
+            first.take(one_of_each),
+            last.take(starts),
+            occurrences,
+            context.take(starts),
+            shorter.take(one_of_each),
+        )
+
+        if order < len(windows):
+            # A context that has reached the start of its document grows no further.
+            growing = first.take(moved) != eot
+            places, context = places[growing], context[growing]
+            shorter = number_runs(new_ngram)[growing]

@@ -18,7 +18,7 @@ from nextgram.base.artifact import Json
 from nextgram.base.tasks import Runner
 from nextgram.ngram import kneser_ney, shards, tables
 from nextgram.ngram.count import count, merge
-from nextgram.ngram.keys import run_starts
+from nextgram.ngram.keys import number_runs, run_starts
 from nextgram.ngram.params import NgramParams
 from nextgram.tokens.tokenizer import Tokenizer
 
@@ -102,7 +102,7 @@ def _write_shard(job: Job, discounts: list[kneser_ney.Discounts], shard: int) ->
         for order in range(2, job.params.n + 1):
             first, last, counts, context, shorter, adjusted = (np.load(file) for _ in range(6))
             context, shorter = context.astype(np.intp), shorter.astype(np.intp)
-            inner = [column[shorter] for column in tokens[:-1]]
+            inner = [column.take(shorter) for column in tokens[:-1]]
             tokens = [first.astype(np.int32), *inner, last.astype(np.int32)]
             threshold = job.params.threshold(order)
             kept = counts > threshold if threshold else None
@@ -118,7 +118,7 @@ def _write_shard(job: Job, discounts: list[kneser_ney.Discounts], shard: int) ->
             context_number = context.astype(np.int32)
             if kept is not None:
                 columns = {name: values[kept] for name, values in columns.items()}
-                context_number[kept] = np.cumsum(run_starts(context[kept])) - 1
+                context_number[kept] = number_runs(run_starts(context[kept]))
             tables.write(job.folder, order, shard, columns, job.fingerprint)
             written.append(len(columns["count"]))
     return written

@@ -16,7 +16,7 @@ def pack(numbers: Array, tokens: Array, vocabulary: int) -> Array:
 
 
 def sort(keys: Array) -> tuple[Array, Array]:
-    """The keys in order, and where each came from."""
+    """The keys in order, and where each came from. Equal keys keep their order."""
     bits = len(keys).bit_length()
     if int(keys.max(initial=0)).bit_length() + bits > 63:
         order = np.argsort(keys, kind="stable")
@@ -37,20 +37,17 @@ def run_starts(ordered: Array) -> Array:
     return starts
 
 
-def group(keys: Array) -> tuple[Array, Array]:
-    """Number the distinct keys in order. Gives each key's number, and one place for each number."""
-    ordered, order = sort(keys)
-    starts = run_starts(ordered)
-    numbers = np.empty(len(keys), np.int64)
-    numbers[order] = np.cumsum(starts) - 1
-    return numbers, order.compress(starts)
+def number_runs(starts: Array) -> Array:
+    """For each place, the number of the run that it lies in."""
+    numbers = starts.astype(np.int32)
+    numbers[:1] = 0
+    return numbers.cumsum(out=numbers)
 
 
-def find(table: Array, keys: Array) -> tuple[Array, Array]:
-    """Which of the keys a sorted table has, and their places in it."""
+def find(table: Array, keys: Array) -> Array:
+    """Each key's place in a sorted table, or -1. Keys nearly in order are found fastest."""
     if not len(table):
-        return np.empty(0, np.int64), np.empty(0, np.int64)
-    ordered, order = sort(keys)  # searches in order stay in the processor's cache
-    places = table.searchsorted(ordered)
-    found = table.take(places, mode="clip") == ordered
-    return order.compress(found), places.compress(found)
+        return np.full(len(keys), -1)
+    places = table.searchsorted(keys)
+    np.putmask(places, table.take(places, mode="clip") != keys, -1)
+    return places

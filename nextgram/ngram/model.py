@@ -19,7 +19,7 @@ from nextgram.base.progress import progress
 from nextgram.base.tasks import threaded
 from nextgram.model import Model
 from nextgram.ngram import shards, tables
-from nextgram.ngram.keys import find, pack, run_starts
+from nextgram.ngram.keys import find, number_runs, pack, run_starts, sort
 from nextgram.tokens.tokenizer import Tokenizer
 
 QUERIES = 1 << 18  # looked up at once
@@ -29,7 +29,7 @@ class Table(NamedTuple):
     """One order of one shard, keyed for searching."""
 
     contexts: Array  # sorted keys of (the shorter context's number, the first token)
-    log_backoff: Array  # for each context
+    log_backoff: Array  # for each context, and then 0 for "no such context"
     ngrams: Array  # sorted keys of (the context's number, the last token)
     log_prob: Array  # for each n-gram
 
@@ -64,9 +64,13 @@ class NgramModel(Model):
         contexts = pack(rows["suffix"], rows["w1"], size)
         starts = run_starts(contexts)
         firsts = np.flatnonzero(starts)
-        backoff = rows["log_backoff"][firsts] if self.smoothed else np.full(len(firsts), -np.inf)
-        ngrams = pack(np.cumsum(starts) - 1, rows[f"w{order}"], size)
-        return Table(contexts[firsts], backoff, ngrams, rows["log_prob"])
+        backoff = (
+            rows["log_backoff"].take(firsts) if self.smoothed else np.full(len(firsts), -np.inf)
+        )
+        ngrams = pack(number_runs(starts), rows[f"w{order}"], size)
+        return Table(
+            contexts.take(firsts), np.append(backoff, np.float32(0)), ngrams, rows["log_prob"]
+        )
 
     def _table(self, order: int, shard: int) -> Table:
         """Load a table when it is first needed, and forget the stalest when memory runs short."""
@@ -127,19 +131,43 @@ class NgramModel(Model):
 
     # Many contexts, one token each.
 
-    def _walk(
-        self, loaded: list[Table], sequence: Array, pivots: Array
-    ) -> Iterator[tuple[Table, Array, Array, Array]]:
-        """For each order: its table, which pivots have a context that long, which of those
-        contexts are in the table, and their numbers."""
-        alive, numbers = np.arange(len(pivots)), np.zeros(len(pivots), np.int64)
-        for back, table in enumerate(loaded):
-            tokens = sequence.take(pivots[alive] - back, mode="clip")
-            found, numbers = find(table.contexts, pack(numbers, tokens, self.tokenizer.size))
-            asked, alive = alive, alive[found]
-            yield table, asked, alive, numbers
-            growing = np.flatnonzero(tokens[found] != self.tokenizer.eot)
-            alive, numbers = alive[growing], numbers[growing]
+    def _context_numbers(self, loaded: list[Table], contexts: Array) -> list[Array]:
+        """For each order, the number of each context `[contexts, length]` in its table, or -1."""
+        numbers = [np.zeros(len(contexts), np.int32)]
+        for table, tokens in zip(loaded, contexts.T[::-1], strict=True):
+            numbers.append(find(table.contexts, pack(numbers[-1], tokens, self.tokenizer.size)))
+        return numbers[1:]
+
+    def _table_order(self, contexts: Array) -> Array:
+        """Roughly the tables' order, in which searches stay in the processor's cache."""
+        keys = contexts[:, -1] - contexts[:, -1].min()
+        for tokens in contexts.T[-2:-4:-1]:
+            if int(keys.max()) < (1 << 62) // self.tokenizer.size:
+                keys = pack(keys, tokens, self.tokenizer.size)
+        spare = 63 - len(keys).bit_length()
+        return sort(keys >> max(0, int(keys.max()).bit_length() - spare))[1]
+
+    def _score(self, loaded: list[Table], windows: Array) -> Array:
+        """Try the longest n-gram first, and pay a back-off weight for each one that is missing."""
+        numbers = self._context_numbers(loaded, windows[:, :-1])
+        scores = np.zeros(len(windows), np.float32)
+        left, targets = np.arange(len(windows)), windows[:, -1]
+        for table, contexts in zip(loaded[::-1], numbers[::-1], strict=True):
+            contexts = contexts.take(left)
+            rows = find(table.ngrams, pack(contexts, targets, self.tokenizer.size))
+            missing = np.flatnonzero(rows < 0)
+            gain = table.log_prob.take(rows) if len(table.ngrams) else scores[left]
+            gain[missing] = table.log_backoff[contexts[missing]]
+            scores[left] += gain
+            left, targets = left[missing], targets[missing]
+        scores[left] += self.unigram[targets]
+
+        if not self.smoothed:  # only a document's start excuses a shorter context
+            begun = np.zeros(len(windows), bool)
+            for contexts, tokens in zip(numbers, windows.T[-2::-1], strict=True):
+                scores[(contexts < 0) & ~begun] = -np.inf
+                begun |= tokens == self.tokenizer.eot
+        return scores
 
     def _each_shard(
         self, pivot_tokens: Array, top: int, task: Callable[[list[Table], Array], None]
@@ -172,30 +200,29 @@ class NgramModel(Model):
             pass
 
     def log_probs(self, sequence: Array) -> Array:
-        scores = self.unigram[sequence[1:]]
+        if self.n == 1:
+            return self.unigram[sequence[1:]]
+        padding = np.full(self.n - 2, self.tokenizer.eot)  # fills the first window
+        padded = np.concatenate([padding, sequence], dtype=self.tokenizer.dtype, casting="unsafe")
+        scores = np.empty(len(sequence) - 1, np.float32)
 
-        def score(loaded: list[Table], pivots: Array) -> None:
-            targets, result = sequence[pivots + 1], scores[pivots]
-            for table, asked, alive, numbers in self._walk(loaded, sequence, pivots):
-                if self.smoothed:
-                    result[alive] += table.log_backoff[numbers]
-                else:
-                    result[asked] = -np.inf
-                found, rows = find(table.ngrams, pack(numbers, targets[alive], self.tokenizer.size))
-                result[alive[found]] = table.log_prob[rows]
-            scores[pivots] = result
+        def score(loaded: list[Table], places: Array) -> None:
+            windows = shards.windows_at(padded, self.n, places)
+            order = self._table_order(windows[:, :-1])
+            scores[places.take(order)] = self._score(loaded, windows.take(order, axis=0))
 
-        self._each_shard(sequence[:-1], self.n, score)
+        self._each_shard(padded[self.n - 2 : -1], self.n, score)
         return scores
 
     def log_backoffs(self, contexts: Array) -> Array:
         """The back-off weight of each context `[contexts, length]`; 0 for those never seen."""
-        length, weights = contexts.shape[1], np.zeros(len(contexts), np.float32)
+        weights = np.empty(len(contexts), np.float32)
 
         def look_up(loaded: list[Table], places: Array) -> None:
-            *_, last = self._walk(loaded, contexts.ravel(), (places + 1) * length - 1)
-            table, _, alive, numbers = last
-            weights[places[alive]] = table.log_backoff[numbers]
+            places = places[self._table_order(contexts[places])]
+            weights[places] = loaded[-1].log_backoff[
+                self._context_numbers(loaded, contexts[places])[-1]
+            ]
 
-        self._each_shard(contexts[:, -1], length + 1, look_up)
+        self._each_shard(contexts[:, -1], contexts.shape[1] + 1, look_up)
         return weights

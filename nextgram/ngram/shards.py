@@ -27,14 +27,16 @@ def plan(counts: Array) -> Array:
 
 
 def shard_of_token(firsts: Array, vocabulary: int) -> Array:
-    return np.repeat(np.arange(len(firsts), dtype=np.uint16), np.diff(firsts, append=vocabulary))
+    numbers = np.arange(len(firsts), dtype=np.min_scalar_type(len(firsts)))
+    return np.repeat(numbers, np.diff(firsts, append=vocabulary))
 
 
 def by_shard(pivots: Array, shard_of: Array) -> tuple[Array, Array]:
     """The places of the pivots, shard by shard, and where each shard's places begin."""
-    shards = shard_of[pivots]
-    sizes = np.bincount(shards, minlength=int(shard_of[-1]) + 1)
-    return np.argsort(shards, kind="stable"), np.concatenate([[0], np.cumsum(sizes)])
+    shards = shard_of.take(pivots)
+    places = np.argsort(shards, kind="stable")
+    every = np.arange(int(shard_of[-1]) + 2, dtype=shard_of.dtype)
+    return places, shards.searchsorted(every, sorter=places)
 
 
 class Block(NamedTuple):
@@ -44,12 +46,19 @@ class Block(NamedTuple):
     bounds: Array
 
 
+def windows_at(sequence: Array, n: int, starts: Array) -> Array:
+    """The n-token windows that begin at `starts`, as `[windows, n]`."""
+    # Each window as one opaque item, which NumPy moves far faster than a row of numbers.
+    items = np.ndarray(
+        len(sequence) - n + 1, f"V{n * sequence.itemsize}", sequence, 0, sequence.strides
+    )
+    return items[starts].view(sequence.dtype).reshape(-1, n)
+
+
 def deal(sequence: Array, n: int, shard_of: Array, path: Path) -> Block:
     """Write every n-token window of the sequence."""
     places, bounds = by_shard(sequence[n - 2 : -1], shard_of)
-    # Each window as one opaque item, which NumPy moves far faster than a row of numbers.
-    windows = np.ndarray(len(places), f"V{n * sequence.itemsize}", sequence, 0, sequence.strides)
-    path.write_bytes(windows[places].data)
+    path.write_bytes(windows_at(sequence, n, places).data)
     return Block(path, bounds)
 
 

@@ -23,17 +23,19 @@ def summary(folder: Path, fingerprint: str) -> Json:
 def write(
     folder: Path, order: int, shard: int, columns: dict[str, Array], fingerprint: str
 ) -> None:
-    # Counts and back-off weights take few values; rows are sorted by `suffix`.
-    few = [name for name in ("count", "log_backoff") if name in columns]
-    encodings = dict.fromkeys(columns.keys() - few, "BYTE_STREAM_SPLIT")
-    if "suffix" in columns:
-        encodings["suffix"] = "DELTA_BINARY_PACKED"
+    # Grouping each column's bytes by significance lets the quick LZ4 do nearly as well as zstd.
+    # Back-off weights repeat whole, so they are left as they are.
+    schema = pa.schema(
+        pa.field(name, pa.from_numpy_dtype(values.dtype), nullable=False)
+        for name, values in columns.items()
+    )
     artifact.write_table(
         artifact.part(folder / str(order), shard),
-        pa.Table.from_arrays([to_arrow(values) for values in columns.values()], list(columns)),
+        pa.Table.from_arrays([to_arrow(values) for values in columns.values()], schema=schema),
         artifact.stamp(f"{order}-gram", fingerprint),
-        use_dictionary=few,
-        column_encoding=encodings,
+        compression="lz4",
+        use_dictionary=False,
+        use_byte_stream_split=[name for name in columns if name != "log_backoff"],
         write_statistics=False,
         write_batch_size=1 << 16,
     )

@@ -1,6 +1,7 @@
 """Tokenizing a corpus: one task for each part of its text."""
 
-from functools import lru_cache, partial
+import threading
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,10 +19,14 @@ def spaced(rows: pa.Table, style: Style) -> list[str]:
     return style.spaced(zip(rows["text"].to_pylist(), rows["first"].to_pylist(), strict=True))
 
 
-@lru_cache(maxsize=1)
-def _tokenizer(path: Path, _fingerprint: str) -> Tokenizer:
-    """Loaded once in a process. A cluster's workers outlive the file, hence the fingerprint."""
-    return load_tokenizer(path)
+_thread = threading.local()
+
+
+def _tokenizer(path: Path, fingerprint: str) -> Tokenizer:
+    """One for each thread: threads that share one wait for its regular expression."""
+    if getattr(_thread, "fingerprint", None) != fingerprint:
+        _thread.tokenizer, _thread.fingerprint = load_tokenizer(path), fingerprint
+    return _thread.tokenizer
 
 
 def _encode_part(tokenizer_path: Path, fingerprint: str, folder: Path, source: Path) -> int:
