@@ -21,3 +21,9 @@ def segments(sample: Json) -> list[tuple[str, str]]:
         ("".join(piece for piece, _ in run), "copied" if flag else "new") for flag, run in runs
     ]
     return [(printable(text), kind) for text, kind in [(prompt, "prompt"), *added] if text]
+
+
+def gloss(ngram: Json) -> str:
+    """What an n-gram reads as, where its tokens are only parts of characters."""
+    in_parts = any("\\x" in token for token in ngram["tokens"]) and "\\x" not in ngram["text"]
+    return f" = {visible(ngram['text'])}" if in_parts and "\ufffd" not in ngram["text"] else ""

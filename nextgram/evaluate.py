@@ -8,6 +8,7 @@ whose tokenizers differ.
 import math
 from collections.abc import Mapping
 from itertools import permutations
+from statistics import NormalDist
 
 import numpy as np
 
@@ -35,8 +36,12 @@ def scores(log_probs: Array, sequence: Array, size: int, tokenizer: Tokenizer) -
     return result
 
 
-def _interval(values: Array) -> list[float]:
-    return list(np.quantile(values, [0.025, 0.975]).tolist())
+def _interval(values: Array, tokens: int) -> list[float]:
+    """The middle 95%, widened as Student's t is: few blocks understate their own spread."""
+    blocks = math.isqrt(tokens)
+    student = 1.96 + 2.4 / (blocks - 1) + 3.4 / (blocks - 1) ** 2
+    tail = NormalDist().cdf(-student * math.sqrt(blocks / (blocks - 1)))
+    return np.quantile(values, [tail, 1 - tail]).tolist()
 
 
 def _resampled_sums(values: Array) -> Array:
@@ -70,9 +75,9 @@ def compare(models: Mapping[str, Model], sequence: Array, size: int) -> Json:
         sizes = _resampled_sums(lengths) * size / lengths.sum()  # less any prefix spaces
         tokens = _resampled_sums(np.ones(count, bool))
         for name, drawn in nats.items():
-            results[name]["perplexity_interval"] = _interval(np.exp(drawn / tokens))
+            results[name]["perplexity_interval"] = _interval(np.exp(drawn / tokens), count)
             if "bpb" in results[name]:
-                results[name]["bpb_interval"] = _interval(drawn / math.log(2) / sizes)
+                results[name]["bpb_interval"] = _interval(drawn / math.log(2) / sizes, count)
         for name, other in permutations(nats, 2):
-            ratios[name][other] = _interval(np.exp((nats[name] - nats[other]) / tokens))
+            ratios[name][other] = _interval(np.exp((nats[name] - nats[other]) / tokens), count)
     return {"tokens": count, "bytes": size, "models": results, "ratio_intervals": ratios}

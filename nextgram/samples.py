@@ -25,15 +25,16 @@ def generate(model: Model, index: PhraseIndex, prompt: str, params: Sampling) ->
     tokenizer = model.tokenizer
     context, start = tokenizer.context(prompt), tokenizer.clean(prompt)
     given, samples = context[1:].tolist(), []
-    for number, new in enumerate(sample(model, context, params)):
-        ids = given + [token for token in new.ids if token != tokenizer.eot]
+    made = sample(model, context, params)
+    whole = [given + [token for token in new.ids if token != tokenizer.eot] for new in made]
+    found = copied_spans(index, whole, len(given))
+    for number, (new, ids, spans) in enumerate(zip(made, whole, found, strict=True)):
         pieces = tokenizer.spell(ids)
         if pieces and tokenizer.style.prefix_space:
             pieces[0] = pieces[0].removeprefix(" ")
         added = pieces[len(given) :]
         if added and tokenizer.unknown is not None and start[-1:].isspace():
             added[0] = added[0].lstrip()
-        spans = copied_spans(index, ids, len(given))
         copied = np.zeros(len(ids), bool)
         for span in spans:
             copied[span["start"] : span["stop"]] = True

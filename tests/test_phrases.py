@@ -51,12 +51,17 @@ def test_find_agrees_with_a_plain_search(index, phrase):
 
 @given(texts.map(lambda text: text.replace("\n", "")))
 def test_spans_cover_the_copied_runs_and_name_their_lines(index, text):
-    spans = copying.copied_spans(index, ids(text), 0)
+    _, spans = copying.copied_spans(index, [ids(LINES[0][:5]), ids(text)], 0)
     assert {place for span in spans for place in range(span["start"], span["stop"])} == covered(
         text
     )
     for span in spans:
         assert text[span["start"] : span["stop"]] in LINES[span["line"] - 1]
+
+
+def test_a_span_is_the_longest_match_and_may_begin_in_the_prompt(index):
+    (spans,) = copying.copied_spans(index, [ids(f"dd{LINES[7]}d")], 10)
+    assert [(span["start"], span["stop"], span["line"]) for span in spans] == [(3, 42, 8)]
 
 
 @given(texts)

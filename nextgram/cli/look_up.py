@@ -44,7 +44,7 @@ def _forms(tokenizer: Tokenizer, text: str) -> list[list[int]]:
 
 def _excerpt(index: PhraseIndex, position: int, length: int) -> tuple[str, str, str]:
     start = max(0, position - AROUND)
-    ids = index.tokens[start : position + length + AROUND]
+    ids = index.tokens()[start : position + length + AROUND]
     ends = np.flatnonzero(ids == index.tokenizer.eot)
     first = max(ends[ends < position - start], default=-1) + 1
     last = min(ends[ends > position - start], default=len(ids))

@@ -10,6 +10,7 @@ from nextgram.base.artifact import Json
 from nextgram.base.layout import check_split
 from nextgram.cli.output import Answer, bar, chips, place, plain, sample_text, sources, table
 from nextgram.corpus import text
+from nextgram.display import gloss
 from nextgram.models import Models
 from nextgram.ngram.top import most_frequent
 from nextgram.sample_files import read_samples
@@ -83,11 +84,9 @@ def vocab(models: Models, choice: Choice) -> Answer:
 def ngrams(models: Models, choice: Choice) -> Answer:
     order = models.ngram.checked_order(choice.order)
     found = most_frequent(models.ngram, order, choice.limit)
-    for each in found:
-        each["tokens"] = [models.tokenizer.label(token) for token in each["ids"]]
     rows = (
         [
-            chips(each["tokens"]),
+            chips(each["tokens"]) + plain(gloss(each), "dim"),
             f"{each['count']:,}",
             f"{each['probability']:.2%}",
             bar(each["probability"]),

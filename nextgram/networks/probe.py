@@ -22,7 +22,10 @@ def embedding_map(model: NetworkModel, counts: Array) -> Json:
     """The frequent tokens along the two directions in which they differ most, and neighbours."""
     tokenizer, table = model.tokenizer, model.embeddings().token.weight.detach().numpy()
     ranked = np.argsort(-counts, kind="stable")[: min(5 * MAPPED, len(model.seen))]
-    shown = ranked[:MAPPED]
+    whole = [
+        i for i in ranked.tolist() if i != tokenizer.eot and "\ufffd" not in tokenizer.decode([i])
+    ]
+    shown = np.array(whole)[:MAPPED] if len(whole) >= MAPPED // 4 else ranked[:MAPPED]
     unit = np.pad(directions(table[shown]), ((0, 2), (0, 2)))  # a plane even for tiny tables
     points = (unit @ np.linalg.svd(unit, full_matrices=False)[2][:2].T)[: len(shown)]
     words = [i for i in shown.tolist() if len(tokenizer.label(i).strip()) > 2] or shown.tolist()

@@ -28,8 +28,11 @@ def most_frequent(model: NgramModel, order: int, limit: int) -> list[Json]:
         table = model.read(order, shard)
         for place in np.flatnonzero(found[:, 1] == shard).tolist():
             count, _, row = found[place].tolist()
+            ids = [int(table[name][row]) for name in tables.token_columns(order)]
             entries[place] = {
-                "ids": [int(table[name][row]) for name in tables.token_columns(order)],
+                "ids": ids,
+                "tokens": [model.tokenizer.label(token) for token in ids],
+                "text": model.tokenizer.decode(t for t in ids if t != model.tokenizer.eot),
                 "count": count,
                 "probability": float(np.exp(table["log_prob"][row], dtype=np.float64)),
             }

@@ -3,35 +3,44 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from nextgram.base.arrays import Array
 from nextgram.base.artifact import Json
 from nextgram.base.progress import progress
 from nextgram.base.tasks import threaded
-from nextgram.phrases.index import TOKENS, PhraseIndex
+from nextgram.phrases.index import PhraseIndex
 
 SPAN = 8
-CANDIDATES = 256  # occurrences of a span's first tokens that are followed to find the longest
+AHEAD = 32  # tokens by which the place that matches longest is chosen
 BLOCK = 1 << 20
 
 
-def copied_spans(index: PhraseIndex, ids: Sequence[int], first_new: int) -> list[Json]:
-    """The spans of a sample that reach past its prompt, each with a place where it stands."""
-    spans: list[Json] = []
-    start = max(0, first_new - SPAN + 1)
-    while start + SPAN <= len(ids):
-        offset, found = next(index.matches(ids[start : start + SPAN]), (0, np.empty(0, int)))
-        places, length = np.sort(found[:CANDIDATES]).astype(np.int64) + offset, SPAN
-        if len(places):
-            # The training text ends with end-of-text, which no sample has, so this stays inside.
-            while start + length < len(ids):
-                going = places[index.tokens[places + length] == ids[start + length]]
-                if not len(going):
-                    break
-                places, length = going, length + 1
-            spans.append({"start": start, "stop": start + length, **index.place(int(places[0]))})
-        start += length - SPAN + 1  # the first run of SPAN tokens that is not yet accounted for
-    return spans
+def copied_spans(
+    index: PhraseIndex, samples: Sequence[list[int]], first_new: int
+) -> list[list[Json]]:
+    """Each sample's spans that reach past its prompt, with a place where each stands."""
+    skipped, gap = max(0, first_new - SPAN + 1), -2  # the gap matches nothing
+    joined = np.concatenate([[*ids[skipped:], gap] for ids in samples])
+    phrases = sliding_window_view(np.append(joined, [gap] * (AHEAD - 1)), AHEAD)
+    batches = np.array_split(phrases, -(-len(phrases) // 20_000))
+    positions = np.concatenate([index.longest(batch, SPAN) for batch in batches])
+
+    found: list[list[Json]] = []
+    for ids in samples:
+        size = len(ids[skipped:]) + 1
+        own, positions = positions[:size], positions[size:]
+        found.append([])
+        covered = 0
+        for start in (np.flatnonzero(own >= 0) + skipped).tolist():
+            if start + SPAN > covered:
+                position = int(own[start - skipped])
+                text = index.tokens()[position : position + len(ids) - start]
+                covered = start + int(
+                    np.logical_and.accumulate(text == ids[start:][: len(text)]).sum()
+                )
+                found[-1].append({"start": start, "stop": covered, **index.place(position)})
+    return found
 
 
 def _hashes(ids: Array) -> Array:
@@ -68,13 +77,12 @@ def copied_shares(index: PhraseIndex, sequences: Sequence[Array]) -> list[float]
     in_train = np.zeros(len(runs), bool)
 
     def mark(block: slice) -> None:
-        # A map of its own, so that the pages it read leave memory with it.
-        hashes = _hashes(np.load(index.folder / TOKENS, mmap_mode="r")[block])
+        hashes = _hashes(index.tokens()[block])
         hashes = np.sort(hashes.compress(possible[(hashes >> shift).view(np.int64)]))
         places = runs.searchsorted(hashes)
         in_train[places.compress(runs.take(places, mode="clip") == hashes)] = True
 
-    train = _blocks(len(index.tokens)) if len(runs) else []
+    train = _blocks(index.facts["tokens"]) if len(runs) else []
     for _ in progress(threaded(mark, train), "Looking for leaks", total=len(train)):
         pass
 

@@ -4,9 +4,8 @@ A suffix array lists the text's positions in the order of what follows them. All
 phrase are then neighbours in that list, and two binary searches find them.
 """
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -28,56 +27,77 @@ def _map(path: Path, length: int) -> Array:
         return np.asarray(np.load(path, mmap_mode="r")).reshape(length)
 
 
+def _following(tokens: Array, positions: Array, length: int) -> Array:
+    """The tokens from each position on, with -1 past the end."""
+    places = positions[:, None] + np.arange(length)
+    return np.where(places < len(tokens), tokens.take(places, mode="clip").astype(np.int64), -1)
+
+
+def _shared(some: Array, others: Array) -> Array:
+    """How many leading tokens each pair of rows has in common."""
+    return np.logical_and.accumulate(some == others, axis=1).sum(1)
+
+
+def _bisect(tokens: Array, suffixes: Array, phrases: Array) -> Array:
+    """How many suffixes sort before each phrase. One binary search for all of them at once."""
+    before, rows = np.zeros(len(phrases), np.int64), np.arange(len(phrases))
+    for bit in reversed(range(len(suffixes).bit_length())):
+        trial = np.minimum(before + (1 << bit), len(suffixes))
+        text = _following(tokens, suffixes[trial - 1], phrases.shape[1])
+        differs = (text != phrases).argmax(1)
+        before = np.where(text[rows, differs] < phrases[rows, differs], trial, before)
+    return before
+
+
 class PhraseIndex:
     def __init__(self, folder: Path, tokenizer: Tokenizer) -> None:
         self.folder, self.tokenizer = folder, tokenizer
         self.facts = artifact.read_json(folder / SUMMARY, "index", tokenizer.fingerprint)
-        self.tokens = _map(folder / TOKENS, self.facts["tokens"])
 
-    @cached_property
-    def _stretches(self) -> list[tuple[int, Array, Array]]:
-        """Where each stretch starts, its tokens and its suffix array."""
-        size = self.facts["stretch"]
-        cuts = [
-            (start, self.tokens[start : start + size]) for start in range(0, len(self.tokens), size)
-        ]
-        return [
-            (start, tokens, _map(suffixes_path(self.folder, start // size), len(tokens)))
-            for start, tokens in cuts
-        ]
+    def tokens(self) -> Array:
+        """The training sequence, mapped anew: the pages that are read leave memory with the map."""
+        return _map(self.folder / TOKENS, self.facts["tokens"])
 
-    def matches(self, phrase: Sequence[int]) -> Iterator[tuple[int, Array]]:
-        """All occurrences, in groups of an offset and the positions to add it to."""
-        wanted, length = list(phrase), len(phrase)
-        for start, tokens, suffixes in self._stretches:
-
-            def following(position: int, tokens: Array = tokens) -> list[int]:
-                return tokens[position : position + length].tolist()
-
-            low = bisect_left(suffixes, wanted, key=following)
-            if low < len(suffixes) and following(suffixes[low]) == wanted:
-                yield start, suffixes[low : bisect_right(suffixes, wanted, low, key=following)]
-
-            # A suffix array stops at its stretch's end. Look directly for what runs across it.
-            end = start + len(tokens)
-            across = np.arange(
-                max(start, end - length + 1), min(end, len(self.tokens) - length + 1)
-            )
-            for step, token in enumerate(wanted):
-                if not len(across := across[self.tokens[across + step] == token]):
-                    break
-            else:
-                yield 0, across
+    def _stretches(self) -> Iterator[tuple[int, Array, Array]]:
+        """Where each stretch starts, all tokens from there on, and its suffix array."""
+        size, total = self.facts["stretch"], self.facts["tokens"]
+        for number, start in enumerate(range(0, total, size)):
+            suffixes = _map(suffixes_path(self.folder, number), min(size, total - start))
+            yield start, self.tokens()[start:], suffixes
 
     def find(self, phrase: Sequence[int], limit: int) -> tuple[int, list[int]]:
         """How often the phrase occurs, and its first `limit` positions."""
+        bounds = np.array([phrase, [*phrase[:-1], phrase[-1] + 1]])  # it, and what sorts next
         count = 0
         first: list[int] = []
-        for offset, positions in self.matches(phrase):
-            count += len(positions)
+        for start, tokens, suffixes in self._stretches():
+            end = len(suffixes)
+            inside = suffixes[slice(*_bisect(tokens[:end], suffixes, bounds))]
+            # A suffix array stops at its stretch's end. Look directly for what runs across it.
+            across = np.arange(
+                max(0, end - len(phrase) + 1), min(end, len(tokens) - len(phrase) + 1)
+            )
+            for step, token in enumerate(phrase):
+                if not len(across := across[tokens[across + step] == token]):
+                    break
+            count += len(inside) + len(across)
             if len(first) < limit:
-                first += [offset + p for p in np.sort(positions)[: limit - len(first)].tolist()]
-        return count, first
+                first += (start + np.sort(np.append(inside, across))[:limit]).tolist()
+        return count, first[:limit]
+
+    def longest(self, phrases: Array, at_least: int) -> Array:
+        """For each row, a position that matches most of its start; -1 if none has `at_least`."""
+        lengths, positions = np.full(len(phrases), at_least - 1), np.full(len(phrases), -1)
+        for start, tokens, suffixes in self._stretches():
+            end = len(suffixes)
+            before = _bisect(tokens[:end], suffixes, phrases)
+            # The best match is a neighbour in sorted order, or is cut off by the stretch's end.
+            neighbours = [suffixes.take(before - side, mode="clip") for side in (0, 1)]
+            for candidates in [*neighbours, *np.arange(max(0, end - at_least), end)[:, None]]:
+                shared = _shared(_following(tokens, candidates, phrases.shape[1]), phrases)
+                positions = np.where(shared > lengths, candidates + np.int64(start), positions)
+                lengths = np.maximum(shared, lengths)
+        return positions
 
     def place(self, position: int) -> Json:
         """The document, file and line that a position came from."""
@@ -85,7 +105,7 @@ class PhraseIndex:
         rows, _ = artifact.read_table(path, "places", self.tokenizer.fingerprint)
         number = to_numpy(rows["position"]).searchsorted(position, "right") - 1
         row: Json = rows.slice(number, 1).to_pylist()[0]
-        before = self.tokens[row.pop("position") : position]
+        before = self.tokens()[row.pop("position") : position]
         ids, times = np.unique(before, return_counts=True)
         row["line"] += int(times @ np.array([self.tokenizer.bytes_of(i).count(b"\n") for i in ids]))
         return row

@@ -22,7 +22,7 @@ STYLE: Any = {
     "svg.hashsalt": "nextgram",
     "svg.fonttype": "none",  # the browser has fonts for every script
     "text.parse_math": False,  # a $ in a token is a $
-    "font.size": 9,
+    "font.size": 10,
     "font.sans-serif": ["DejaVu Sans"],
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -102,11 +102,11 @@ def embedding_map(points: list[Json], name: str) -> str:
         for point in points:
             label = visible(point["token"].strip() or point["token"])[:16]
             x, y = (point["x"] - left) / (right - left), (point["y"] - bottom) / (top - bottom)
-            reach = 0.007 * len(label.encode()) + 0.006
-            if all(abs(x - u) > reach + r or abs(y - v) > 0.034 for u, v, r in taken):
+            reach = 0.0085 * len(label.encode()) + 0.008
+            if all(abs(x - u) > reach + r or abs(y - v) > 0.045 for u, v, r in taken):
                 taken.append((x, y, reach))
                 axes.text(
-                    point["x"], point["y"], label, size=8, color=INK, ha="center", va="center"
+                    point["x"], point["y"], label, size=10, color=INK, ha="center", va="bottom"
                 )
     return _inline(svg)
 

@@ -71,7 +71,7 @@ def describe(corpus: Corpus, scratch: Path) -> Json:
         "orders": model.facts["orders"],
         "top": [
             [
-                {"tokens": [tokenizer.label(token) for token in row["ids"]], "count": row["count"]}
+                {key: row[key] for key in ("tokens", "text", "count")}
                 for row in most_frequent(model, order, 8)
             ]
             for order in range(1, min(model.n, ORDERS) + 1)

@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 
 from nextgram.base.artifact import Json
 from nextgram.base.errors import printable
-from nextgram.display import segments, visible
+from nextgram.display import gloss, segments, visible
 from nextgram.report import charts
 from nextgram.report.ranking import TITLES, rank
 from nextgram.tokens.tokenizer import END_OF_TEXT
@@ -35,6 +35,7 @@ def render(corpora: dict[str, Json], params: dict[str, Any]) -> str:
         visible=lambda token: "¶" if token == END_OF_TEXT else visible(token),
         printable=printable,
         segments=segments,
+        gloss=gloss,
         shade=lambda token: zlib.crc32(token.encode()) % 6,
         number=lambda value, digits=0: f"{value:,.{digits}f}",
         percent=lambda value, digits=0: f"{value:.{digits}%}",

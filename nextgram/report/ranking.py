@@ -2,6 +2,7 @@
 
 from nextgram.base.artifact import Json
 
+SHORT = 1000  # tokens
 TITLES = {"ngram": "n-gram model", "rnn": "RNN", "transformer": "transformer", "mixture": "mixture"}
 
 
@@ -14,6 +15,10 @@ def rank(evaluation: Json) -> Json:
     rows = [{"name": name, **scores} for name, scores in scored["models"].items()]
     rows.sort(key=lambda row: row.get("perplexity", float("inf")))
     headline, detail = _verdict(rows, scored["ratio_intervals"])
+    if scored["tokens"] < SHORT:
+        detail = (
+            f"{detail} With only {scored['tokens']} {split} tokens, this is a rough guide.".strip()
+        )
     return {
         "split": split,
         "tokens": scored["tokens"],
