@@ -24,16 +24,17 @@ lint: $(VENV)/.installed-lint
 	$(RUN) ruff format --check .
 	$(RUN) mypy
 
-SWEEP := ngram.n=1 ngram.n=2 ngram.n=3 ngram.n=5 windows.stride=16 windows.stride=128 \
+SWEEP := ngram.n=1 ngram.n=2 ngram.n=5 windows.stride=16 windows.stride=128 \
 	generate.temperature=0.3 generate.temperature=1.5
 
 sweep: $(VENV)/.installed
 	@for setting in $(SWEEP); do \
 		echo "Experiment $$setting"; \
-		$(RUN) dvc exp run --quiet --temp --force --name "$$(echo $${setting#*.} | tr = -)" \
-			-S 'networks=$(NETWORKS)' -S $$setting || exit; \
+		name=$$(echo $${setting#*.} | tr = -); \
+		$(RUN) dvc exp remove --quiet $$name 2>/dev/null; \
+		$(RUN) dvc exp run --quiet --temp --name $$name -S 'networks=$(NETWORKS)' -S $$setting || exit; \
 	done
-	@$(RUN) nextgram compare --plot ngram.n
+	@$(RUN) nextgram compare
 
 bench: $(VENV)/.installed-bench
 	@$(RUN) benchmarks.peers

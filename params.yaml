@@ -1,9 +1,9 @@
 # Change a value and run `dvc repro`, or try one with `dvc exp run -S ngram.n=4`.
-# docs/params.md describes every setting.
+# Every setting is described in docs/params.md of nextgram's repository.
 
 corpora:  # add your own with `nextgram add NAME PATH_OR_URL`
   verdict:
-    source: data/sources/the-verdict.yaml  # a text file, a table, a folder or a pointer to a URL
+    source: data/sources/the-verdict.yaml  # a pointer to a URL, or a text in data/local/
     document: file  # what one document is: line | paragraph | file
   frankenstein:
     source: data/sources/frankenstein.yaml

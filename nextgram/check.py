@@ -55,3 +55,11 @@ def checked_params(path: Path) -> dict[str, Any]:
     machine.memory()
     machine.workers()
     return params
+
+
+def check_device(params: dict[str, Any]) -> None:
+    settings = TrainParams.read(params, "train")
+    if params["networks"] and settings.device != "cpu":
+        from nextgram.networks.train import set_up
+
+        set_up(settings)

@@ -9,7 +9,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from nextgram.base import machine
+from nextgram.base import artifact, machine
 from nextgram.base.errors import UserError, explain
 from nextgram.base.params import Section, read_yaml
 from nextgram.base.progress import progress
@@ -73,6 +73,14 @@ def fetch(pointer: Pointer, folder: Path, scratch: Path) -> None:
             )
     folder.mkdir(parents=True, exist_ok=True)
     shutil.move(staged, folder / pointer.file)
+
+
+def fetch_output(pointer: Pointer | None, folder: Path) -> None:
+    """Fill a stage's output folder: the file, if there is one to fetch, and where it came from."""
+    if pointer:
+        with machine.scratch("-".join(folder.parts)) as scratch:
+            fetch(pointer, folder, scratch)
+    artifact.write_json(folder / "_origin.json", pointer.model_dump() if pointer else {})
 
 
 def download(url: str, digest: str | None, target: Path) -> None:

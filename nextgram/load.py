@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 
 from nextgram.base import artifact
+from nextgram.base.errors import UserError as UserError
 from nextgram.base.layout import check_split
 from nextgram.model import Model
 from nextgram.ngram import tables

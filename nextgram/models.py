@@ -68,7 +68,7 @@ class Models:
         if not self.networks or (name is not None and name not in self.networks):
             raise UserError(
                 "Only networks learn embeddings, and this run has "
-                f"{' and '.join(self.networks) or 'none'}. Choose one of those, or list it under "
+                f"{' and '.join(self.networks) or 'none'}. To train one, list it under "
                 "`networks` in params.yaml and run `dvc repro`."
             )
         read_config(self.corpus, name := name or self.networks[0], self.tokenizer)

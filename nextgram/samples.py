@@ -21,6 +21,15 @@ def note_unknown_words(tokenizer: Tokenizer, prompt: str) -> None:
         note(f"Not in the vocabulary, and read as {UNKNOWN}: {', '.join(map(repr, words))}.")
 
 
+def note_prompt(tokenizer: Tokenizer, prompt: str) -> None:
+    note_unknown_words(tokenizer, prompt)
+    if prompt.endswith(" ") and tokenizer.pattern:
+        note(
+            f"The prompt ends with a space, which {tokenizer.name} mostly makes part of the next "
+            "word. Leave it off for likelier text."
+        )
+
+
 def generate(model: Model, index: PhraseIndex, prompt: str, params: Sampling) -> list[Json]:
     tokenizer = model.tokenizer
     context, start = tokenizer.context(prompt), tokenizer.clean(prompt)

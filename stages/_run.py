@@ -14,9 +14,12 @@ explain_uncaught_errors()
 os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 
 
-def begin(*names: str) -> tuple[dict[str, Any], list[str]]:
-    """The checked params, and the stage's arguments, which `names` describes."""
-    from nextgram.check import checked_params
+def begin(*names: str, device: bool = False) -> tuple[dict[str, Any], list[str]]:
+    """The checked params, and the stage's arguments, which `names` describes.
+
+    Looking for the `device` takes seconds, so only a corpus's first stage does.
+    """
+    from nextgram.check import check_device, checked_params
 
     params, arguments = checked_params(Path("params.yaml")), sys.argv[1:]
     choices = {"corpus": params["corpora"], "network": params["networks"]}
@@ -25,4 +28,6 @@ def begin(*names: str) -> tuple[dict[str, Any], list[str]]:
     ):
         wanted = " and ".join(f"a {name} from params.yaml" for name in names) or "no argument"
         raise UserError(f"This stage takes {wanted}. `dvc repro` runs it that way.")
+    if device:
+        check_device(params)
     return params, arguments

@@ -11,6 +11,8 @@ from nextgram.corpus.clean import clean
 from nextgram.corpus.params import CleanParams, SplitParams, read_corpora
 from nextgram.download import read_pointer
 
+LONG_PARAGRAPH = 10_000  # bytes
+
 
 def main() -> None:
     params, (name,) = begin("corpus")
@@ -28,9 +30,15 @@ def main() -> None:
     note(f"Documents{', as the folder splits them' * summary['own_split']}: {sizes}.")
     for what, count in summary["dropped"].items():
         note(f"Dropped {what}: {count:,}.")
+    train = splits["train"]
+    if settings.document == "paragraph" and train["bytes"] > LONG_PARAGRAPH * train["documents"]:
+        note(
+            f"{name} has hardly any blank lines, so its lines were joined into very long "
+            "paragraphs. If each line stands alone, set the corpus's `document` to line."
+        )
     for split in HELD_OUT:
         if getattr(shares, split) and not splits[split]["documents"]:
-            why = "has no file for" if summary["own_split"] else "has too few lines for"
+            why = "has no file for" if summary["own_split"] else "is too short for"
             note(f"{name} {why} a {split} split, so the {split} scores are left out.")
 
 

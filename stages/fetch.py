@@ -4,19 +4,14 @@ from stages._run import begin
 
 from pathlib import Path
 
-from nextgram.base import artifact, machine
 from nextgram.base.layout import Corpus
 from nextgram.corpus.params import read_corpora
-from nextgram.download import fetch, read_pointer
+from nextgram.download import fetch_output, read_pointer
 
 
 def main() -> None:
-    params, (name,) = begin("corpus")
-    source, raw = read_corpora(params)[name].source, Corpus(name).raw
-    if pointer := read_pointer(Path(source)):
-        with machine.scratch(f"fetch-{name}") as scratch:
-            fetch(pointer, raw, scratch)
-    artifact.write_json(raw / "_origin.json", pointer.model_dump() if pointer else {"local": True})
+    params, (name,) = begin("corpus", device=True)
+    fetch_output(read_pointer(Path(read_corpora(params)[name].source)), Corpus(name).raw)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ def main() -> None:
     models = Models(corpus, params["networks"])
     fingerprint, index = models.tokenizer.fingerprint, PhraseIndex(corpus.index, models.tokenizer)
     for prompt in settings.prompts:
-        samples.note_unknown_words(models.tokenizer, prompt)
+        samples.note_prompt(models.tokenizer, prompt)
 
     findings = {}
     for model_name, model in models.usable(models.names)[0].items():

@@ -49,6 +49,11 @@ def need(present, reason):
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
+def in_checkout(*arguments):
+    need((REPO / ".git").exists(), "needs a git checkout; `make quickstart` makes one of a zip")
+    return git(REPO, *arguments)
+
+
 def story(seed=0, lines=200):
     pick = random.Random(seed).choice
     who = ["the cat", "a dog", "the old sailor", "my sister", "the café owner", "a stranger"]
@@ -127,6 +132,14 @@ class Project:
 
     def dvc(self, *arguments, **options):
         return self.shell("dvc", *arguments, **options).stdout
+
+    def make_target(self, *arguments, **environment):
+        """Run the Makefile with this environment standing in for the one that it would install."""
+        need(shutil.which("make"), "needs make")
+        options = ["--file", REPO / "Makefile", f"VENV={sys.prefix}"]
+        return self.shell(
+            "make", *options, f"--old-file={sys.prefix}/.installed", *arguments, **environment
+        )
 
     def commit(self):
         git(self.root, "add", "--all")

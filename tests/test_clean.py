@@ -92,6 +92,18 @@ def test_one_huge_line_is_cut_at_spaces(make):
 
 
 @pytest.mark.parametrize(
+    "text", [story(), "天地玄黄，宇宙洪荒。\n" * 2000], ids=["english", "chinese"]
+)
+def test_lines_read_as_one_paragraph_still_get_their_splits(make, capsys, text):
+    table = cleaned(make(text * 2, "paragraph"))
+    shares = table.text.str.len() / table.text.str.len().sum()
+    assert dict(zip(table.split, shares, strict=True)) == pytest.approx(
+        {"train": 0.9, "valid": 0.05, "test": 0.05}, abs=0.002
+    )
+    assert "`document` to line" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
     ("text", "splits"),
     [
         ("a", ["train"]),
@@ -101,7 +113,7 @@ def test_one_huge_line_is_cut_at_spaces(make):
 )
 def test_a_tiny_corpus_fills_the_splits_that_it_can(make, capsys, text, splits):
     assert cleaned(make(text)).split.tolist() == splits
-    assert ("too few lines for a valid split" in capsys.readouterr().err) == ("valid" not in splits)
+    assert ("too short for a valid split" in capsys.readouterr().err) == ("valid" not in splits)
 
 
 def test_duplicates_go_before_the_split_and_are_reported(make, capsys):
@@ -143,9 +155,21 @@ def test_gutenberg_header_and_licence_are_dropped(make, capsys, text, books):
     assert "Project Gutenberg's header and licence" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    "layout", ["{long}{start}{tale}", "{tale}{end}{long}", "{long}{end}{long}{end}"]
+)
+def test_a_books_worth_of_text_is_never_dropped_as_a_licence(make, layout):
+    project = make(
+        layout.format(long=TALE * 2000, start=START, tale=TALE, end=END), split=NO_HELD_OUT
+    )
+    with pytest.raises(UserError, match=r"c\.txt has more text outside.*clean\.gutenberg"):
+        cleaned(project)
+    assert len(cleaned(project.set(clean={"gutenberg": False}))) > 4000
+
+
 def test_a_title_line_alone_is_no_gutenberg_header():
     text = HEAD + "I found it at Project Gutenberg.\n"
-    assert list(gutenberg.strip([text], Counter())) == [text]
+    assert list(gutenberg.strip([text], "x", Counter())) == [text]
 
 
 def test_text_with_nowhere_to_cut_is_refused(make):

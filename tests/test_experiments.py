@@ -1,9 +1,11 @@
 """Real DVC experiments, and the commands that read them."""
 
 import json
+import re
 
 import pytest
 
+from nextgram import load
 from nextgram.base.errors import UserError
 from tests.support import Project
 
@@ -20,6 +22,7 @@ def project(tmp_path_factory):
     project.dvc("checkout")
     project.dvc("exp", "run", "--temp", "--name", "stride", "-S", "windows.stride=2")
     project.dvc("exp", "run", "--temp", "--name", "hot", "-S", "generate.temperature=3")
+    project.dvc("exp", "run", "--temp", "--name", "partial", "-S", "ngram.n=1", "ngrams@c")
     project.dvc("exp", "run", "--queue", "--name", "broken", "-S", "ngram.n=0")
     project.dvc("exp", "run", "--run-all")
     return project
@@ -51,6 +54,8 @@ def test_compare_shows_what_differs_and_names_the_failure(project):
 
     shown = project.say("compare", "--plot", "ngram.n", "--metric", "test_bpb", "--out", "n.svg")
     assert "broken failed" in shown
+    assert "partial has no scores" in shown
+    assert (runs["partial"]["scores"], runs["partial"]["sample"]) == ({}, None)
     assert f"{runs['order']['scores']['ngram']['test_bpb']:.4f}" in shown
     assert "ngram test_bpb" in (project.root / "n.svg").read_text("utf-8")
     with pytest.raises(UserError, match="differs between the runs"):
@@ -72,7 +77,19 @@ def test_a_past_run_is_read_without_a_checkout(project):
         "generate", "the cat", "--temperature", 3
     )
     assert project.digests() == before
-    with pytest.raises(UserError, match="not one git revision or experiment"):
+    with pytest.raises(load.UserError, match="not one git revision or experiment"):
         project.load("vocab", rev="nope")
     with pytest.raises(UserError, match="not in DVC's cache"):
         project.load("vocab", rev="HEAD~1")
+
+
+def test_make_sweep_reruns_only_what_each_setting_affects(project, tmp_path):
+    copy = project.copy(tmp_path / "copy")
+    with (copy.root / "stages/clean.py").open("a") as file:
+        file.write("    open(__import__('os').environ['DVC_ROOT'] + '/cleaned', 'w').close()\n")
+    copy.dvc("commit", "--force")
+    copy.commit()
+    for _ in range(2):  # the names are taken the second time
+        said = copy.make_target("sweep", "SWEEP=ngram.n=2").stdout
+        assert re.search(r"n-2 +ngram.n=2 +\d", said)
+    assert not (copy.root / "cleaned").exists()

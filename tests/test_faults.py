@@ -6,8 +6,9 @@ import sys
 
 import pandas as pd
 import pytest
+import torch
 
-from nextgram.base.errors import UserError
+from nextgram.base.errors import UserError, explain
 from tests.books import REPO
 from tests.support import STAGES, Project, need, one_message
 
@@ -84,6 +85,13 @@ def test_a_full_disk_gets_one_message(trained, tmp_path, stage):
         "bash", "-c", command, check=False, PYTHONPATH=str(REPO)
     )
     one_message(done, "The disk is full", "dvc checkout")
+
+
+def test_torch_out_of_memory_gets_a_message():
+    with pytest.raises(RuntimeError) as caught:
+        torch.empty(2**60, dtype=torch.uint8)
+    assert explain(caught.value).startswith("Out of memory")
+    assert explain(RuntimeError("a bug")) is None
 
 
 @pytest.mark.parametrize("stage", STAGES)

@@ -10,7 +10,7 @@ from nextgram.base.errors import UserError
 from nextgram.networks import resume
 from nextgram.networks.transformer import Attention
 from nextgram.tokens.stream import Stream
-from tests.support import BOTH, NO_HELD_OUT, STAGES
+from tests.support import BOTH, NO_HELD_OUT, STAGES, story
 
 TO_TRAIN = STAGES[: STAGES.index("train") + 1]
 
@@ -112,6 +112,14 @@ def test_changed_inputs_never_resume(trained, tmp_path, capsys, change):
     assert "Resuming" not in capsys.readouterr().err
 
 
+def test_a_changed_text_never_resumes(trained, tmp_path, capsys):
+    interrupt(project := trained.copy(tmp_path / "copy").set(networks=["rnn"]))
+    first, second, *rest = story().splitlines(keepends=True)
+    project.write("data/sources/c.txt", "".join([second, first, *rest]))  # the same counts
+    project.run(TO_TRAIN)
+    assert "Resuming" not in capsys.readouterr().err
+
+
 def test_a_budget_in_epochs_and_no_valid_split(make):
     project = make(
         networks=["rnn"], split=NO_HELD_OUT, rnn={"steps": None, "epochs": 2, "batch_size": 500}
@@ -130,4 +138,4 @@ def test_a_diverging_loss_stops_with_a_message(make):
 def test_an_absent_device_is_named(make, monkeypatch, device):
     monkeypatch.setattr(f"torch.{device}.is_available", lambda: False)
     with pytest.raises(UserError, match=f"train.device is {device}.*Set it to cpu"):
-        make(networks=["rnn"], train={"device": device}).run(TO_TRAIN)
+        make(networks=["rnn"], train={"device": device}).run(["fetch"])

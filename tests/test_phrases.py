@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nextgram.base.errors import UserError
 from nextgram.phrases import build, copying
 from nextgram.phrases.index import PhraseIndex
 from tests.support import NO_HELD_OUT, TO_INDEX, Project
@@ -77,11 +78,27 @@ def test_a_leak_shows_in_the_metrics(make):
 
 
 @pytest.mark.parametrize("document", ["line", "file"])
-def test_find_counts_a_phrase_at_the_start_of_a_line_and_inside_one(make, document):
+@pytest.mark.parametrize("tokenizer", ["bpe", "word"])
+def test_find_counts_a_phrase_at_the_start_of_a_line_and_inside_one(make, document, tokenizer):
     text = "old sailor waved\nno\n\nthe old sailor slept\n" * 30
-    project = make(text, document, split=NO_HELD_OUT, tokenize={"tokenizer": "bpe"}).run(TO_INDEX)
+    project = make(text, document, split=NO_HELD_OUT, tokenize={"tokenizer": tokenizer}).run(
+        TO_INDEX
+    )
     found = project.ask("find", "old sailor", "--limit", 3)
     assert found["count"] == 60
     assert [(place["file"], place["line"]) for place in found["places"]] == [
         ("c.txt", n) for n in (1, 4, 5)
     ]
+
+
+def test_a_place_in_a_table_is_its_row(make):
+    files = {"a.jsonl": '{"text": "one"}\n{"text": "two\\nlines"}'}
+    project = make(files, "file", split=NO_HELD_OUT).run(TO_INDEX)
+    assert project.ask("find", "lines")["places"][0]["line"] == 2
+
+
+def test_find_does_not_deny_a_word_that_became_unknown(make):
+    project = make("a a rare", tokenize={"tokenizer": "word"}, vocab={"min_count": 2}).run(TO_INDEX)
+    with pytest.raises(UserError, match=r"'rare'.*vocab\.min_count"):
+        project.ask("find", "a rare")
+    assert project.set(vocab={"min_count": 1}).run(TO_INDEX).ask("find", "absent")["count"] == 0

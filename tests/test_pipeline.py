@@ -8,7 +8,7 @@ import pytest
 
 from nextgram.base.params import read_yaml
 from tests.books import REPO
-from tests.support import BOTH, PIPELINE, Project, story
+from tests.support import BOTH, PIPELINE, Project, in_checkout, story
 
 pytestmark = pytest.mark.xdist_group("pipeline")
 
@@ -58,7 +58,8 @@ def ran(output):
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     project = Project.make(tmp_path_factory.mktemp("dvc") / "a", with_git=True, networks=BOTH)
-    project.dvc("repro")
+    project.said = project.make_target("quickstart").stdout
+    project.changed = project.shell("git", "status", "--porcelain", "--untracked-files").stdout
     project.commit()
     return project
 
@@ -71,8 +72,25 @@ def project(built, tmp_path):
 def test_a_second_repro_runs_nothing_and_git_stays_clean(built):
     assert ran(built.dvc("repro")) == set()
     assert built.shell("git", "status", "--porcelain").stdout == ""
-    tracked = built.shell("git", "ls-files", "artifacts", "data/text", "data/tokens", "data/raw")
-    assert tracked.stdout.split() == ["artifacts/metrics.json"]
+    assert built.changed.splitlines() == ["?? artifacts/metrics.json", "?? dvc.lock"]
+
+
+def test_quickstart_ends_with_samples_scores_and_paths(built):
+    score = built.metrics["c"]["rnn"]["test_perplexity"]
+    assert re.search(rf"rnn +{score:.1f} +[\d.]+ +the cat", built.said)
+    assert "artifacts/report/index.html" in built.said
+
+
+def test_the_committed_results_meet_their_targets():
+    scores = in_checkout("show", "HEAD:artifacts/metrics.json")
+    found = {
+        name: each["test_perplexity"]
+        for name, each in json.loads(scores)["frankenstein"].items()
+        if name in ("ngram", *BOTH, "mixture")
+    }
+    for name, ratio in {"rnn": 0.80, "transformer": 0.90, "mixture": 0.66}.items():
+        assert found[name] / found["ngram"] <= ratio
+        assert f"{found[name]:.1f}" in (REPO / "docs/models.md").read_text("utf-8")
 
 
 def test_another_clone_gives_the_same_bytes_whatever_the_machine_settings(built, tmp_path):

@@ -6,7 +6,6 @@ import shutil
 import sysconfig
 import venv
 import zipfile
-from pathlib import Path
 
 import pytest
 
@@ -14,7 +13,7 @@ from nextgram.base.errors import UserError
 from nextgram.base.params import read_yaml
 from nextgram.project.init import init
 from tests.books import REPO
-from tests.support import SMALL, Project, need, story
+from tests.support import SMALL, Project, in_checkout, story
 
 SECRET = "my private diary entry"
 
@@ -27,9 +26,7 @@ def in_git(project):
 @pytest.fixture
 def download(tmp_path):
     """The repository's files without git, as in a downloaded zip."""
-    listed = (
-        Project(REPO).shell("git", "ls-files", "--cached", "--others", "--exclude-standard").stdout
-    )
+    listed = in_checkout("ls-files", "--cached", "--others", "--exclude-standard")
     for name in listed.splitlines():
         if (REPO / name).exists():
             (tmp_path / "nextgram-main" / name).parent.mkdir(parents=True, exist_ok=True)
@@ -82,11 +79,10 @@ def test_an_installed_package_makes_a_working_project(download, tmp_path, way):
             "exp", "run", "-S", "networks=[]", "-S", "tokenize.tokenizer=byte", **no_identity
         )
     assert list(project.metrics) == ["mes-ecrits"]
-    assert SECRET not in in_git(project).replace(f'"{SECRET}"', "")
+    assert SECRET not in in_git(project)
 
 
 def test_quickstart_in_a_zip_without_network(download, server, tmp_path):
-    need(shutil.which("make"), "needs make")
     pointer = f"urls: [{server.url}/book.txt]\nsha256: '{'0' * 64}'\n"
     for book in ("the-verdict", "frankenstein"):
         download.write(f"data/sources/{book}.yaml", pointer)
@@ -96,14 +92,7 @@ def test_quickstart_in_a_zip_without_network(download, server, tmp_path):
         .replace("tokenizer: gpt2", "tokenizer: byte")
     )
     download.write("params.yaml", re.sub(r"networks:.*\n(  - .*\n)+", "networks: []\n", text))
-    environment = Path(sysconfig.get_path("scripts")).parent
-    done = download.shell(
-        "make",
-        "quickstart",
-        f"VENV={environment}",
-        f"--old-file={environment}/.installed",
-        NEXTGRAM_MIRROR="",
-    )
+    done = download.make_target("quickstart", NEXTGRAM_MIRROR="")
     assert "could not be fetched" in done.stderr
     assert "data/local" in done.stderr
     assert "offline-demo/artifacts/report/index.html" in done.stdout
@@ -190,6 +179,25 @@ def test_a_refused_add_changes_nothing(fresh, tmp_path, name, content, message):
     assert (
         fresh.shell("git", "status", "--porcelain", "--ignored", "--", ".", ":!.dvc").stdout == ""
     )
+
+
+@pytest.mark.parametrize(
+    ("files", "option"),
+    [
+        ({"a.csv": "id,body\n1,words"}, ["--field", "body"]),
+        ({"a.txt": "é".encode("cp1252")}, ["--encoding", "windows-1252"]),
+        ({"a.tsv": 'text\n"Stop," she said.'}, ["--no-quotes"]),
+        ({"night-train.txt": "a", "driving-test.txt": "b", "holiday.txt": "c"}, ["--no-own-split"]),
+    ],
+)
+def test_add_names_the_option_that_then_works(fresh, files, option):
+    for name, content in files.items():
+        fresh.write(f"data/sources/mine/{name}", content)
+    with pytest.raises(UserError, match=option[0]):
+        fresh.say("add", "mine", "data/sources/mine")
+    fresh.say("add", "mine", "data/sources/mine", *option)
+    changed = fresh.shell("git", "status", "--porcelain").stdout
+    assert changed.splitlines() == ["A  data/local/mine.dvc", " M params.yaml"]
 
 
 def test_init_overwrites_nothing_and_takes_back_a_failure(tmp_path):

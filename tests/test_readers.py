@@ -64,6 +64,8 @@ SAME = {
     "pipes.csv": FRAME.to_csv(index=False, sep="|"),
     "header.csv": CSV.replace("id,text", "ID, Text "),
     "title.csv": "My notes, 2024\n\n" + CSV,
+    "title-is-field.csv": "Text\n" + CSV,
+    "padded-title.csv": "Notes,\n" + CSV,
     "empty-rows.csv": CSV.replace("\n", "\n,\n\n"),
     "one-column.csv": "text\n" + PLAIN,
     "a.parquet": parquet(FRAME),
@@ -136,6 +138,10 @@ BROKEN = {
     "surrogate.jsonl": (r'{"text": "\ud83d"}', "line 1.*surrogate"),
     "comma.csv": ("id,text\n1,fine\n2,not, quoted\n", "line 3.*3 cells"),
     "quote.csv": ('id,text\n1,"open\n2,swallowed\n', "line 2"),
+    "chat.csv": (
+        "id,type,message\n1,text,hi\n2,text,bye\n",
+        "no field 'text'; it has 'id', 'type'",
+    ),
     "twice.csv": ("text,text\na,b\n", "more than one field"),
 }
 
@@ -146,6 +152,14 @@ def test_bad_input_is_named(read, name):
     with pytest.raises(UserError, match=message) as caught:
         read({name: content})
     assert name in str(caught.value)
+
+
+@pytest.mark.parametrize("cells", [['"Stop', "middle", 'now"'], ['"Stop," she said.']])
+def test_stray_quotes_in_a_tsv_file_are_not_guessed_at(read, cells):
+    files = {"a.tsv": "id\ttext\n" + "".join(f"1\t{cell}\n" for cell in cells)}
+    with pytest.raises(UserError, match=r"line 2.*`quotes` to false"):
+        read(files)
+    assert read(files, quotes=False).text.tolist() == cells
 
 
 def test_no_row_is_dropped_in_silence(read, capsys):

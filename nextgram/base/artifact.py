@@ -16,7 +16,7 @@ from nextgram.base.errors import UserError, explain
 
 FORMAT = 1
 KEY = "nextgram"
-REMEDY = "Run `dvc checkout --force` to restore it, or `dvc repro` to build it again."
+REMEDY = "Run `dvc repro` to restore it or build it again."
 ROW_GROUP = 1 << 20
 
 Json = dict[str, Any]

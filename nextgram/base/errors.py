@@ -30,6 +30,11 @@ def note(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
 
 
+def _out_of_memory(error: BaseException) -> bool:
+    torch_says = ("can't allocate memory", "not enough memory", "out of memory")
+    return isinstance(error, MemoryError) or any(words in str(error) for words in torch_says)
+
+
 def explain(error: BaseException | None) -> str | None:
     """The message for a fault of the input or the machine, or None for a bug."""
     match error:
@@ -44,10 +49,10 @@ def explain(error: BaseException | None) -> str | None:
                 f"{sys.executable} has no module {error.name!r}. Activate the environment that "
                 "nextgram is installed in (source .venv/bin/activate) and run the command again."
             )
-        case MemoryError():
+        case MemoryError() | RuntimeError() if _out_of_memory(error):
             return (
-                "Out of memory. Lower NEXTGRAM_MEMORY or NEXTGRAM_WORKERS, or the sizes in "
-                "params.yaml, and run the command again."
+                "Out of memory. For a network, lower windows.length, batch_size or hidden in "
+                "params.yaml. For the other stages, lower NEXTGRAM_MEMORY."
             )
         case OSError(errno=errno.ENOSPC | errno.EDQUOT | errno.EFBIG):
             return (

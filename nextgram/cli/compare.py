@@ -9,18 +9,20 @@ from rich.console import RenderableType
 from nextgram.base.artifact import Json
 from nextgram.base.errors import UserError
 from nextgram.base.params import unknown_name
-from nextgram.cli.output import Answer, bar, plain, table
+from nextgram.cli.output import Answer, bar, plain, shortened, table
 from nextgram.project import experiments
 from nextgram.project.run import Run
 
 # Valid comes first: it is the score to choose settings by.
 COLUMNS = {
-    "valid_bpb": ("valid\nbits/byte", ".4f"),
-    "test_bpb": ("test\nbits/byte", ".4f"),
+    "valid_bpb": ("valid\nbpb", ".4f"),
+    "test_bpb": ("test\nbpb", ".4f"),
     "test_perplexity": ("test\nperplexity", ",.1f"),
     "test_zero_share": ("test\np = 0", ".0%"),
-    "distinct": ("distinct", ".0%"),
-    "copied": ("copied", ".0%"),
+}
+WITHOUT_SCORES = {
+    "failed": ("failed. See why: dvc queue logs {name}", "red"),
+    "unfinished": ("has no scores: its report stage has not run with these params.", "yellow"),
 }
 
 
@@ -34,48 +36,54 @@ def _shown(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
+def _changes(runs: list[Json], keys: list[str]) -> tuple[list[str], list[list[str]]]:
+    """What all later runs change from the first, and what each changes besides.
+
+    The first run lists its own values of the latter, so that every difference has both sides.
+    """
+
+    def settings(run: Json, among: list[str]) -> list[str]:
+        return [shortened(f"{key}={_shown(run['params'].get(key))}", 40) for key in among]
+
+    first, *later = runs
+    changed = [[k for k in keys if run["params"].get(k) != first["params"].get(k)] for run in later]
+    shared = [
+        k for k in keys if len(later) > 1 and len({_shown(r["params"].get(k)) for r in later}) == 1
+    ]
+    own = [[key for key in each if key not in shared] for each in changed]
+    rows = [settings(run, each) for run, each in zip(later, own, strict=True)]
+    return settings(runs[-1], shared), [settings(first, keys), *rows]
+
+
 def _tables(runs: list[Json], keys: list[str], model: str) -> list[RenderableType]:
-    columns = {
-        k: v for k, v in COLUMNS.items() if any(k in r["scores"].get(model, {}) for r in runs)
-    }
+    found = [run["scores"].get(model, {}) for run in runs]
+    columns = {key: style for key, style in COLUMNS.items() if any(key in each for each in found)}
+    shared, changes = _changes(runs, keys)
     windows = len({run["windows"] for run in runs} - {None}) > 1
-    headers = ["run", *(">" + key.replace(".", ".\n") for key in keys)]
-    headers += [f">{title}" for title, _ in columns.values()] + [">windows"] * windows
-    rows = []
-    for run in runs:
-        scores = run["scores"].get(model, {})
+    score_rows, sample_rows = [], []
+    for run, scores, changed in zip(runs, found, changes, strict=True):
         cells = [
             format(scores[k], style) if k in scores else "-" for k, (_, style) in columns.items()
         ]
-        settings = [_shown(run["params"][key]) if key in run["params"] else "-" for key in keys]
-        rows.append(
-            [
-                run["name"],
-                *settings,
-                *cells,
-                *[f"{run['windows'] or 0:,}" if scores else "-"] * windows,
-            ]
-        )
-    view: list[RenderableType] = [table(headers, rows), plain("")]
-    view.append(
+        score_rows.append([run["name"], "\n".join(changed), *cells])
+        if scores:
+            shares = [f"{scores[key]:.0%}" for key in ("distinct", "copied")]
+            counted = [f"{run['windows']:,}"] * windows
+            sample_rows.append(
+                [run["name"], *counted, *shares, shortened(run["sample"] or "", 100)]
+            )
+
+    view: list[RenderableType] = [
+        table(["run", "params", *(f">{title}" for title, _ in columns.values())], score_rows),
+        plain(f"All but {runs[0]['name']} also have {', '.join(shared)}.\n" if shared else ""),
         table(
-            ["run", "first sample"],
-            (
-                [run["name"], " ".join(run["sample"].split())[:140]]
-                for run in runs
-                if run["sample"] is not None
-            ),
-        )
-    )
+            ["run", *[">windows"] * windows, ">distinct", ">copied", "first sample"], sample_rows
+        ),
+    ]
     for run in runs:
-        if run["status"] == "failed":
-            view.append(
-                plain(f"{run['name']} failed. See why: dvc queue logs {run['name']}", "red")
-            )
-        elif run["status"] != "success":
-            view.append(
-                plain(f"{run['name']} is {run['status']}, and has no scores yet.", "yellow")
-            )
+        if run["status"] != "success":
+            words, style = WITHOUT_SCORES.get(run["status"], ("is {status}.", "yellow"))
+            view.append(plain(f"{run['name']} {words.format(**run)}", style))
     return view
 
 
@@ -130,7 +138,7 @@ def compare(run: Run, corpus: str | None, model: str, plot: Plot, all_commits: b
     found = experiments.read_runs(run.root, all_commits)
     if not found:
         raise UserError("There are no results yet. Make some with `dvc repro` or `dvc exp run`.")
-    keys = experiments.differing(found)
+    keys = experiments.differing(found, name)
     runs = [
         {
             **{key: each[key] for key in ("name", "rev", "status")},

@@ -17,6 +17,8 @@ from nextgram.ngram.arpa import write_arpa
 @contextmanager
 def _writing(path: Path, force: bool) -> Iterator[Path]:
     """A place to write that becomes `path` only once it is whole."""
+    if str(path) == "-":
+        raise UserError("Exports go to files, not to standard output. Give a file's name.")
     if path.is_dir() or (path.exists() and not force):
         raise UserError(f"{path} already exists. Choose another name, or add --force for a file.")
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -49,16 +49,20 @@ def _excerpt(index: PhraseIndex, position: int, length: int) -> tuple[str, str, 
     first = max(ends[ends < position - start], default=-1) + 1
     last = min(ends[ends > position - start], default=len(ids))
     pieces, at = index.tokenizer.spell(ids[first:last].tolist()), position - start - first
-    return "".join(pieces[:at]), "".join(pieces[at : at + length]), "".join(pieces[at + length :])
+    before, match, after = map("".join, (pieces[:at], pieces[at:][:length], pieces[at + length :]))
+    return before.lstrip("\ufffd"), match, after.rstrip("\ufffd")  # characters that were cut in two
 
 
 def find(models: Models, phrase: str, limit: int) -> Answer:
     tokenizer = models.tokenizer
     index = PhraseIndex(models.corpus.index, tokenizer)
     forms, count, found = _forms(tokenizer, phrase), 0, []
-    if tokenizer.unknown_words(tokenizer.clean(phrase)):  # <|unk|> would match any rare word
-        note_unknown_words(tokenizer, phrase)
-        forms = []
+    words = tokenizer.unknown_words(tokenizer.clean(phrase))
+    if words and index.find(tokenizer.encode(words[0]), 1)[0]:
+        raise UserError(
+            f"{words[0]!r} is not in the vocabulary, and the index cannot tell rare words apart. "
+            "Set vocab.min_count to 1 and run `dvc repro` to search for them."
+        )
     for ids in forms:
         times, positions = index.find(ids, limit)
         count += times

@@ -93,16 +93,19 @@ def score(
     corpus: o.CorpusName = None,
     model: o.ModelName = "ngram",
     per_token: Annotated[bool, Option("--per-token", help="Show each token's surprise.")] = False,
-    field: Annotated[str | None, Option(help="If it differs from the corpus's.")] = None,
-    encoding: Annotated[str | None, Option(help="If it differs from the corpus's.")] = None,
+    field: o.Field = None,
+    encoding: o.Encoding = None,
+    file_format: o.Format = None,
+    quotes: o.Quotes = None,
     rev: o.Rev = None,
     as_json: o.AsJson = False,
 ) -> None:
-    """Score new text, read as the corpus was."""
+    """Score new text, read as the corpus was. Reading options default to the corpus's."""
     from nextgram.cli import predict
 
-    settings = o.given(field=field, encoding=encoding)
-    predict.score(_run(rev), corpus, model, file, settings, per_token).print(as_json)
+    settings = o.given(field=field, encoding=encoding, format=file_format, quotes=quotes)
+    with o.remedies_as_options():
+        predict.score(_run(rev), corpus, model, file, settings, per_token).print(as_json)
 
 
 @app.command()
@@ -221,14 +224,24 @@ def add(
     field: o.Field = None,
     encoding: o.Encoding = None,
     file_format: o.Format = None,
+    quotes: o.Quotes = None,
+    own_split: o.OwnSplit = None,
 ) -> None:
     """Register your own text as a corpus. It stays out of git."""
     from nextgram.base.errors import note
     from nextgram.project.add import add
     from nextgram.project.root import find_root
 
-    settings = o.given(document=document, field=field, encoding=encoding, format=file_format)
-    kept = add(find_root(), name, source, settings)
+    settings = o.given(
+        document=document,
+        field=field,
+        encoding=encoding,
+        format=file_format,
+        quotes=quotes,
+        own_split=own_split,
+    )
+    with o.remedies_as_options():
+        kept = add(find_root(), name, source, settings)
     note(f"Added {name}. The pipeline reads {kept}, so make any edits there. Next: dvc repro")
 
 
@@ -245,13 +258,23 @@ def init(
     field: o.Field = None,
     encoding: o.Encoding = None,
     file_format: o.Format = None,
+    quotes: o.Quotes = None,
+    own_split: o.OwnSplit = None,
 ) -> None:
     """Make a new pipeline project."""
     from nextgram.base.errors import note
     from nextgram.project.init import init
 
-    settings = o.given(document=document, field=field, encoding=encoding, format=file_format)
-    init(folder, corpus, name, settings)
+    settings = o.given(
+        document=document,
+        field=field,
+        encoding=encoding,
+        format=file_format,
+        quotes=quotes,
+        own_split=own_split,
+    )
+    with o.remedies_as_options():
+        init(folder, corpus, name, settings)
     note(f"Made a project in {folder}. Next: change to that folder and run dvc repro")
 
 

@@ -1,8 +1,13 @@
 """Options that several commands share."""
 
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any
 
 from typer import Argument, Option
+
+from nextgram.base.errors import UserError
 
 Prompt = Annotated[str, Argument(help="The start of a document. It may be empty.")]
 CorpusName = Annotated[
@@ -35,6 +40,24 @@ Format = Annotated[
     str | None,
     Option("--format", help="text, jsonl, csv or parquet.", show_default="by the file's ending"),
 ]
+
+
+Quotes = Annotated[bool | None, Option(help="Whether a CSV or TSV file quotes its cells.")]
+OwnSplit = Annotated[
+    bool | None, Option(help="Whether to keep the split of a folder with train and test files.")
+]
+
+
+@contextmanager
+def remedies_as_options() -> Iterator[None]:
+    """The readers name a corpus's settings. On the command line, those are options."""
+    try:
+        yield
+    except UserError as error:
+        message = re.sub(r"(?:the corpus's|its) `(\w+)`", r"--\1", str(error))
+        message = re.sub(r"([Ss])et --(\w+) to false", r"\1pecify --no-\2", message)
+        message = message.replace("own_split", "own-split").replace("else to true", "else --quotes")
+        raise UserError(message) from None
 
 
 def given(**options: object) -> dict[str, Any]:

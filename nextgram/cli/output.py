@@ -15,7 +15,7 @@ from nextgram.display import segments, visible
 
 SHADES = ("153", "157", "223", "218", "183", "159")
 STYLES = {"prompt": "bold", "new": "", "copied": "underline yellow"}
-BAR = 24  # characters
+BAR = 16  # characters
 
 
 def _console(stderr: bool = False) -> Console:
@@ -62,20 +62,33 @@ def bar(share: float, style: str = "cyan") -> Text:
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
-    """A header that starts with > marks a column of numbers."""
+    """A header that starts with > marks numbers. They, bars and names of runs never wrap."""
     result = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for header in headers:
         numbers = header.startswith(">")
         result.add_column(
-            plain(header.removeprefix(">")), justify="right" if numbers else "left", overflow="fold"
+            plain(header.removeprefix(">")),
+            justify="right" if numbers else "left",
+            overflow="fold",
+            no_wrap=numbers or header in ("", "run"),
         )
     for row in rows:
         result.add_row(*(cell if isinstance(cell, Text) else plain(cell) for cell in row))
     return result
 
 
-def sample_text(sample: Json) -> Text:
-    return Text.assemble(*((words, STYLES[kind]) for words, kind in segments(sample)))
+def sample_list(samples: Sequence[Json]) -> list[Text]:
+    """Several samples get a numbered rule each, since a sample may hold blank lines itself."""
+    view = []
+    for number, sample in enumerate(samples, 1):
+        view += [plain(f"--- {number} ---", "dim")] * (len(samples) > 1)
+        view.append(Text.assemble(*((words, STYLES[kind]) for words, kind in segments(sample))))
+    return view
+
+
+def shortened(text: str, length: int) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= length else f"{line[: length - 1]}…"
 
 
 def place(found: Json) -> str:
@@ -84,4 +97,4 @@ def place(found: Json) -> str:
 
 def sources(samples: Sequence[Json]) -> str:
     places = dict.fromkeys(place(span) for each in samples for span in each["spans"])
-    return f"; underlined spans are copied from {', '.join(list(places)[:5])}" if places else ""
+    return f"; copies spans from {', '.join(list(places)[:5])}" if places else ""

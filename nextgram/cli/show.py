@@ -8,7 +8,7 @@ from rich.console import RenderableType
 
 from nextgram.base.artifact import Json
 from nextgram.base.layout import check_split
-from nextgram.cli.output import Answer, bar, chips, place, plain, sample_text, sources, table
+from nextgram.cli.output import Answer, bar, chips, place, plain, sample_list, sources, table
 from nextgram.corpus import text
 from nextgram.display import gloss
 from nextgram.models import Models
@@ -152,8 +152,7 @@ def embeddings(models: Models, choice: Choice) -> Answer:
 def samples(models: Models, choice: Choice) -> Answer:
     name = models.checked(choice.model or "ngram")
     found = read_samples(models.corpus.samples, name, models.tokenizer.fingerprint)[: choice.limit]
-    view = [part for each in found for part in (plain(""), sample_text(each))]
-    return Answer(found, view[1:], f"{models.corpus.name}, {name}{sources(found)}")
+    return Answer(found, sample_list(found), f"{models.corpus.name}, {name}{sources(found)}")
 
 
 ARTIFACTS: dict[str, Callable[[Models, Choice], Answer]] = {

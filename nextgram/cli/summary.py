@@ -6,11 +6,11 @@ from rich.console import RenderableType
 
 from nextgram.base import results
 from nextgram.base.layout import METRICS, REPORT
-from nextgram.cli.output import Answer, plain, table
+from nextgram.cli.output import Answer, plain, shortened, table
 from nextgram.project.run import Run
 from nextgram.report.ranking import rank
 
-SAMPLE = 64  # characters
+SAMPLE = 43  # characters, which fills a terminal of 80 columns
 
 
 def summarise(run: Run, folder: Path) -> None:
@@ -21,12 +21,12 @@ def summarise(run: Run, folder: Path) -> None:
         ranking, rows = rank(found["evaluate"]), []
         scores = {row["name"]: row for row in ranking["rows"]}
         for model, made in found["generate"]["models"].items():
-            score, text = scores.get(model, {}), " ".join(made["samples"][0][0]["text"].split())
+            score, text = scores.get(model, {}), made["samples"][0][0]["text"]
             numbers = [
                 format(score[k], f) if k in score else "-"
                 for k, f in (("perplexity", ".1f"), ("bpb", ".3f"))
             ]
-            rows.append([model, *numbers, text[:SAMPLE] + "…" * (len(text) > SAMPLE)])
+            rows.append([model, *numbers, shortened(text, SAMPLE)])
         view += [plain(f"\n{name}: {ranking['headline']}", "bold"), plain(ranking["detail"])]
         view.append(table(["model", ">perplexity", ">bits/byte", "sample"], rows))
     enter = f"cd {folder}; " if folder.name else ""

@@ -22,7 +22,7 @@ from nextgram.base.errors import UserError
 from nextgram.base.layout import SPLITS
 from nextgram.base.progress import progress
 from nextgram.corpus import documents, text
-from nextgram.corpus.files import File, list_files
+from nextgram.corpus.files import File, format_of, list_files
 from nextgram.corpus.params import CleanParams, CorpusParams, SplitParams
 from nextgram.corpus.split import Cut, find_cuts
 
@@ -156,6 +156,7 @@ def clean(
         document=corpus.document,
         lowercase=params.lowercase,
         own_split=own_split,
+        tables=any(format_of(file.path, corpus) != "text" for file in files),
         splits=splits,
         dropped=dict(sorted((+dropped).items())),
     )

@@ -91,7 +91,7 @@ def read(
     """The cleaned documents of one file. Each row of a table is read as a file of its own."""
 
     def cleaned(texts: Iterable[str]) -> Iterator[Row]:
-        kept = gutenberg.strip(texts, dropped) if clean.gutenberg else texts
+        kept = gutenberg.strip(texts, file.name, dropped) if clean.gutenberg else texts
         return rows((normalize(text, clean.lowercase) for text in kept), corpus.document, file.name)
 
     kind = format_of(file.path, corpus)

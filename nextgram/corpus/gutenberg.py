@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from nextgram.base.errors import UserError
+
 # Each marker is a line. Older books end with a plain sentence before the starred line, and a book
 # whose END line was lost still has the line that opens the licence.
 MARKER = re.compile(
@@ -17,6 +19,7 @@ CATALOGUE = re.compile(
     r"^(?:Title|Author|Editor|Translator|Release date|Language|Credits):.*(?:\n[ \t]+\S.*)*",
     re.IGNORECASE | re.MULTILINE,
 )
+LONGEST_DROP = 50_000  # characters in a row; a licence and the next header are about 25,000
 CATALOGUE_REACH = 3000  # characters from the top
 
 
@@ -32,20 +35,29 @@ def _header_end(text: str, first: re.Match[str]) -> int:
     return max((entry.end() for entry in entries), default=0)
 
 
-def strip(pieces: Iterable[str], dropped: Counter[str]) -> Iterator[str]:
+def strip(pieces: Iterable[str], name: str, dropped: Counter[str]) -> Iterator[str]:
     """Keep what lies between START and END, for one book or several in a row.
 
     Dropped lines stay as empty ones, so that line numbers still point into the user's file.
     """
 
+    in_a_row = 0
+
     def drop(text: str) -> str:
+        nonlocal in_a_row
+        if (in_a_row := in_a_row + len(text)) > LONGEST_DROP:
+            raise UserError(
+                f"{name} has more text outside Project Gutenberg's START and END lines than a "
+                "header and a licence explain. Give each book or text a file of its own, or set "
+                "clean.gutenberg to false to keep everything."
+            )
         lines = sum(bool(line.strip()) for line in text.split("\n"))
         dropped["lines of Project Gutenberg's header and licence"] += lines
         return "\n" * text.count("\n")
 
     in_book = True
     for number, piece in enumerate(pieces):
-        named = any(name in piece for name in ("GUTENBERG", "Gutenberg", "gutenberg"))
+        named = any(word in piece for word in ("GUTENBERG", "Gutenberg", "gutenberg"))
         markers = list(MARKER.finditer(piece)) if named else []
         done = _header_end(piece, markers[0]) if number == 0 and markers else 0
         kept = [drop(piece[:done])]
@@ -53,4 +65,6 @@ def strip(pieces: Iterable[str], dropped: Counter[str]) -> Iterator[str]:
             before = piece[done : marker.start()]
             kept += [before if in_book else drop(before), drop(marker[0])]
             in_book, done = _starts(marker), marker.end()
+            if in_book:
+                in_a_row = 0
         yield "".join([*kept, piece[done:] if in_book else drop(piece[done:])])

@@ -25,6 +25,7 @@ class CorpusParams(Section):
         default="utf-8",
         description="a name such as utf-8, windows-1252, utf-16le, shift_jis or gbk",
     )
+    quotes: bool | None = Field(default=None, description="true or false")
     own_split: Switch = True
 
     @field_validator("encoding")

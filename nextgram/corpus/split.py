@@ -11,7 +11,8 @@ from nextgram.corpus.params import SplitParams
 
 SLACK = 0.2  # a cut may miss its mark by this much of the smaller held-out share
 LONGEST_LINE = 10_000  # bytes that a cut misses by before it settles for a space
-GAP = re.compile(r"(?<=\S)\s+(?=\S)")
+SHORT_LINE = 2000  # characters; a line this short is never cut, even if a split stays empty
+GAP = re.compile(r"(?<=\S)\s+(?=\S)|(?<=[。！？])(?=\w)")
 
 
 class Cut(NamedTuple):
@@ -24,7 +25,7 @@ class Cut(NamedTuple):
 
 
 def _gaps(text: str, row: int, byte: int) -> tuple[list[Cut], list[Cut]]:
-    """The line ends and the spaces inside a row that starts at `byte`."""
+    """The line ends, and the spaces or sentence ends, inside a row that starts at `byte`."""
     line_ends: list[Cut] = []
     spaces: list[Cut] = []
     done = 0
@@ -65,9 +66,10 @@ def find_cuts(
         best = nearest([Cut(int(starts[row]), row) for row in around])
         if best == limit or abs(best.byte - mark) > slack:
             row = int(np.searchsorted(starts, mark, "right")) - 1
-            line_ends, spaces = _gaps(text_of(row), row, int(starts[row]))
+            line_ends, spaces = _gaps(text := text_of(row), row, int(starts[row]))
             best = nearest([best, *line_ends])
-            if abs(best.byte - mark) > max(slack, LONGEST_LINE):
+            no_cut = best == limit and len(text) > SHORT_LINE
+            if no_cut or abs(best.byte - mark) > max(slack, LONGEST_LINE):
                 best = nearest([best, *spaces])
         return best
 

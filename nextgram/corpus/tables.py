@@ -58,14 +58,34 @@ def jsonl(path: Path, params: CorpusParams, dropped: Counter[str]) -> Cells:
 
 
 def _header(head: list[str], field: str) -> tuple[int, str]:
-    """The first line that names the field, and the separator with which it does."""
-    for number, line in enumerate(head):
-        for separator in NO_SEPARATOR + SEPARATORS:
-            names = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-            if _matches(names, field):
-                return number, separator
-    first = next((number for number, line in enumerate(head) if line.strip()), 0)
-    return first, max(SEPARATORS, key=head[first].count)  # only to list the names that it has
+    """The line that names the field and begins a table, and the separator with which it does."""
+
+    def cells(number: int, separator: str) -> list[str]:
+        return next(csv.reader([head[number]], delimiter=separator, skipinitialspace=True))
+
+    def inside_table(number: int, separator: str) -> bool:
+        """Under a line of its own shape, a cell that reads "text" is data."""
+        above = cells(number - 1, separator) if number else []
+        return len(above) == len(cells(number, separator)) and sum(map(bool, above)) > 1
+
+    written = [number for number, line in enumerate(head) if line.strip()] or [0]
+    found = [
+        (number, separator)
+        for number in written
+        for separator in NO_SEPARATOR + SEPARATORS
+        if _matches(cells(number, separator), field) and not inside_table(number, separator)
+    ]
+    if not found:  # only to list the names that it has
+        return written[0], max(SEPARATORS, key=head[written[0]].count)
+    # The field's name alone on a line is a title, if a wider header comes next.
+    following = [number for number in written if number > found[0][0]][:1]
+    wider = [each for each in found if each[0] in following and len(cells(*each)) > 1]
+    return wider[0] if wider and found[0][1] == NO_SEPARATOR else found[0]
+
+
+def _swallowed_rows(row: list[str]) -> bool:
+    """Many tab-separated files quote nothing, and there a stray quote would join rows."""
+    return any("\n" in cell and "\t" in cell for cell in row)
 
 
 def delimited(path: Path, params: CorpusParams, dropped: Counter[str]) -> Cells:
@@ -77,7 +97,11 @@ def delimited(path: Path, params: CorpusParams, dropped: Counter[str]) -> Cells:
     above, separator = _header(head, params.field)
     dropped["lines above a table's header"] += above
     reader = csv.reader(
-        chain(head[above:], rest), delimiter=separator, skipinitialspace=True, strict=True
+        chain(head[above:], rest),
+        delimiter=separator,
+        skipinitialspace=True,
+        strict=True,
+        quoting=csv.QUOTE_NONE if params.quotes is False else csv.QUOTE_MINIMAL,
     )
     line = above + 1
     try:
@@ -91,13 +115,19 @@ def delimited(path: Path, params: CorpusParams, dropped: Counter[str]) -> Cells:
                 yield line, None
             elif len(row) <= column or any(row[len(header) :]):
                 raise csv.Error(f"it has {len(row)} cells, and the header has {len(header)}")
+            elif separator == "\t" and params.quotes is None and _swallowed_rows(row):
+                raise UserError(
+                    f"{path}, line {line} opens a quote that runs over tabs and lines. Set the "
+                    "corpus's `quotes` to false if quotes are plain text there, or else to true."
+                )
             else:
                 yield line, row[column]
             line = above + reader.line_num + 1
     except csv.Error as error:
         raise UserError(
             f"{path}, line {line} is not a sound row: {error}. Put a cell that holds a separator, "
-            'a line break or a quote between double quotes, and write each quote inside as "".'
+            'a line break or a quote between double quotes, and write each quote inside as "". '
+            "If the file quotes nothing, set the corpus's `quotes` to false."
         ) from None
 
 

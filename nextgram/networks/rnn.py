@@ -47,5 +47,6 @@ class Rnn(Network):
             yield hidden[0]
 
     def advance(self, contexts: Tensor, state: Any) -> tuple[Tensor, Any]:
-        hidden, state = self(contexts if state is None else contexts[:, -1:], state)
+        for stretch in (contexts if state is None else contexts[:, -1:]).split(256, 1):
+            hidden, state = self(stretch, state)
         return hidden[:, -1], state

@@ -4,13 +4,15 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from nextgram.base import artifact
-from nextgram.base.arrays import to_arrow, write_npy_header
+from nextgram.base.arrays import Array, to_arrow, to_numpy, write_npy_header
 from nextgram.base.tasks import Runner
 from nextgram.corpus import text
 from nextgram.phrases import index
 from nextgram.tokens.stream import Stream
+from nextgram.tokens.tokenizer import Tokenizer
 
 STRETCH = 1 << 22  # tokens
 
@@ -31,10 +33,29 @@ def _sort_suffixes(folder: Path, stretch: int, number: int) -> None:
         file.write(suffixes.data)
 
 
+def _each_line(rows: pa.Table, positions: Array, tokenizer: Tokenizer) -> tuple[pa.Table, Array]:
+    """A place for every line. Words keep no line ends, so those cannot be counted later."""
+    import pyarrow.compute as pc
+
+    lines = pc.split_pattern(rows["text"].combine_chunks(), "\n")
+    row = to_numpy(pc.list_parent_indices(lines))
+    first = to_numpy(lines.offsets)[row]
+    _, lengths = tokenizer.encode_rows(lines.flatten().to_pylist())
+    before = np.cumsum(lengths) - lengths
+    numbers = to_numpy(rows["line"])[row] + np.arange(len(row)) - first
+    places = rows.select(["document", "file"]).take(row).append_column("line", to_arrow(numbers))
+    return places, positions[row] + before - before[first]
+
+
 def build_index(train: Stream, text_folder: Path, folder: Path, run: Runner) -> None:
     fingerprint, length = train.tokenizer.fingerprint, train.length
     folder.mkdir(parents=True, exist_ok=True)
-    sources = text.read_split(text_folder, "train", ["document", "file", "line"])
+    # A line end inside a table's cell says nothing about the lines of the file.
+    lines = train.tokenizer.style.document == "file" and not text.summary(text_folder)["tables"]
+    by_line = lines and train.tokenizer.unknown is not None
+    sources = text.read_split(
+        text_folder, "train", ["document", "file", "line", *["text"] * by_line]
+    )
     done = 0
     part_starts: list[int] = []
     with (folder / index.TOKENS).open("wb") as file:
@@ -42,7 +63,10 @@ def build_index(train: Stream, text_folder: Path, folder: Path, run: Runner) -> 
         for ids, row_starts in train.parts():
             file.write(ids.data)
             if len(row_starts):
-                places = next(sources).append_column("position", to_arrow(done + row_starts))
+                places, positions = next(sources), done + row_starts
+                if by_line:
+                    places, positions = _each_line(places, positions, train.tokenizer)
+                places = places.append_column("position", to_arrow(positions))
                 path = artifact.part(folder / index.PLACES, len(part_starts))
                 artifact.write_table(path, places, artifact.stamp("places", fingerprint))
                 part_starts.append(done + int(row_starts[0]))
@@ -50,6 +74,6 @@ def build_index(train: Stream, text_folder: Path, folder: Path, run: Runner) -> 
     stretches = range(-(-length // STRETCH))
     run(partial(_sort_suffixes, folder.resolve(), STRETCH), stretches, "Indexing")
     summary = artifact.stamp(
-        "index", fingerprint, tokens=length, stretch=STRETCH, places=part_starts
+        "index", fingerprint, tokens=length, stretch=STRETCH, places=part_starts, lines=lines
     )
     artifact.write_json(folder / index.SUMMARY, summary)

@@ -105,7 +105,9 @@ class PhraseIndex:
         rows, _ = artifact.read_table(path, "places", self.tokenizer.fingerprint)
         number = to_numpy(rows["position"]).searchsorted(position, "right") - 1
         row: Json = rows.slice(number, 1).to_pylist()[0]
-        before = self.tokens()[row.pop("position") : position]
-        ids, times = np.unique(before, return_counts=True)
-        row["line"] += int(times @ np.array([self.tokenizer.bytes_of(i).count(b"\n") for i in ids]))
+        start = row.pop("position")
+        if self.facts["lines"]:
+            ids, times = np.unique(self.tokens()[start:position], return_counts=True)
+            line_ends = [self.tokenizer.bytes_of(token).count(b"\n") for token in ids]
+            row["line"] += int(times @ np.array(line_ends))
         return row

@@ -12,6 +12,7 @@ from urllib.parse import unquote, urlsplit
 
 from ruamel.yaml import YAML
 
+from nextgram.base.artifact import Json
 from nextgram.base.errors import UserError, note
 from nextgram.base.params import read_yaml
 from nextgram.corpus import documents
@@ -41,7 +42,7 @@ def _write_yaml(path: Path, content: Any) -> None:
     staged.replace(path)
 
 
-def _register(root: Path, name: str, entry: dict[str, str], alone: bool) -> None:
+def _register(root: Path, name: str, entry: Json, alone: bool) -> None:
     params = _round_trip_yaml().load((root / "params.yaml").read_bytes())
     if alone or not params.get("corpora"):
         params["corpora"] = {name: entry}
@@ -52,15 +53,21 @@ def _register(root: Path, name: str, entry: dict[str, str], alone: bool) -> None
     _write_yaml(root / "params.yaml", params)
 
 
-def _settings(source: Path, options: dict[str, str]) -> dict[str, str]:
+def _with_document(paths: list[Path], options: Json) -> Json:
+    """Unless the user says otherwise, a document is a table's row or a text's paragraph."""
+    settings = CorpusParams.parse({"source": ".", **options}, "the corpus")
+    tabular = all(format_of(path, settings) != "text" for path in paths)
+    return {"document": "file" if tabular else "paragraph", **options}
+
+
+def _settings(source: Path, options: Json) -> Json:
     """Try the start of every file, so that a wrong setting shows now and nothing is registered."""
     settings = CorpusParams.parse({"source": str(source), **options}, "the corpus")
     files = list_files(source, settings, Counter())
     clean = CleanParams(lowercase=False)
     if not [file for file in files if next(documents.read(file, settings, clean, Counter()), None)]:
         raise UserError(f"{source} has no text. Add some, or choose another source.")
-    tabular = all(format_of(file.path, settings) != "text" for file in files)
-    return {"document": "file" if tabular else "paragraph", **options}
+    return _with_document([file.path for file in files], options)
 
 
 def _file_name(name: str, original: str) -> str:
@@ -76,7 +83,7 @@ def _free(target: Path) -> Path:
     return target
 
 
-def _add_url(root: Path, name: str, url: str, options: dict[str, str]) -> dict[str, str]:
+def _add_url(root: Path, name: str, url: str, options: Json) -> Json:
     file = _file_name(name, unquote(urlsplit(url).path))
     pointer, kept = _free(root / SOURCES / f"{name}.yaml"), _free(root / LOCAL / file)
     with tempfile.TemporaryDirectory(dir=kept.parent) as folder:
@@ -91,19 +98,20 @@ def _add_url(root: Path, name: str, url: str, options: dict[str, str]) -> dict[s
     return {"source": pointer.relative_to(root).as_posix(), **entry}
 
 
-def _add_path(root: Path, name: str, source: Path, options: dict[str, str]) -> dict[str, str]:
-    if source.is_file() and read_pointer(source):
+def _add_path(root: Path, name: str, source: Path, options: Json) -> Json:
+    if source.is_file() and (remote := read_pointer(source)):
+        entry = _with_document([Path(remote.file)], options)
         if not (pointer := source.resolve()).is_relative_to(root / SOURCES):
             shutil.copyfile(source, pointer := _free(root / SOURCES / f"{name}.yaml"))
         git(root, "add", "--", str(pointer))
-        return {"source": pointer.relative_to(root).as_posix(), "document": "paragraph", **options}
+        return {"source": pointer.relative_to(root).as_posix(), **entry}
 
-    if root.is_relative_to(source.resolve()):
+    if (root / LOCAL).is_relative_to(source.resolve()):
         raise UserError(
-            f"{source} holds the project itself. Put the texts in a folder of their own."
+            f"{source} holds the project's own data. Put the texts in a folder of their own."
         )
     entry = _settings(source, options)
-    if not (kept := source.resolve()).is_relative_to(root / LOCAL):
+    if (kept := source.resolve()).parent != root / LOCAL:
         kept = _free(root / LOCAL / (name if source.is_dir() else _file_name(name, source.name)))
         with tempfile.TemporaryDirectory(dir=kept.parent) as folder:
             staged = Path(folder, kept.name)
@@ -119,7 +127,7 @@ def _add_path(root: Path, name: str, source: Path, options: dict[str, str]) -> d
     return {"source": kept.relative_to(root).as_posix(), **entry}
 
 
-def _copy_corpus_files(source: Path, target: Path, options: dict[str, str]) -> None:
+def _copy_corpus_files(source: Path, target: Path, options: Json) -> None:
     dropped: Counter[str] = Counter()
     settings = CorpusParams.parse(
         {**options, "source": str(source), "own_split": False}, "the corpus"
@@ -142,7 +150,7 @@ def _keep_out_of_git(root: Path, original: Path) -> None:
             file.write(os.fsencode(f"\n/{pattern}\n"))
 
 
-def add(root: Path, name: str, source: str, options: dict[str, str], alone: bool = False) -> str:
+def add(root: Path, name: str, source: str, options: Json, alone: bool = False) -> str:
     """Return the `source` that params.yaml now has. `alone` drops the other corpora."""
     check_name(name)
     taken = {str(other).lower() for other in read_yaml(root / "params.yaml").get("corpora") or ()}

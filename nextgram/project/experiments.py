@@ -1,15 +1,18 @@
 """DVC's experiments, boiled down to what differs between them."""
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+from ruamel.yaml import YAML
 
 from nextgram.base import results
 from nextgram.base.artifact import Json
 from nextgram.base.errors import UserError
 from nextgram.base.layout import METRICS
-from nextgram.project.root import dvc
+from nextgram.project.root import dvc, git
 from nextgram.project.run import Run
 
 NOT_MODELS = ("windows", "held_out")
@@ -53,17 +56,38 @@ def _records(shown: list[Json]) -> Iterator[Json]:
             yield _record(experiment["revs"][0], experiment["name"], state, baseline["rev"])
 
 
+def _reported_params(root: Path, rev: str | None) -> Json:
+    """The params that the metrics were made with. A run that stopped early keeps older metrics."""
+    try:
+        lock = (
+            git(root, "show", f"{rev}:./dvc.lock")
+            if rev
+            else (root / "dvc.lock").read_text("utf-8")
+        )
+    except (UserError, FileNotFoundError):
+        return {}
+    stage = re.search(r"(?ms)^  report:\n.*?(?=^  \S|\Z)", lock)  # the whole file is slow to parse
+    return (
+        flatten(YAML(typ="safe").load(stage[0])["report"]["params"]["params.yaml"]) if stage else {}
+    )
+
+
 def read_runs(root: Path, all_commits: bool) -> list[Json]:
     """The last commit and its experiments, and the workspace if it is none of them."""
     shown = dvc(root, "exp", "show", "--json", *["--all-commits"] * all_commits)
-    workspace, *runs = _records(json.loads(shown))
+    workspace, *runs = records = list(_records(json.loads(shown)))
+    for run in records:
+        if run["metrics"] and _reported_params(root, run["rev"]) != run["params"]:
+            run.update(status="unfinished", metrics={})
     same = any(all(run[key] == workspace[key] for key in ("params", "metrics")) for run in runs)
     runs = runs if same else [workspace, *runs]
-    return [run for run in runs if run["metrics"] or run["parent"]]
+    return [run for run in runs if run["metrics"] or run["status"] != "success"]
 
 
-def differing(runs: list[Json]) -> list[str]:
-    keys = dict.fromkeys(key for run in runs for key in run["params"])
+def differing(runs: list[Json], corpus: str) -> list[str]:
+    """The params that differ between the runs and can matter to this corpus."""
+    every = dict.fromkeys(key for run in runs for key in run["params"])
+    keys = (key for key in every if not key.startswith("corpora.") or key.split(".")[1] == corpus)
     return [
         key for key in keys if any(r["params"].get(key) != runs[0]["params"].get(key) for r in runs)
     ]

@@ -6,6 +6,7 @@ import unicodedata
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from nextgram.base.artifact import Json
 from nextgram.base.errors import UserError
 from nextgram.corpus.params import check_name
 from nextgram.project.add import add
@@ -61,7 +62,7 @@ def _copy(source: Path, target: Path) -> None:
         shutil.copyfile(source, target)
 
 
-def init(root: Path, corpus: str | None, name: str | None, options: dict[str, str]) -> None:
+def init(root: Path, corpus: str | None, name: str | None, options: Json) -> None:
     """Nothing that is in `root` is changed, and a failure takes back all that was made."""
     root = root.resolve()
     sources = {"nextgram": LIBRARY} | {

@@ -12,6 +12,7 @@ from typing import Any
 from nextgram.base.errors import UserError
 from nextgram.base.layout import Corpus
 from nextgram.base.params import read_yaml, unknown_name
+from nextgram.corpus.params import read_corpora
 from nextgram.models import Models
 from nextgram.project.root import find_root
 
@@ -63,9 +64,9 @@ class Run:
                 shutil.move(staged, target)
             except (FileNotFoundError, DvcException):
                 raise UserError(
-                    f"{path} of {self.rev} is not in DVC's cache. Get it from a remote with "
-                    "`dvc fetch --all-commits` or `dvc exp pull`, or check that revision out and "
-                    "run `dvc repro`."
+                    f"{self.rev} never built {path}, or it is not in DVC's cache. Check that "
+                    "revision out and run `dvc repro`, or get its files from a remote with "
+                    "`dvc fetch --all-commits` or `dvc exp pull`."
                 ) from None
 
     def locate(self, path: str, builder: str) -> Path:
@@ -83,11 +84,9 @@ class Run:
 
     def corpus(self, name: str | None) -> Corpus:
         """The named corpus, or the first that params.yaml lists."""
-        corpora = self.params.get("corpora")
-        if not isinstance(corpora, dict) or not corpora:
-            raise UserError("params.yaml lists no corpora. Add one with `nextgram add NAME PATH`.")
+        corpora = read_corpora(self.params)
         if name is not None and name not in corpora:
-            raise UserError(f"{name!r} is not a corpus. {unknown_name(name, map(str, corpora))}")
+            raise UserError(f"{name!r} is not a corpus. {unknown_name(name, corpora)}")
         return Corpus(name or next(iter(corpora)), self.locate)
 
     def models(self, corpus: str | None) -> Models:
