@@ -1,5 +1,8 @@
-# Each stage lists its data, then the code that it imports; a test keeps the lists true.
-# DVC cannot list one dependency for each network or corpus, so the stages that read them all depend
+# Each stage lists its data, then the code that it imports; a test keeps the lists true. DVC
+# rewrites dvc.lock after every stage, and each entry slows that, so the shared packages, and those
+# of the models in the stages that only read models, are listed whole.
+#
+# DVC cannot list a dependency for each network or corpus, so the stages that read them all depend
 # on a folder: models/ or results/.
 stages:
   ranks:
@@ -9,10 +12,9 @@ stages:
       - stages/ranks.py
       - nextgram/base
       - nextgram/download.py
-      - nextgram/corpus/normalize.py
-      - nextgram/tokens/params.py
-      - nextgram/tokens/published.py
-      - nextgram/tokens/tokenizer.py
+      - nextgram/tokens
+      - nextgram/tokenizing/params.py
+      - nextgram/tokenizing/published.py
     params:
       - tokenize.tokenizer
     outs:
@@ -46,6 +48,7 @@ stages:
         - nextgram/base
         - nextgram/corpus
         - nextgram/download.py
+        - nextgram/tokens/normalize.py
       params:
         - corpora.${key}
         - clean
@@ -64,14 +67,12 @@ stages:
         - stages/tokenizer.py
         - nextgram/base
         - nextgram/download.py
-        - nextgram/corpus/normalize.py
+        - nextgram/tokens
         - nextgram/corpus/text.py
-        - nextgram/tokens/encode.py
-        - nextgram/tokens/learn.py
-        - nextgram/tokens/params.py
-        - nextgram/tokens/published.py
-        - nextgram/tokens/stream.py
-        - nextgram/tokens/tokenizer.py
+        - nextgram/tokenizing/encode.py
+        - nextgram/tokenizing/learn.py
+        - nextgram/tokenizing/params.py
+        - nextgram/tokenizing/published.py
       params:
         - tokenize
         - vocab
@@ -88,11 +89,9 @@ stages:
         - stages/_run.py
         - stages/tokenize.py
         - nextgram/base
-        - nextgram/corpus/normalize.py
+        - nextgram/tokens
         - nextgram/corpus/text.py
-        - nextgram/tokens/encode.py
-        - nextgram/tokens/stream.py
-        - nextgram/tokens/tokenizer.py
+        - nextgram/tokenizing/encode.py
       outs:
         - data/tokens/${key}
 
@@ -106,10 +105,7 @@ stages:
         - stages/_run.py
         - stages/vocab.py
         - nextgram/base
-        - nextgram/corpus/normalize.py
-        - nextgram/tokens/stream.py
-        - nextgram/tokens/tokenizer.py
-        - nextgram/tokens/vocab.py
+        - nextgram/tokens
       outs:
         - artifacts/${key}/vocab.parquet
 
@@ -123,7 +119,7 @@ stages:
         - stages/_run.py
         - stages/ngrams.py
         - nextgram/base
-        - nextgram/corpus/normalize.py
+        - nextgram/tokens
         - nextgram/ngram/count.py
         - nextgram/ngram/estimate.py
         - nextgram/ngram/keys.py
@@ -131,8 +127,6 @@ stages:
         - nextgram/ngram/params.py
         - nextgram/ngram/shards.py
         - nextgram/ngram/tables.py
-        - nextgram/tokens/stream.py
-        - nextgram/tokens/tokenizer.py
       params:
         - ngram
       outs:
@@ -150,12 +144,10 @@ stages:
         - stages/_run.py
         - stages/index.py
         - nextgram/base
-        - nextgram/corpus/normalize.py
+        - nextgram/tokens
         - nextgram/corpus/text.py
         - nextgram/phrases/build.py
         - nextgram/phrases/index.py
-        - nextgram/tokens/stream.py
-        - nextgram/tokens/tokenizer.py
       outs:
         - artifacts/${key}/index
 
@@ -169,11 +161,9 @@ stages:
         - stages/_run.py
         - stages/windows.py
         - nextgram/base
-        - nextgram/corpus/normalize.py
+        - nextgram/tokens
         - nextgram/tensors/params.py
         - nextgram/tensors/windows.py
-        - nextgram/tokens/stream.py
-        - nextgram/tokens/tokenizer.py
       params:
         - windows
       outs:
@@ -189,11 +179,10 @@ stages:
         - stages/_run.py
         - stages/embed.py
         - nextgram/base
-        - nextgram/corpus/normalize.py
+        - nextgram/tokens
         - nextgram/tensors/embeddings.py
         - nextgram/tensors/params.py
         - nextgram/tensors/store.py
-        - nextgram/tokens/tokenizer.py
       params:
         - embed
         - windows.length
@@ -215,23 +204,9 @@ stages:
       - stages/train.py
       - nextgram/base
       - nextgram/model.py
-      - nextgram/corpus/normalize.py
-      - nextgram/networks/config.py
-      - nextgram/networks/loss.py
-      - nextgram/networks/model.py
-      - nextgram/networks/network.py
-      - nextgram/networks/params.py
-      - nextgram/networks/resume.py
-      - nextgram/networks/rnn.py
-      - nextgram/networks/train.py
-      - nextgram/networks/transformer.py
-      - nextgram/tensors/embeddings.py
-      - nextgram/tensors/params.py
-      - nextgram/tensors/store.py
-      - nextgram/tensors/windows.py
-      - nextgram/tokens/stream.py
-      - nextgram/tokens/tokenizer.py
-      - nextgram/tokens/vocab.py
+      - nextgram/networks
+      - nextgram/tensors
+      - nextgram/tokens
     params:
       - train
       - ${item.model}
@@ -259,22 +234,10 @@ stages:
         - nextgram/mixture.py
         - nextgram/model.py
         - nextgram/models.py
-        - nextgram/corpus/normalize.py
-        - nextgram/networks/config.py
-        - nextgram/networks/model.py
-        - nextgram/networks/network.py
-        - nextgram/networks/params.py
-        - nextgram/networks/rnn.py
-        - nextgram/networks/transformer.py
-        - nextgram/ngram/keys.py
-        - nextgram/ngram/model.py
-        - nextgram/ngram/shards.py
-        - nextgram/ngram/tables.py
-        - nextgram/tensors/embeddings.py
-        - nextgram/tensors/params.py
-        - nextgram/tensors/store.py
-        - nextgram/tokens/stream.py
-        - nextgram/tokens/tokenizer.py
+        - nextgram/networks
+        - nextgram/ngram
+        - nextgram/tensors
+        - nextgram/tokens
       params:
         - networks
         - mixture
@@ -299,22 +262,10 @@ stages:
         - nextgram/mixture.py
         - nextgram/model.py
         - nextgram/models.py
-        - nextgram/corpus/normalize.py
-        - nextgram/networks/config.py
-        - nextgram/networks/model.py
-        - nextgram/networks/network.py
-        - nextgram/networks/params.py
-        - nextgram/networks/rnn.py
-        - nextgram/networks/transformer.py
-        - nextgram/ngram/keys.py
-        - nextgram/ngram/model.py
-        - nextgram/ngram/shards.py
-        - nextgram/ngram/tables.py
-        - nextgram/tensors/embeddings.py
-        - nextgram/tensors/params.py
-        - nextgram/tensors/store.py
-        - nextgram/tokens/stream.py
-        - nextgram/tokens/tokenizer.py
+        - nextgram/networks
+        - nextgram/ngram
+        - nextgram/tensors
+        - nextgram/tokens
       params:
         - networks
       outs:
@@ -336,26 +287,14 @@ stages:
         - nextgram/mixture.py
         - nextgram/model.py
         - nextgram/models.py
+        - nextgram/networks
+        - nextgram/ngram
+        - nextgram/phrases
         - nextgram/sample_files.py
         - nextgram/sampler.py
         - nextgram/samples.py
-        - nextgram/corpus/normalize.py
-        - nextgram/networks/config.py
-        - nextgram/networks/model.py
-        - nextgram/networks/network.py
-        - nextgram/networks/params.py
-        - nextgram/networks/rnn.py
-        - nextgram/networks/transformer.py
-        - nextgram/ngram/keys.py
-        - nextgram/ngram/model.py
-        - nextgram/ngram/shards.py
-        - nextgram/ngram/tables.py
-        - nextgram/phrases/copying.py
-        - nextgram/phrases/index.py
-        - nextgram/tensors/embeddings.py
-        - nextgram/tensors/params.py
-        - nextgram/tensors/store.py
-        - nextgram/tokens/tokenizer.py
+        - nextgram/tensors
+        - nextgram/tokens
       params:
         - networks
         - generate
@@ -379,23 +318,11 @@ stages:
         - nextgram/base
         - nextgram/evaluate.py
         - nextgram/model.py
-        - nextgram/corpus/normalize.py
+        - nextgram/ngram
+        - nextgram/phrases
+        - nextgram/tokens
         - nextgram/corpus/text.py
-        - nextgram/ngram/count.py
-        - nextgram/ngram/estimate.py
-        - nextgram/ngram/keys.py
-        - nextgram/ngram/kneser_ney.py
-        - nextgram/ngram/model.py
-        - nextgram/ngram/params.py
-        - nextgram/ngram/shards.py
-        - nextgram/ngram/tables.py
-        - nextgram/ngram/top.py
-        - nextgram/phrases/copying.py
-        - nextgram/phrases/index.py
         - nextgram/report/describe.py
-        - nextgram/tokens/stream.py
-        - nextgram/tokens/tokenizer.py
-        - nextgram/tokens/vocab.py
       outs:
         - artifacts/results/${key}/describe.json
 
@@ -414,25 +341,12 @@ stages:
         - nextgram/mixture.py
         - nextgram/model.py
         - nextgram/models.py
-        - nextgram/corpus/normalize.py
-        - nextgram/networks/config.py
-        - nextgram/networks/model.py
-        - nextgram/networks/network.py
-        - nextgram/networks/params.py
-        - nextgram/networks/probe.py
-        - nextgram/networks/rnn.py
-        - nextgram/networks/transformer.py
-        - nextgram/ngram/keys.py
-        - nextgram/ngram/model.py
-        - nextgram/ngram/shards.py
-        - nextgram/ngram/tables.py
-        - nextgram/tensors/embeddings.py
-        - nextgram/tensors/neighbors.py
-        - nextgram/tensors/params.py
-        - nextgram/tensors/store.py
-        - nextgram/tokens/stream.py
-        - nextgram/tokens/tokenizer.py
-        - nextgram/tokens/vocab.py
+        - nextgram/neighbors.py
+        - nextgram/networks
+        - nextgram/ngram
+        - nextgram/tensors
+        - nextgram/tokens
+        - nextgram/report/probe.py
       params:
         - networks
       outs:
@@ -447,12 +361,11 @@ stages:
       - stages/report.py
       - nextgram/base
       - nextgram/display.py
-      - nextgram/corpus/normalize.py
+      - nextgram/tokens
       - nextgram/report/charts.py
       - nextgram/report/metrics.py
       - nextgram/report/page.py
       - nextgram/report/ranking.py
-      - nextgram/tokens/tokenizer.py
     params:
       - params.yaml:
     outs:

@@ -12,7 +12,7 @@ from nextgram.networks.params import NETWORKS, TrainParams
 from nextgram.ngram.params import NgramParams
 from nextgram.sampler import GenerateParams
 from nextgram.tensors.params import EmbedParams, WindowParams
-from nextgram.tokens.params import TokenizeParams, VocabParams
+from nextgram.tokenizing.params import TokenizeParams, VocabParams
 
 SECTIONS: dict[str, type[Section]] = {
     "clean": CleanParams,

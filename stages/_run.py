@@ -1,6 +1,8 @@
 """What every stage begins with. Import it first: from then on a fault gets a message, also when it
 is a missing dependency."""
 
+import atexit
+import gc
 import os
 import sys
 from pathlib import Path
@@ -12,6 +14,10 @@ explain_uncaught_errors()
 # Torch's threads spin while they wait for each other. On a busy machine, long spins make training
 # a hundred times as slow.
 os.environ.setdefault("GOMP_SPINCOUNT", "10000")
+# Torch and pandas make so many lasting objects that looking among them for garbage, on import and
+# on exit, is a third of a short stage's time.
+gc.set_threshold(100_000)
+atexit.register(gc.freeze)
 
 
 def begin(*names: str, device: bool = False) -> tuple[dict[str, Any], list[str]]:

@@ -16,7 +16,7 @@ def main() -> None:
     models = Models(corpus, params["networks"])
     findings = {}
     for network, model in models.usable(models.networks)[0].items():
-        from nextgram.networks import probe  # torch, only if there is a network
+        from nextgram.report import probe  # torch, only if there is a network
 
         findings[network] = probe.probe(
             model,

@@ -6,7 +6,7 @@ from nextgram.base import machine
 from nextgram.base.errors import explain_uncaught_errors
 from nextgram.download import fetch, mirror, read_pointer
 from nextgram.project.init import BOOKS
-from nextgram.tokens.published import FILES
+from nextgram.tokenizing.published import FILES
 
 REPO = Path(__file__).parent.parent
 MIRROR = (REPO / mirror()).resolve()

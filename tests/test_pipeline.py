@@ -41,8 +41,12 @@ def test_a_stage_depends_on_the_code_that_it_imports(name):
     listed = {
         file for path in paths for file in (path.glob("[!_]*.py") if path.is_dir() else [path])
     }
-    base = set((REPO / "nextgram/base").glob("[!_]*.py"))
-    assert listed == code_of(REPO / f"stages/{name}.py", set()) | base
+    imported = code_of(REPO / f"stages/{name}.py", set())
+    assert imported - listed == set()
+    whole = {"base", "tokens"}
+    if name in ("mixture", "evaluate", "generate", "probe", "describe"):
+        whole |= {"ngram", "networks", "tensors", "phrases"}
+    assert {file.parent.name for file in listed - imported} <= whole
 
 
 def test_every_stage_file_is_a_stage_and_packages_import_nothing():

@@ -11,8 +11,8 @@ from tiktoken_ext import openai_public
 
 from nextgram.base.errors import UserError
 from nextgram.corpus import clean, documents
-from nextgram.tokens.learn import byte_tokenizer, learn_bpe, learn_words
-from nextgram.tokens.published import read_published
+from nextgram.tokenizing.learn import byte_tokenizer, learn_bpe, learn_words
+from nextgram.tokenizing.published import read_published
 from nextgram.tokens.stream import Stream
 from nextgram.tokens.tokenizer import Style
 from tests.support import NO_HELD_OUT, TO_INDEX, TO_TOKENS, story

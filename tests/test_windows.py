@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from nextgram.base.errors import UserError
 from nextgram.tensors.params import WindowParams
 from nextgram.tensors.windows import Windows, write_windows
-from nextgram.tokens.learn import byte_tokenizer
+from nextgram.tokenizing.learn import byte_tokenizer
 from nextgram.tokens.tokenizer import Style
 from tests.support import BOTH, TO_TOKENS
 

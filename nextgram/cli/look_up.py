@@ -9,9 +9,9 @@ from nextgram.base.artifact import Json
 from nextgram.base.errors import UserError
 from nextgram.cli.output import Answer, bar, chips, place, plain, table
 from nextgram.models import Models
+from nextgram.neighbors import nearest
 from nextgram.phrases.index import PhraseIndex
 from nextgram.samples import note_unknown_words
-from nextgram.tensors.neighbors import nearest
 from nextgram.tensors.store import read_arrays
 from nextgram.tokens.tokenizer import Tokenizer
 from nextgram.tokens.vocab import read_counts

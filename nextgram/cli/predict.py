@@ -16,7 +16,7 @@ from nextgram.ngram.model import NgramModel
 from nextgram.phrases.index import PhraseIndex
 from nextgram.project.run import Run
 from nextgram.sampler import GenerateParams
-from nextgram.tokens.new_text import read_sequence
+from nextgram.tokenizing.new_text import read_sequence
 
 DEAD_END = "This mle model never saw the prompt's last tokens, so it knows no way on."
 

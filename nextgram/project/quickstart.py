@@ -16,7 +16,7 @@ from nextgram.download import fetch, mirror, read_pointer
 from nextgram.project.init import ensure_repository, init
 from nextgram.project.root import find_root, git
 from nextgram.project.run import Run
-from nextgram.tokens.published import FILES
+from nextgram.tokenizing.published import FILES
 
 DEMO = "offline-demo"
 

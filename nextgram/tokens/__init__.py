@@ -1,1 +1,1 @@
-"""Tokenizers, and the token tables that they make of a corpus."""
+"""Tokenizers, and reading the token and vocabulary tables."""

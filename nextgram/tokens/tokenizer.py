@@ -20,7 +20,7 @@ import pyarrow as pa
 from nextgram.base import artifact
 from nextgram.base.arrays import Array
 from nextgram.base.errors import UserError
-from nextgram.corpus.normalize import normalize, unwrap
+from nextgram.tokens.normalize import normalize, unwrap
 
 if TYPE_CHECKING:
     import tiktoken

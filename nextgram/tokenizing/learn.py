@@ -6,9 +6,9 @@ from pathlib import Path
 import pyarrow as pa
 
 from nextgram.corpus import text
-from nextgram.tokens.encode import spaced
-from nextgram.tokens.params import TokenizeParams, VocabParams
-from nextgram.tokens.published import GPT2_PATTERN, read_published
+from nextgram.tokenizing.encode import spaced
+from nextgram.tokenizing.params import TokenizeParams, VocabParams
+from nextgram.tokenizing.published import GPT2_PATTERN, read_published
 from nextgram.tokens.tokenizer import (
     END_OF_TEXT,
     UNKNOWN,

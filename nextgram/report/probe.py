@@ -9,9 +9,9 @@ import torch
 from nextgram.base.arrays import Array
 from nextgram.base.artifact import Json
 from nextgram.model import Model
+from nextgram.neighbors import directions, nearest
 from nextgram.networks.model import NetworkModel
 from nextgram.networks.transformer import Attention
-from nextgram.tensors.neighbors import directions, nearest
 
 MAPPED = 200  # tokens
 PASSAGE = 10  # tokens
