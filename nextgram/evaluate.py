@@ -61,8 +61,9 @@ def compare(models: Mapping[str, Model], sequence: Array, size: int) -> Json:
     tokenizer, count = next(iter(models.values())).tokenizer, len(sequence) - 1
     results: dict[str, Json] = {}
     nats: dict[str, Array] = {}
+    known: dict[Model, Array] = {}
     for name, model in models.items():
-        log_probs = model.log_probs(sequence)
+        log_probs = known[model] = model.log_probs_reusing(sequence, known)
         results[name] = scores(log_probs, sequence, size, tokenizer)
         if "perplexity" in results[name] and count >= FEWEST_BLOCKS**2:
             nats[name] = -_resampled_sums(log_probs)

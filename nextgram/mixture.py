@@ -4,7 +4,7 @@ The models err in different places, so their average beats each of them. The cac
 them keeps for long: a word that was just used, such as a name, tends to be used again.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -54,16 +54,20 @@ class Mixture(Model):
         self.models, self.span, self.weights = models, span, np.array(weights)
         self.tokenizer = models[0].tokenizer
 
-    def components(self, sequence: Array) -> Array:
+    def components(self, sequence: Array, known: Mapping[Model, Array]) -> Array:
         """Each component's probability of each id after the first."""
-        rows = [np.exp(model.log_probs(sequence), dtype=np.float64) for model in self.models]
+        scores = (known[m] if m in known else m.log_probs(sequence) for m in self.models)
+        rows = [np.exp(each, dtype=np.float64) for each in scores]
         if self.span:
             empty = np.maximum(0, self.span - np.arange(len(sequence) - 1))
             rows.append((recent_counts(sequence, self.span) + empty * rows[0]) / self.span)
         return np.array(rows)
 
     def log_probs(self, sequence: Array) -> Array:
-        return np.log((self.weights[:, None] * self.components(sequence)).sum(0))
+        return self.log_probs_reusing(sequence, {})
+
+    def log_probs_reusing(self, sequence: Array, known: Mapping[Model, Array]) -> Array:
+        return np.log((self.weights[:, None] * self.components(sequence, known)).sum(0))
 
     def predict(self, contexts: Array, state: Any = None) -> tuple[Array, Any]:
         states = state or [None] * len(self.models)

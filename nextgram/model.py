@@ -5,7 +5,7 @@ Probabilities are natural logarithms, over every id of the tokenizer.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,10 @@ class Model(ABC):
         Passing the state back, with the contexts longer by one token, saves work and changes
         nothing. A model that knows no way on from a context gives -inf for every id.
         """
+
+    def log_probs_reusing(self, sequence: Array, known: Mapping["Model", Array]) -> Array:
+        """`log_probs`, for a model that is made of others whose scores may be `known` already."""
+        return self.log_probs(sequence)
 
     def next_token(self, contexts: Sequence[Sequence[int] | Array]) -> Array:
         """Next-token probabilities `[batch, ids]`, for contexts of any lengths."""

@@ -1,6 +1,5 @@
 """Loading a corpus's models by name."""
 
-import os
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -16,17 +15,13 @@ from nextgram.ngram.model import NgramModel
 from nextgram.tokens.tokenizer import Tokenizer, load_tokenizer
 
 
-def score_on_one_thread() -> None:
-    """Call before torch loads. The last bits of its sums follow the thread count, and a stage's
-    output must not depend on how many cores the machine has."""
-    os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"
-
-
 class Models:
     """The names come from params, never from folders, where a removed network's files linger."""
 
-    def __init__(self, corpus: Corpus, networks: Sequence[str]) -> None:
-        self.corpus, self.networks = corpus, networks
+    def __init__(self, corpus: Corpus, networks: Sequence[str], repeatable: bool = False) -> None:
+        """The last bits of torch's sums follow its thread count. `repeatable` sets that, for the
+        whole process, to the count that a network was trained with."""
+        self.corpus, self.networks, self.repeatable = corpus, networks, repeatable
         self.names = ["ngram", *networks, *["mixture"] * bool(networks)]
         self._loaded: dict[str, Model] = {}
 
@@ -58,9 +53,13 @@ class Models:
                 raise UntrainedError("There is no mixture, because no network was trained.")
             parts = [self[part] for part in config["models"]]
             return Mixture(parts, config["cache"], list(config["weights"].values()))
-        read_config(self.corpus, name, self.tokenizer)  # fails before torch is loaded for nothing
+        config = read_config(self.corpus, name, self.tokenizer)  # may spare loading torch
+        import torch
+
         from nextgram.networks.model import NetworkModel
 
+        if self.repeatable:
+            torch.set_num_threads(config["train"]["threads"])
         return NetworkModel.load(self.corpus, name, self.tokenizer)
 
     def trained_embeddings(self, name: str | None) -> Path:

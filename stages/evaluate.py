@@ -6,15 +6,14 @@ from nextgram.base import results
 from nextgram.base.errors import note
 from nextgram.base.layout import HELD_OUT, Corpus
 from nextgram.evaluate import compare
-from nextgram.models import Models, score_on_one_thread
+from nextgram.models import Models
 from nextgram.tokens.stream import Stream
 
 
 def main() -> None:
     params, (name,) = begin("corpus")
-    score_on_one_thread()
     corpus = Corpus(name)
-    models = Models(corpus, params["networks"])
+    models = Models(corpus, params["networks"], repeatable=True)
     usable, reasons = models.usable(models.names)
     streams = [Stream(corpus.tokens, split, models.tokenizer) for split in HELD_OUT]
     scored = {s.split: compare(usable, s.read(), s.size) for s in streams if s.length > 1}

@@ -5,7 +5,7 @@ from stages._run import begin
 from nextgram import samples
 from nextgram.base import results
 from nextgram.base.layout import Corpus
-from nextgram.models import Models, score_on_one_thread
+from nextgram.models import Models
 from nextgram.phrases.index import PhraseIndex
 from nextgram.sample_files import write_samples
 from nextgram.sampler import GenerateParams
@@ -15,9 +15,8 @@ SHOWN = 6  # prompts in the report
 
 def main() -> None:
     params, (name,) = begin("corpus")
-    score_on_one_thread()
     corpus, settings = Corpus(name), GenerateParams.read(params, "generate")
-    models = Models(corpus, params["networks"])
+    models = Models(corpus, params["networks"], repeatable=True)
     fingerprint, index = models.tokenizer.fingerprint, PhraseIndex(corpus.index, models.tokenizer)
     for prompt in settings.prompts:
         samples.note_prompt(models.tokenizer, prompt)

@@ -6,22 +6,21 @@ from nextgram.base import artifact, results
 from nextgram.base.errors import note
 from nextgram.base.layout import Corpus
 from nextgram.mixture import FIT_TOKENS, Mixture, MixtureParams, fit_weights
-from nextgram.models import Models, score_on_one_thread
+from nextgram.models import Models
 from nextgram.tokens.stream import Stream
 
 
 def main() -> None:
     params, (name,) = begin("corpus")
-    score_on_one_thread()
     corpus, span = Corpus(name), MixtureParams.read(params, "mixture").cache
-    models = Models(corpus, params["networks"])
+    models = Models(corpus, params["networks"], repeatable=True)
     parts, _ = models.usable(models.networks)
     weights: dict[str, float] = {}
     if parts:
         if models.ngram.smoothed:  # after an unseen context, mle has no distribution to mix
             parts = {"ngram": models.ngram, **parts}
         valid = Stream(corpus.tokens, "valid", models.tokenizer).read(FIT_TOKENS)
-        fitted = fit_weights(Mixture(list(parts.values()), span).components(valid))
+        fitted = fit_weights(Mixture(list(parts.values()), span).components(valid, {}))
         weights = dict(zip([*parts, "cache"], fitted.tolist(), strict=False))
         note(
             "Weights: " + ", ".join(f"{part} {share:.2f}" for part, share in weights.items()) + "."

@@ -4,16 +4,15 @@ from stages._run import begin
 
 from nextgram.base import results
 from nextgram.base.layout import Corpus
-from nextgram.models import Models, score_on_one_thread
+from nextgram.models import Models
 from nextgram.tokens.stream import Stream
 from nextgram.tokens.vocab import read_counts
 
 
 def main() -> None:
     params, (name,) = begin("corpus")
-    score_on_one_thread()
     corpus = Corpus(name)
-    models = Models(corpus, params["networks"])
+    models = Models(corpus, params["networks"], repeatable=True)
     findings = {}
     for network, model in models.usable(models.networks)[0].items():
         from nextgram.report import probe  # torch, only if there is a network

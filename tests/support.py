@@ -109,11 +109,7 @@ class Project:
             if stage == "train":
                 calls = [[*call, network] for call in calls for network in params["networks"]]
             for call in [[]] if "cmd" in PIPELINE[stage] and stage != "train" else calls:
-                with (
-                    contextlib.chdir(self.root),
-                    mock.patch.object(sys, "argv", [stage, *call]),
-                    mock.patch.dict(os.environ),
-                ):
+                with contextlib.chdir(self.root), mock.patch.object(sys, "argv", [stage, *call]):
                     importlib.import_module(f"stages.{stage}").main()
         return self
 

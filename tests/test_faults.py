@@ -1,5 +1,6 @@
 """Damaged artifacts, a full disk, a wrong interpreter and kill -9."""
 
+import gzip
 import json
 import os
 import sys
@@ -85,6 +86,16 @@ def test_a_full_disk_gets_one_message(trained, tmp_path, stage):
         "bash", "-c", command, check=False, PYTHONPATH=str(REPO)
     )
     one_message(done, "The disk is full", "dvc checkout")
+
+
+@pytest.mark.parametrize("name", ["endless.txt.gz", "endless.jsonl.gz", "endless.csv.gz"])
+def test_an_endless_line_is_refused_under_a_memory_cap(make, name):
+    need(sys.platform == "linux", "needs Linux's limit on allocated memory")
+    project = make(corpora={"c": {"source": name}})
+    project.write(name, gzip.compress(b"a" * 10**7) * 400)  # 4 GB once unpacked
+    command = "ulimit -d 2000000; python -m stages.clean c"
+    done = project.shell("bash", "-c", command, check=False, PYTHONPATH=str(REPO))
+    one_message(done, name, "32,000,000 characters")
 
 
 def test_torch_out_of_memory_gets_a_message():

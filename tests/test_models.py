@@ -118,7 +118,7 @@ def test_intervals_hold_the_truth_about_95_times_in_100(trained):
     class Noisy:
         tokenizer, generator = trained.load("tokenizer"), np.random.default_rng(0)
 
-        def log_probs(self, sequence):
+        def log_probs_reusing(self, sequence, known):
             return -self.generator.exponential(3, len(sequence) - 1)
 
     found = [compare({"m": Noisy()}, np.full(901, 97), 900)["models"]["m"] for _ in range(100)]

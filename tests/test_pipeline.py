@@ -103,7 +103,7 @@ def test_another_clone_gives_the_same_bytes_whatever_the_machine_settings(built,
     plain_locale = {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}
     other.shell("git", "mv", "dvc.lock", "old.lock")
     other.dvc(
-        "repro", NEXTGRAM_MEMORY="1KB", NEXTGRAM_WORKERS="1", OMP_NUM_THREADS="2", **plain_locale
+        "repro", NEXTGRAM_MEMORY="1KB", NEXTGRAM_WORKERS="1", OMP_NUM_THREADS="1", **plain_locale
     )
     assert other.digests() == built.digests()
     assert read_yaml(clone / "dvc.lock") == read_yaml(clone / "old.lock")

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from nextgram.base.progress import progress
 from nextgram.networks.params import NetworkParams
 
 
@@ -58,9 +59,12 @@ class Network(nn.Module, ABC):
     def log_probs(self, sequence: Tensor) -> Tensor:
         """The log probability of each class after the first, given those before it."""
         scores, done = [self.bias[:0]], 1
+        bar = progress(None, "Scoring", total=len(sequence) - 1, unit="token", leave=False)
         for stretch in self.read(sequence[:-1]) if len(sequence) > 1 else ():
             for hidden in stretch.split(256):  # [256, classes] logits stay small
                 targets = sequence[done : done + len(hidden), None]
                 scores.append(self.logits(hidden).log_softmax(-1).gather(1, targets)[:, 0])
                 done += len(hidden)
+                bar.update(len(hidden))
+        bar.close()
         return torch.cat(scores)

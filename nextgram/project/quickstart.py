@@ -31,24 +31,31 @@ def _dvc(root: Path, *arguments: str) -> int:
 
 
 def _missing_downloads(root: Path) -> list[str]:
-    """Try each download once outside DVC, which would delete the outputs of a stage that fails."""
+    """Download what the run needs into the mirror. Gives lines that explain a failure, or none."""
     params = checked_params(root / "params.yaml")
     wanted = [(FILES.get(params["tokenize"]["tokenizer"]), RANKS)]
     wanted += [
         (read_pointer(root / each["source"]), Corpus(name).raw)
         for name, each in params["corpora"].items()
     ]
-    missing = []
-    for pointer, folder in wanted:
-        if pointer and not any(
-            (place / pointer.file).exists() for place in (root / folder, mirror())
-        ):
-            try:
-                with machine.scratch("quickstart") as scratch:
-                    fetch(pointer, mirror(), scratch)
-            except UserError as error:
-                missing.append(f"  {pointer.file}: {str(error).partition(' Try again')[0]}")
-    return missing
+    missing = [
+        pointer
+        for pointer, folder in wanted
+        if pointer
+        and not any((place / pointer.file).exists() for place in (root / folder, mirror()))
+    ]
+    for done, pointer in enumerate(missing):
+        try:
+            with machine.scratch("quickstart") as scratch:
+                fetch(pointer, mirror(), scratch)
+        except UserError as error:  # one failure is enough: without a network, each can take long
+            needed = (f"  {each.file} from {each.urls[0]}" for each in missing[done:])
+            return [
+                f"  {str(error).partition(' Try again')[0]}",
+                "These files are needed:",
+                *needed,
+            ]
+    return []
 
 
 def make_demo(root: Path) -> Path:

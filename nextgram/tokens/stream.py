@@ -13,6 +13,7 @@ import numpy as np
 from nextgram.base import artifact
 from nextgram.base.arrays import Array, to_numpy
 from nextgram.base.artifact import Json
+from nextgram.base.progress import progress
 from nextgram.base.tasks import threaded
 from nextgram.tokens.tokenizer import Tokenizer
 
@@ -52,7 +53,11 @@ class Stream:
     def parts(self) -> Iterator[tuple[Array, Array]]:
         """The sequence in stretches, each with the places in it where its rows start."""
         previous = -1
-        for ids, starts, documents in threaded(self._read_part, range(*self.facts["parts"])):
+        numbers = range(*self.facts["parts"])
+        read = progress(
+            threaded(self._read_part, numbers), self.split, total=len(numbers), leave=False
+        )
+        for ids, starts, documents in read:
             firsts = np.diff(documents, prepend=previous) != 0
             previous = documents[-1]
             yield np.insert(ids, starts[firsts], self.tokenizer.eot), starts + np.cumsum(firsts)
