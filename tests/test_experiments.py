@@ -17,7 +17,7 @@ def project(tmp_path_factory):
     project = Project.make(tmp_path_factory.mktemp("experiments") / "p", with_git=True)
     project.dvc("repro")
     project.commit()
-    project.dvc("exp", "run", "--name", "order", "-S", "ngram.n=5")
+    project.dvc("exp", "run", "--name", "order", "-S", "ngram.n=5", "-S", "rnn.hidden=4")
     project.shell("git", "checkout", ".")
     project.dvc("checkout")
     project.dvc("exp", "run", "--temp", "--name", "stride", "-S", "windows.stride=2")
@@ -46,6 +46,7 @@ def test_compare_shows_what_differs_and_names_the_failure(project):
     assert runs["order"]["params"] == {
         "ngram.n": 5,
         "windows.stride": 4,
+        "rnn.hidden": 4,
         "generate.temperature": 0.8,
     }
     assert runs["hot"]["sample"].startswith("the cat")
@@ -54,6 +55,7 @@ def test_compare_shows_what_differs_and_names_the_failure(project):
 
     shown = project.say("compare", "--plot", "ngram.n", "--metric", "test_bpb", "--out", "n.svg")
     assert "broken failed" in shown
+    assert re.search(r"\n +3 +[\d.]+ +█.*\n +5 +[\d.]+ +█", shown)  # one chart, despite rnn.hidden
     assert "partial has no scores" in shown
     assert (runs["partial"]["scores"], runs["partial"]["sample"]) == ({}, None)
     assert f"{runs['order']['scores']['ngram']['test_bpb']:.4f}" in shown

@@ -16,10 +16,12 @@ from nextgram.project.run import Run
 # Valid comes first: it is the score to choose settings by.
 COLUMNS = {
     "valid_bpb": ("valid\nbpb", ".4f"),
+    "valid_perplexity": ("valid\nperplexity", ",.1f"),
     "test_bpb": ("test\nbpb", ".4f"),
     "test_perplexity": ("test\nperplexity", ",.1f"),
     "test_zero_share": ("test\np = 0", ".0%"),
 }
+FOR_NETWORKS = ("networks", "embed", "train", "rnn", "transformer", "mixture")
 WITHOUT_SCORES = {
     "failed": ("failed. See why: dvc queue logs {name}", "red"),
     "unfinished": ("has no scores: its report stage has not run with these params.", "yellow"),
@@ -39,7 +41,7 @@ def _shown(value: Any) -> str:
 def _changes(runs: list[Json], keys: list[str]) -> tuple[list[str], list[list[str]]]:
     """What all later runs change from the first, and what each changes besides.
 
-    The first run lists its own values of the latter, so that every difference has both sides.
+    The first run lists its own values of all those params, so that each difference has both sides.
     """
 
     def settings(run: Json, among: list[str]) -> list[str]:
@@ -58,6 +60,8 @@ def _changes(runs: list[Json], keys: list[str]) -> tuple[list[str], list[list[st
 def _tables(runs: list[Json], keys: list[str], model: str) -> list[RenderableType]:
     found = [run["scores"].get(model, {}) for run in runs]
     columns = {key: style for key, style in COLUMNS.items() if any(key in each for each in found)}
+    if "valid_bpb" in columns:  # the better score to choose by, where the tokenizer has it
+        columns.pop("valid_perplexity", None)
     shared, changes = _changes(runs, keys)
     windows = len({run["windows"] for run in runs} - {None}) > 1
     score_rows, sample_rows = [], []
@@ -97,6 +101,8 @@ def _plot(runs: list[Json], keys: list[str], model: str, plot: Plot) -> list[Ren
         raise UserError(
             f"No run has the metric {plot.metric!r}. {unknown_name(plot.metric, metrics)}"
         )
+    ignored = FOR_NETWORKS if model == "ngram" else ()
+    keys = [key for key in keys if key.split(".")[0] not in ignored]
     lines: dict[str, list[tuple[Any, float]]] = {}
     for run in runs:
         if plot.metric in (scores := run["scores"].get(model, {})):
