@@ -1,33 +1,26 @@
 """export: models in other tools' formats."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import numpy as np
 
+from nextgram.base.artifact import replacing
 from nextgram.base.errors import UserError
 from nextgram.cli.look_up import trained_table
 from nextgram.cli.output import Answer, plain
 from nextgram.display import visible
 from nextgram.models import Models
 from nextgram.ngram.arpa import write_arpa
+from nextgram.tokens.vocab import by_count
 
 
-@contextmanager
-def _writing(path: Path, force: bool) -> Iterator[Path]:
-    """A place to write that becomes `path` only once it is whole."""
+def _writing(path: Path, force: bool) -> AbstractContextManager[Path]:
     if str(path) == "-":
         raise UserError("Exports go to files, not to standard output. Give a file's name.")
     if path.is_dir() or (path.exists() and not force):
         raise UserError(f"{path} already exists. Choose another name, or add --force for a file.")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    staged = path.with_name(f".{path.name}.part")
-    try:
-        yield staged
-        staged.replace(path)
-    finally:
-        staged.unlink(missing_ok=True)
+    return replacing(path)
 
 
 def arpa(models: Models, file: Path, force: bool) -> Answer:
@@ -45,7 +38,7 @@ def _cell(label: str) -> str:
 
 def embeddings(models: Models, name: str | None, folder: Path, force: bool) -> Answer:
     vectors, counts = trained_table(models, name)
-    ids = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+    ids = by_count(counts)
     lines = [f"{_cell(models.tokenizer.label(i))}\t{i}\t{counts[i]}\n" for i in ids.tolist()]
     files = {"vectors": folder / "vectors.tsv", "metadata": folder / "metadata.tsv"}
     with _writing(files["vectors"], force) as numbers, _writing(files["metadata"], force) as labels:

@@ -1,6 +1,7 @@
 """Printing an answer for people or as JSON. Users' text is never read as markup or as a control."""
 
 import json
+import sys
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -56,7 +57,7 @@ def chips(labels: Iterable[str], first_shade: int = 0) -> Text:
 
 def bar(share: float, style: str = "cyan") -> Text:
     whole, eighths = divmod(round(max(0.0, min(1.0, share)) * BAR * 8), 8)
-    if _console().encoding != "utf-8":
+    if (sys.stdout.encoding or "utf-8").lower() != "utf-8":
         return Text("#" * whole, style)
     return Text("█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip(), style)
 

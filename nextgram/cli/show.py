@@ -15,7 +15,7 @@ from nextgram.models import Models
 from nextgram.ngram.top import most_frequent
 from nextgram.sample_files import read_samples
 from nextgram.tensors.store import read_arrays
-from nextgram.tokens.vocab import read_counts
+from nextgram.tokens.vocab import by_count, read_counts
 
 GLIMPSE = 10  # tokens of a window
 
@@ -61,7 +61,7 @@ def corpus(models: Models, choice: Choice) -> Answer:
 def _frequent(models: Models, limit: int) -> tuple[list[Json], str]:
     tokenizer = models.tokenizer
     counts = read_counts(models.corpus.vocab, tokenizer)
-    ranked = np.argsort(-counts, kind="stable")[: min(limit, np.count_nonzero(counts))].tolist()
+    ranked = by_count(counts)[:limit].tolist()
     found = [{"id": i, "token": tokenizer.label(i), "count": int(counts[i])} for i in ranked]
     return found, f"train uses {np.count_nonzero(counts):,} of {tokenizer.exists.sum():,} tokens"
 

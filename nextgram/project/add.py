@@ -1,6 +1,5 @@
 """Registering a user's text as a corpus, so that it reaches experiments and never reaches git."""
 
-import io
 import os
 import re
 import shutil
@@ -12,10 +11,11 @@ from urllib.parse import unquote, urlsplit
 
 from ruamel.yaml import YAML
 
-from nextgram.base.artifact import Json
+from nextgram.base.artifact import Json, replacing
 from nextgram.base.errors import UserError, note
 from nextgram.base.params import read_yaml
 from nextgram.corpus import documents
+from nextgram.corpus.decode import COMPRESSIONS
 from nextgram.corpus.files import format_of, list_files
 from nextgram.corpus.params import CleanParams, CorpusParams, check_name
 from nextgram.download import download, read_pointer, sha256
@@ -35,11 +35,8 @@ def _round_trip_yaml() -> YAML:
 
 
 def _write_yaml(path: Path, content: Any) -> None:
-    _round_trip_yaml().dump(content, buffer := io.BytesIO())
-    path.parent.mkdir(parents=True, exist_ok=True)
-    staged = path.with_name(f".{path.name}.new")  # a full disk must not empty params.yaml
-    staged.write_bytes(buffer.getvalue())
-    staged.replace(path)
+    with replacing(path) as staged:  # a full disk must not empty params.yaml
+        _round_trip_yaml().dump(content, staged)
 
 
 def _register(root: Path, name: str, entry: Json, alone: bool) -> None:
@@ -72,7 +69,8 @@ def _settings(source: Path, options: Json) -> Json:
 
 def _file_name(name: str, original: str) -> str:
     """The corpus's name with the original's endings, which tell its format."""
-    endings = re.search(r"(\.[A-Za-z0-9]{1,8})?(\.(gz|zst|zstd|bz2))?$", original, re.IGNORECASE)
+    packed = "|".join(map(re.escape, COMPRESSIONS))
+    endings = re.search(rf"(\.[A-Za-z0-9]{{1,8}})?({packed})?$", original, re.IGNORECASE)
     return name + (endings[0] if endings else "")
 
 

@@ -35,12 +35,11 @@ def _file(state: Json, kind: str, name: str) -> Json:
     return dict(found.get(name, {}).get("data") or {})
 
 
-def _record(state: Json, name: str, status: str, parent: str | None = None) -> Json:
+def _record(state: Json, name: str, status: str) -> Json:
     done = status == "success" and not state.get("error")
     return {
         "name": name,
         "rev": None if state["rev"] == "workspace" else state["rev"],
-        "parent": parent,
         "status": "failed" if state.get("error") else status,
         "params": flatten(_file(state, "params", "params.yaml")),
         # A failed or waiting run still has its parent's metrics file, which says nothing of it.
@@ -53,7 +52,7 @@ def _records(shown: list[Json]) -> Iterator[Json]:
         yield _record(baseline, baseline.get("name") or baseline["rev"][:9], "success")
         for experiment in reversed(baseline.get("experiments") or []):
             state = (experiment.get("executor") or {}).get("state", "success")
-            yield _record(experiment["revs"][0], experiment["name"], state, baseline["rev"])
+            yield _record(experiment["revs"][0], experiment["name"], state)
 
 
 def _reported_params(root: Path, rev: str | None) -> Json:

@@ -17,7 +17,7 @@ from nextgram.phrases.copying import copied_shares
 from nextgram.phrases.index import PhraseIndex
 from nextgram.tokens.stream import Stream
 from nextgram.tokens.tokenizer import Tokenizer, load_tokenizer
-from nextgram.tokens.vocab import read_counts
+from nextgram.tokens.vocab import by_count, read_counts
 
 PASSAGE = 160  # tokens
 TRIAL_TOKENS = 500_000  # of train and of held-out text, for comparing orders
@@ -25,7 +25,7 @@ ORDERS = 5  # compared and listed
 
 
 def _zipf(counts: Array, tokenizer: Tokenizer) -> list[Json]:
-    ranked = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+    ranked = by_count(counts)
     ranks = np.unique(np.geomspace(1, len(ranked), 120).round().astype(int))
     return [
         {"rank": rank, "count": int(counts[token]), "token": tokenizer.label(token)}

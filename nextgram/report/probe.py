@@ -12,6 +12,7 @@ from nextgram.model import Model
 from nextgram.neighbors import directions, nearest
 from nextgram.networks.model import NetworkModel
 from nextgram.networks.transformer import Attention
+from nextgram.tokens.vocab import by_count
 
 MAPPED = 200  # tokens
 PASSAGE = 10  # tokens
@@ -21,7 +22,7 @@ LAYERS, HEADS = 4, 8  # at most, in the attention maps
 def embedding_map(model: NetworkModel, counts: Array) -> Json:
     """The frequent tokens along the two directions in which they differ most, and neighbours."""
     tokenizer, table = model.tokenizer, model.embeddings().token.weight.detach().numpy()
-    ranked = np.argsort(-counts, kind="stable")[: min(5 * MAPPED, len(model.seen))]
+    ranked = by_count(counts)[: 5 * MAPPED]
     whole = [
         i for i in ranked.tolist() if i != tokenizer.eot and "\ufffd" not in tokenizer.decode([i])
     ]

@@ -41,3 +41,8 @@ def read_counts(path: Path, tokenizer: Tokenizer) -> Array:
     counts = np.zeros(tokenizer.size, np.int64)
     counts[to_numpy(table["id"])] = to_numpy(table["count"])
     return counts
+
+
+def by_count(counts: Array) -> Array:
+    """The ids that occur, the most frequent first, and of equals the lowest."""
+    return np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
