@@ -10,7 +10,7 @@ INSTALL := $(RUN) pip install --quiet --constraint constraints.txt
 .PHONY: quickstart test books lint sweep bench bench-scale
 
 quickstart: $(VENV)/.installed
-	@$(RUN) nextgram.project.quickstart
+	@$(RUN) nextgram.cli.quickstart
 
 test: $(VENV)/.installed-test
 	$(RUN) pytest --numprocesses 2 --dist loadgroup

@@ -12,7 +12,7 @@ from statistics import median
 from typing import NamedTuple
 
 from benchmarks import texts
-from nextgram.base.errors import UserError, explain_uncaught_errors, note
+from nextgram.runtime.errors import UserError, explain_uncaught_errors, note
 
 RUNS = 5
 KENLM = ("lmplz", "build_binary", "query")

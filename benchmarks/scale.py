@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 
 from benchmarks import texts
-from nextgram.base.errors import UserError, explain_uncaught_errors
+from nextgram.runtime.errors import UserError, explain_uncaught_errors
 
 CAP = 4 * 10**9
 WHOLE_RUN = "whole run, with DVC"

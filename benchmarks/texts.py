@@ -10,8 +10,8 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from nextgram.base.errors import UserError
-from nextgram.base.params import read_yaml
+from nextgram.runtime.errors import UserError
+from nextgram.storage.settings import read_yaml
 
 BENCH = Path("bench").resolve()
 

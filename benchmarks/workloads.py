@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nextgram.base.layout import Corpus
+from nextgram.storage.layout import Corpus
 
 if TYPE_CHECKING:
     from nextgram.tokens.stream import Stream
@@ -35,8 +35,8 @@ def write_ids() -> None:
 
 
 def score() -> None:
-    from nextgram.evaluate import scores
-    from nextgram.ngram.model import NgramModel
+    from nextgram.evaluation.scores import scores
+    from nextgram.models.ngram.query import NgramModel
 
     train = _train()
     sequence = train.read()
@@ -59,7 +59,7 @@ def tiktoken_call(source: str) -> None:
 
 
 def windows() -> None:
-    from nextgram.base import machine
+    from nextgram.runtime import machine
     from nextgram.tensors.params import WindowParams
     from nextgram.tensors.windows import Windows, write_windows
 
@@ -86,7 +86,8 @@ def tensor_list() -> None:
 
 
 def sample() -> None:
-    from nextgram import load, sampler
+    from nextgram import load
+    from nextgram.generation import sampler
 
     model = load.model()
     made = sampler.sample(model, model.tokenizer.context(""), sampler.Sampling(samples=1000))

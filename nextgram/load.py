@@ -14,11 +14,11 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from nextgram.base import artifact
-from nextgram.base.errors import UserError as UserError
-from nextgram.base.layout import check_split
-from nextgram.model import Model
-from nextgram.ngram import tables
+from nextgram.storage import artifact
+from nextgram.runtime.errors import UserError as UserError
+from nextgram.storage.layout import check_split
+from nextgram.models.interface import Model
+from nextgram.models.ngram import tables
 from nextgram.project.run import Run
 from nextgram.tokens.tokenizer import Tokenizer
 from nextgram.tokens.vocab import read_vocab

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from nextgram.base.errors import UserError, explain_uncaught_errors
+from nextgram.runtime.errors import UserError, explain_uncaught_errors
 
 explain_uncaught_errors()
 # Torch's threads spin while they wait for each other. On a busy machine, long spins make training
@@ -25,7 +25,7 @@ def begin(*names: str, device: bool = False) -> tuple[dict[str, Any], list[str]]
 
     Looking for the `device` takes seconds, so only a corpus's first stage does.
     """
-    from nextgram.check import check_device, checked_params
+    from nextgram.params import check_device, checked_params
 
     params, arguments = checked_params(Path("params.yaml")), sys.argv[1:]
     choices = {"corpus": params["corpora"], "network": params["networks"]}

@@ -4,12 +4,12 @@ from stages._run import begin
 
 from pathlib import Path
 
-from nextgram.base import machine
-from nextgram.base.errors import note
-from nextgram.base.layout import HELD_OUT, Corpus
+from nextgram.runtime import machine
+from nextgram.runtime.errors import note
+from nextgram.storage.layout import HELD_OUT, Corpus
 from nextgram.corpus.clean import clean
 from nextgram.corpus.params import CleanParams, SplitParams, read_corpora
-from nextgram.download import read_pointer
+from nextgram.corpus.download import read_pointer
 
 LONG_PARAGRAPH = 10_000  # bytes
 

@@ -2,8 +2,9 @@
 
 from stages._run import begin
 
-from nextgram.base import machine, results
-from nextgram.base.layout import Corpus
+from nextgram.runtime import machine
+from nextgram.report import results
+from nextgram.storage.layout import Corpus
 from nextgram.corpus import text
 from nextgram.report.describe import describe
 

@@ -2,7 +2,7 @@
 
 from stages._run import begin
 
-from nextgram.base.layout import Corpus
+from nextgram.storage.layout import Corpus
 from nextgram.tensors.embeddings import Embeddings
 from nextgram.tensors.params import EmbedParams, WindowParams
 from nextgram.tokens.tokenizer import load_tokenizer

@@ -2,11 +2,11 @@
 
 from stages._run import begin
 
-from nextgram.base import results
-from nextgram.base.errors import note
-from nextgram.base.layout import HELD_OUT, Corpus
-from nextgram.evaluate import compare
-from nextgram.models import Models
+from nextgram.report import results
+from nextgram.runtime.errors import note
+from nextgram.storage.layout import HELD_OUT, Corpus
+from nextgram.evaluation.scores import compare
+from nextgram.models.catalog import Models
 from nextgram.tokens.stream import Stream
 
 

@@ -4,9 +4,9 @@ from stages._run import begin
 
 from pathlib import Path
 
-from nextgram.base.layout import Corpus
+from nextgram.storage.layout import Corpus
 from nextgram.corpus.params import read_corpora
-from nextgram.download import fetch_output, read_pointer
+from nextgram.corpus.download import fetch_output, read_pointer
 
 
 def main() -> None:

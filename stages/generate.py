@@ -2,13 +2,13 @@
 
 from stages._run import begin
 
-from nextgram import samples
-from nextgram.base import results
-from nextgram.base.layout import Corpus
-from nextgram.models import Models
+from nextgram.generation import samples
+from nextgram.report import results
+from nextgram.storage.layout import Corpus
+from nextgram.models.catalog import Models
 from nextgram.phrases.index import PhraseIndex
-from nextgram.sample_files import write_samples
-from nextgram.sampler import GenerateParams
+from nextgram.generation.files import write_samples
+from nextgram.generation.sampler import GenerateParams
 
 SHOWN = 6  # prompts in the report
 

@@ -2,8 +2,8 @@
 
 from stages._run import begin
 
-from nextgram.base import machine, tasks
-from nextgram.base.layout import Corpus
+from nextgram.runtime import machine, tasks
+from nextgram.storage.layout import Corpus
 from nextgram.phrases.build import build_index
 from nextgram.tokens.stream import Stream
 from nextgram.tokens.tokenizer import load_tokenizer

@@ -2,11 +2,12 @@
 
 from stages._run import begin
 
-from nextgram.base import artifact, results
-from nextgram.base.errors import note
-from nextgram.base.layout import Corpus
-from nextgram.mixture import FIT_TOKENS, Mixture, MixtureParams, fit_weights
-from nextgram.models import Models
+from nextgram.storage import artifact
+from nextgram.report import results
+from nextgram.runtime.errors import note
+from nextgram.storage.layout import Corpus
+from nextgram.models.mixture import FIT_TOKENS, Mixture, MixtureParams, fit_weights
+from nextgram.models.catalog import Models
 from nextgram.tokens.stream import Stream
 
 

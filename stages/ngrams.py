@@ -2,11 +2,12 @@
 
 from stages._run import begin
 
-from nextgram.base import artifact, machine, tasks
-from nextgram.base.errors import note
-from nextgram.base.layout import Corpus
-from nextgram.ngram.estimate import estimate
-from nextgram.ngram.params import NgramParams
+from nextgram.storage import artifact
+from nextgram.runtime import machine, tasks
+from nextgram.runtime.errors import note
+from nextgram.storage.layout import Corpus
+from nextgram.models.ngram.estimate import estimate
+from nextgram.models.ngram.params import NgramParams
 from nextgram.tokens.stream import Stream
 from nextgram.tokens.tokenizer import load_tokenizer
 

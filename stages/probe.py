@@ -2,9 +2,9 @@
 
 from stages._run import begin
 
-from nextgram.base import results
-from nextgram.base.layout import Corpus
-from nextgram.models import Models
+from nextgram.report import results
+from nextgram.storage.layout import Corpus
+from nextgram.models.catalog import Models
 from nextgram.tokens.stream import Stream
 from nextgram.tokens.vocab import read_counts
 

@@ -2,10 +2,10 @@
 
 from stages._run import begin
 
-from nextgram.base.layout import RANKS
-from nextgram.download import fetch_output
-from nextgram.tokenizing.params import TokenizeParams
-from nextgram.tokenizing.published import FILES
+from nextgram.storage.layout import RANKS
+from nextgram.corpus.download import fetch_output
+from nextgram.tokens.params import TokenizeParams
+from nextgram.tokens.published import FILES
 
 
 def main() -> None:

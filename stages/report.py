@@ -2,10 +2,11 @@
 
 from stages._run import begin
 
-from nextgram.base import artifact, results
-from nextgram.base.errors import note
-from nextgram.base.layout import METRICS, REPORT, Corpus
-from nextgram.report.metrics import corpus_metrics
+from nextgram.storage import artifact
+from nextgram.report import results
+from nextgram.runtime.errors import note
+from nextgram.storage.layout import METRICS, REPORT, Corpus
+from nextgram.evaluation.metrics import corpus_metrics
 from nextgram.report.page import render
 
 

@@ -2,10 +2,10 @@
 
 from stages._run import begin
 
-from nextgram.base import machine, tasks
-from nextgram.base.errors import note
-from nextgram.base.layout import Corpus
-from nextgram.tokenizing.encode import encode_corpus
+from nextgram.runtime import machine, tasks
+from nextgram.runtime.errors import note
+from nextgram.storage.layout import Corpus
+from nextgram.tokens.encode import encode_corpus
 
 
 def main() -> None:

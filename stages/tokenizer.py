@@ -2,9 +2,9 @@
 
 from stages._run import begin
 
-from nextgram.base.layout import RANKS, Corpus
-from nextgram.tokenizing.learn import make_tokenizer
-from nextgram.tokenizing.params import TokenizeParams, VocabParams
+from nextgram.storage.layout import RANKS, Corpus
+from nextgram.tokens.learn import make_tokenizer
+from nextgram.tokens.params import TokenizeParams, VocabParams
 
 
 def main() -> None:

@@ -4,14 +4,14 @@ from stages._run import begin
 
 import math
 
-from nextgram.base import artifact
-from nextgram.base.errors import note
-from nextgram.base.layout import Corpus
-from nextgram.networks import resume
-from nextgram.networks.params import NETWORKS, TrainParams
-from nextgram.networks.train import VALID_TOKENS, Material, train
+from nextgram.storage import artifact
+from nextgram.runtime.errors import note
+from nextgram.storage.layout import Corpus
+from nextgram.models.neural import resume
+from nextgram.models.neural.params import NETWORKS, TrainParams
+from nextgram.models.neural.train import VALID_TOKENS, Material, train
 from nextgram.tensors.embeddings import Embeddings
-from nextgram.tensors.store import write_arrays
+from nextgram.storage.tensor_files import write_arrays
 from nextgram.tensors.windows import Windows, too_short
 from nextgram.tokens.stream import Stream
 from nextgram.tokens.tokenizer import load_tokenizer

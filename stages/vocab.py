@@ -2,8 +2,8 @@
 
 from stages._run import begin
 
-from nextgram.base.errors import note
-from nextgram.base.layout import Corpus
+from nextgram.runtime.errors import note
+from nextgram.storage.layout import Corpus
 from nextgram.tokens.stream import Stream
 from nextgram.tokens.tokenizer import load_tokenizer
 from nextgram.tokens.vocab import write_vocab

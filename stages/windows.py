@@ -2,9 +2,10 @@
 
 from stages._run import begin
 
-from nextgram.base import machine, results
-from nextgram.base.errors import note
-from nextgram.base.layout import SPLITS, Corpus
+from nextgram.runtime import machine
+from nextgram.report import results
+from nextgram.runtime.errors import note
+from nextgram.storage.layout import SPLITS, Corpus
 from nextgram.tensors.params import WindowParams
 from nextgram.tensors.windows import too_short, write_windows
 from nextgram.tokens.stream import Stream

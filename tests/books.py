@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from nextgram.base import machine
-from nextgram.base.errors import explain_uncaught_errors
-from nextgram.download import fetch, mirror, read_pointer
+from nextgram.runtime import machine
+from nextgram.runtime.errors import explain_uncaught_errors
+from nextgram.corpus.download import fetch, mirror, read_pointer
 from nextgram.project.init import BOOKS
-from nextgram.tokenizing.published import FILES
+from nextgram.tokens.published import FILES
 
 REPO = Path(__file__).parent.parent
 MIRROR = (REPO / mirror()).resolve()

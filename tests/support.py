@@ -16,7 +16,7 @@ from ruamel.yaml import YAML
 from typer.testing import CliRunner
 
 from nextgram import load
-from nextgram.base.params import read_yaml
+from nextgram.storage.settings import read_yaml
 from nextgram.cli.main import app
 from nextgram.project.init import init
 from nextgram.project.root import git

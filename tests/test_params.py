@@ -1,7 +1,7 @@
 import pytest
 
-from nextgram.base.errors import UserError
-from nextgram.check import SECTIONS, checked_params
+from nextgram.runtime.errors import UserError
+from nextgram.params import SECTIONS, checked_params
 from tests.books import REPO
 from tests.support import one_message
 

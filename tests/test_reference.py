@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 import torch
 
-from nextgram.base.errors import UserError
-from nextgram.sampler import Sampling, distribution
+from nextgram.runtime.errors import UserError
+from nextgram.generation.sampler import Sampling, distribution
 from nextgram.tensors.embeddings import Embeddings
 from nextgram.tensors.params import EmbedParams
 from nextgram.tokens.stream import Stream

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from rich.console import RenderableType
 
-from nextgram.base.artifact import Json
-from nextgram.base.errors import UserError
-from nextgram.base.params import unknown_name
+from nextgram.storage.artifact import Json
+from nextgram.runtime.errors import UserError
+from nextgram.storage.settings import unknown_name
 from nextgram.cli.output import Answer, bar, plain, shortened, table
 from nextgram.project import experiments
 from nextgram.project.run import Run
@@ -130,7 +130,7 @@ def _plot(runs: list[Json], keys: list[str], model: str, plot: Plot) -> list[Ren
             table([f">{plot.param}", f">{plot.metric}", ""], rows),
         ]
     if plot.out:
-        from nextgram.report.charts import against_param
+        from nextgram.views.charts import against_param
 
         against_param(lines, str(plot.param), f"{model} {plot.metric}", plot.out)
         view.append(plain(f"Saved the plot as {plot.out}."))

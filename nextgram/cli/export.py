@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from nextgram.base.artifact import replacing
-from nextgram.base.errors import UserError
+from nextgram.storage.artifact import replacing
+from nextgram.runtime.errors import UserError
 from nextgram.cli.look_up import trained_table
 from nextgram.cli.output import Answer, plain
-from nextgram.display import visible
-from nextgram.models import Models
-from nextgram.ngram.arpa import write_arpa
+from nextgram.views.text import visible
+from nextgram.models.catalog import Models
+from nextgram.models.ngram.arpa import write_arpa
 from nextgram.tokens.vocab import by_count
 
 

@@ -4,15 +4,15 @@ import numpy as np
 from rich.columns import Columns
 from rich.text import Text
 
-from nextgram.base.arrays import Array
-from nextgram.base.artifact import Json
-from nextgram.base.errors import UserError
+from nextgram.storage.arrays import Array
+from nextgram.storage.artifact import Json
+from nextgram.runtime.errors import UserError
 from nextgram.cli.output import Answer, bar, chips, place, plain, table
-from nextgram.models import Models
-from nextgram.neighbors import nearest
+from nextgram.models.catalog import Models
+from nextgram.views.neighbors import nearest
 from nextgram.phrases.index import PhraseIndex
-from nextgram.samples import note_unknown_words
-from nextgram.tensors.store import read_arrays
+from nextgram.generation.samples import note_unknown_words
+from nextgram.storage.tensor_files import read_arrays
 from nextgram.tokens.tokenizer import Tokenizer
 from nextgram.tokens.vocab import read_counts
 

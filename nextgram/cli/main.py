@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from nextgram.base.errors import explain_uncaught_errors
+from nextgram.runtime.errors import explain_uncaught_errors
 from nextgram.cli import options as o
 
 if TYPE_CHECKING:
@@ -228,7 +228,7 @@ def add(
     own_split: o.OwnSplit = None,
 ) -> None:
     """Register your own text as a corpus. It stays out of git."""
-    from nextgram.base.errors import note
+    from nextgram.runtime.errors import note
     from nextgram.project.add import add
     from nextgram.project.root import find_root
 
@@ -262,7 +262,7 @@ def init(
     own_split: o.OwnSplit = None,
 ) -> None:
     """Make a new pipeline project."""
-    from nextgram.base.errors import note
+    from nextgram.runtime.errors import note
     from nextgram.project.init import init
 
     settings = o.given(

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from nextgram.base.errors import UserError
+from nextgram.runtime.errors import UserError
 
 Prompt = Annotated[str, Argument(help="The start of a document. It may be empty.")]
 CorpusName = Annotated[

@@ -10,9 +10,9 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from nextgram.base.artifact import Json
-from nextgram.base.errors import printable
-from nextgram.display import segments, visible
+from nextgram.storage.artifact import Json
+from nextgram.runtime.errors import printable
+from nextgram.views.text import segments, visible
 
 SHADES = ("153", "157", "223", "218", "183", "159")
 STYLES = {"prompt": "bold", "new": "", "copied": "underline yellow"}

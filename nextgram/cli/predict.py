@@ -5,18 +5,18 @@ from pathlib import Path
 
 from rich.console import RenderableType
 
-from nextgram import samples
-from nextgram.base.artifact import Json
-from nextgram.base.errors import note
+from nextgram.generation import samples
+from nextgram.storage.artifact import Json
+from nextgram.runtime.errors import note
 from nextgram.cli.output import Answer, bar, chips, plain, sample_list, sources, table
 from nextgram.corpus.params import CleanParams, CorpusParams
-from nextgram.evaluate import scores
-from nextgram.models import Models
-from nextgram.ngram.model import NgramModel
+from nextgram.evaluation.scores import scores
+from nextgram.models.catalog import Models
+from nextgram.models.ngram.query import NgramModel
 from nextgram.phrases.index import PhraseIndex
 from nextgram.project.run import Run
-from nextgram.sampler import GenerateParams
-from nextgram.tokenizing.new_text import read_sequence
+from nextgram.generation.sampler import GenerateParams
+from nextgram.tokens.new_text import read_sequence
 
 DEAD_END = "This mle model never saw the prompt's last tokens, so it knows no way on."
 

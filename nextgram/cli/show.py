@@ -6,15 +6,15 @@ from typing import NamedTuple
 import numpy as np
 from rich.console import RenderableType
 
-from nextgram.base.artifact import Json
-from nextgram.base.layout import check_split
+from nextgram.storage.artifact import Json
+from nextgram.storage.layout import check_split
 from nextgram.cli.output import Answer, bar, chips, place, plain, sample_list, sources, table
 from nextgram.corpus import text
-from nextgram.display import gloss
-from nextgram.models import Models
-from nextgram.ngram.top import most_frequent
-from nextgram.sample_files import read_samples
-from nextgram.tensors.store import read_arrays
+from nextgram.views.text import gloss
+from nextgram.models.catalog import Models
+from nextgram.models.ngram.top import most_frequent
+from nextgram.generation.files import read_samples
+from nextgram.storage.tensor_files import read_arrays
 from nextgram.tokens.vocab import by_count, read_counts
 
 GLIMPSE = 10  # tokens of a window

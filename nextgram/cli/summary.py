@@ -4,11 +4,11 @@ from pathlib import Path
 
 from rich.console import RenderableType
 
-from nextgram.base import results
-from nextgram.base.layout import METRICS, REPORT
+from nextgram.report import results
+from nextgram.storage.layout import METRICS, REPORT
 from nextgram.cli.output import Answer, plain, shortened, table
 from nextgram.project.run import Run
-from nextgram.report.ranking import rank
+from nextgram.evaluation.ranking import rank
 
 SAMPLE = 43  # characters, which fills a terminal of 80 columns
 

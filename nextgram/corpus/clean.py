@@ -15,12 +15,12 @@ from typing import BinaryIO
 import numpy as np
 import pyarrow as pa
 
-from nextgram.base import artifact
-from nextgram.base.arrays import Array
-from nextgram.base.artifact import Json
-from nextgram.base.errors import UserError
-from nextgram.base.layout import SPLITS
-from nextgram.base.progress import progress
+from nextgram.storage import artifact
+from nextgram.storage.arrays import Array
+from nextgram.storage.artifact import Json
+from nextgram.runtime.errors import UserError
+from nextgram.storage.layout import SPLITS
+from nextgram.runtime.progress import progress
 from nextgram.corpus import documents, text
 from nextgram.corpus.files import File, format_of, list_files
 from nextgram.corpus.params import CleanParams, CorpusParams, SplitParams

@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 import webencodings
 
-from nextgram.base.errors import UserError
+from nextgram.runtime.errors import UserError
 
 BLOCK = 1 << 22
 LONGEST_RUN = 32_000_000  # characters that are ever held without a place to cut them

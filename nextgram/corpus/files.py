@@ -7,8 +7,8 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from nextgram.base.errors import UserError
-from nextgram.base.layout import SPLITS
+from nextgram.runtime.errors import UserError
+from nextgram.storage.layout import SPLITS
 from nextgram.corpus.decode import COMPRESSIONS
 from nextgram.corpus.params import CorpusParams
 

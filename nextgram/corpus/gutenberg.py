@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from nextgram.base.errors import UserError
+from nextgram.runtime.errors import UserError
 
 # Each marker is a line. Older books end with a plain sentence before the starred line, and a book
 # whose END line was lost still has the line that opens the licence.

@@ -6,8 +6,8 @@ from typing import Any, Literal, Self
 import webencodings
 from pydantic import Field, field_validator, model_validator
 
-from nextgram.base.errors import UserError
-from nextgram.base.params import Section, Share, Switch
+from nextgram.runtime.errors import UserError
+from nextgram.storage.settings import Section, Share, Switch
 
 Document = Literal["line", "paragraph", "file"]
 Format = Literal["auto", "text", "jsonl", "csv", "parquet"]

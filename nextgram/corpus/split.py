@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextgram.base.arrays import Array
+from nextgram.storage.arrays import Array
 from nextgram.corpus.params import SplitParams
 
 SLACK = 0.2  # a cut may miss its mark by this much of the smaller held-out share

@@ -10,7 +10,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from nextgram.base.errors import UserError
+from nextgram.runtime.errors import UserError
 from nextgram.corpus.decode import LONGEST_RUN, lines
 from nextgram.corpus.params import CorpusParams
 

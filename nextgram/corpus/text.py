@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from nextgram.base import artifact
-from nextgram.base.artifact import Json
+from nextgram.storage import artifact
+from nextgram.storage.artifact import Json
 
 SUMMARY = "_summary.json"  # Parquet readers pass over names that start with an underscore
 SCHEMA = pa.schema(

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from nextgram.base import artifact
-from nextgram.base.arrays import Array, to_arrow, to_numpy, write_npy_header
-from nextgram.base.tasks import Runner
+from nextgram.storage import artifact
+from nextgram.storage.arrays import Array, to_arrow, to_numpy, write_npy_header
+from nextgram.runtime.tasks import Runner
 from nextgram.corpus import text
 from nextgram.phrases import index
 from nextgram.tokens.stream import Stream

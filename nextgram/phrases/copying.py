@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from nextgram.base.arrays import Array
-from nextgram.base.artifact import Json
-from nextgram.base.progress import progress
-from nextgram.base.tasks import threaded
+from nextgram.storage.arrays import Array
+from nextgram.storage.artifact import Json
+from nextgram.runtime.progress import progress
+from nextgram.runtime.tasks import threaded
 from nextgram.phrases.index import PhraseIndex
 
 SPAN = 8

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 
-from nextgram.base import artifact
-from nextgram.base.arrays import Array, to_numpy
-from nextgram.base.artifact import Json
+from nextgram.storage import artifact
+from nextgram.storage.arrays import Array, to_numpy
+from nextgram.storage.artifact import Json
 from nextgram.tokens.tokenizer import Tokenizer
 
 SUMMARY, TOKENS, PLACES = "_summary.json", "tokens.npy", "places"

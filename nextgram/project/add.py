@@ -11,14 +11,14 @@ from urllib.parse import unquote, urlsplit
 
 from ruamel.yaml import YAML
 
-from nextgram.base.artifact import Json, replacing
-from nextgram.base.errors import UserError, note
-from nextgram.base.params import read_yaml
+from nextgram.storage.artifact import Json, replacing
+from nextgram.runtime.errors import UserError, note
+from nextgram.storage.settings import read_yaml
 from nextgram.corpus import documents
 from nextgram.corpus.decode import COMPRESSIONS
 from nextgram.corpus.files import format_of, list_files
 from nextgram.corpus.params import CleanParams, CorpusParams, check_name
-from nextgram.download import download, read_pointer, sha256
+from nextgram.corpus.download import download, read_pointer, sha256
 from nextgram.project.root import dvc, git
 
 LOCAL, SOURCES = Path("data/local"), Path("data/sources")

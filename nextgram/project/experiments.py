@@ -8,10 +8,10 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from nextgram.base import results
-from nextgram.base.artifact import Json
-from nextgram.base.errors import UserError
-from nextgram.base.layout import METRICS
+from nextgram.report import results
+from nextgram.storage.artifact import Json
+from nextgram.runtime.errors import UserError
+from nextgram.storage.layout import METRICS
 from nextgram.project.root import dvc, git
 from nextgram.project.run import Run
 

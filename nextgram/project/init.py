@@ -6,8 +6,8 @@ import unicodedata
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from nextgram.base.artifact import Json
-from nextgram.base.errors import UserError
+from nextgram.storage.artifact import Json
+from nextgram.runtime.errors import UserError
 from nextgram.corpus.params import check_name
 from nextgram.project.add import add
 from nextgram.project.root import git

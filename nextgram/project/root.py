@@ -4,7 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from nextgram.base.errors import UserError
+from nextgram.runtime.errors import UserError
 
 
 def find_root(start: Path | str | None = None) -> Path:

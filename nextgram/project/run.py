@@ -9,11 +9,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from nextgram.base.errors import UserError
-from nextgram.base.layout import Corpus
-from nextgram.base.params import read_yaml, unknown_name
+from nextgram.runtime.errors import UserError
+from nextgram.storage.layout import Corpus
+from nextgram.storage.settings import read_yaml, unknown_name
 from nextgram.corpus.params import read_corpora
-from nextgram.models import Models
+from nextgram.models.catalog import Models
 from nextgram.project.root import find_root
 
 COPIES = ".dvc/tmp/nextgram"  # files of past runs, by commit; safe to delete

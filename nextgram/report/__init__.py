@@ -1,1 +1,1 @@
-"""The metrics file and the HTML report."""
+"""The HTML report."""

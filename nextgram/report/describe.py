@@ -4,15 +4,15 @@ from pathlib import Path
 
 import numpy as np
 
-from nextgram.base.arrays import Array
-from nextgram.base.artifact import Json
-from nextgram.base.layout import HELD_OUT, SPLITS, Corpus
-from nextgram.base.tasks import run_here
-from nextgram.evaluate import scores
-from nextgram.ngram.estimate import estimate
-from nextgram.ngram.model import NgramModel
-from nextgram.ngram.params import NgramParams
-from nextgram.ngram.top import most_frequent
+from nextgram.storage.arrays import Array
+from nextgram.storage.artifact import Json
+from nextgram.storage.layout import HELD_OUT, SPLITS, Corpus
+from nextgram.runtime.tasks import run_here
+from nextgram.evaluation.scores import scores
+from nextgram.models.ngram.estimate import estimate
+from nextgram.models.ngram.query import NgramModel
+from nextgram.models.ngram.params import NgramParams
+from nextgram.models.ngram.top import most_frequent
 from nextgram.phrases.copying import copied_shares
 from nextgram.phrases.index import PhraseIndex
 from nextgram.tokens.stream import Stream

@@ -8,11 +8,11 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from ruamel.yaml import YAML
 
-from nextgram.base.artifact import Json
-from nextgram.base.errors import printable
-from nextgram.display import gloss, segments, visible
-from nextgram.report import charts
-from nextgram.report.ranking import TITLES, rank
+from nextgram.storage.artifact import Json
+from nextgram.runtime.errors import printable
+from nextgram.views.text import gloss, segments, visible
+from nextgram.views import charts
+from nextgram.evaluation.ranking import TITLES, rank
 from nextgram.tokens.tokenizer import END_OF_TEXT
 
 

@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from nextgram.base.arrays import Array
-from nextgram.base.artifact import Json
-from nextgram.model import Model
-from nextgram.neighbors import directions, nearest
-from nextgram.networks.model import NetworkModel
-from nextgram.networks.transformer import Attention
+from nextgram.storage.arrays import Array
+from nextgram.storage.artifact import Json
+from nextgram.models.interface import Model
+from nextgram.views.neighbors import directions, nearest
+from nextgram.models.neural.language_model import NetworkModel
+from nextgram.models.neural.transformer import Attention
 from nextgram.tokens.vocab import by_count
 
 MAPPED = 200  # tokens

@@ -6,10 +6,10 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from nextgram.base import artifact
-from nextgram.base.errors import UserError
+from nextgram.storage import artifact
+from nextgram.runtime.errors import UserError
 from nextgram.tensors.params import EmbedParams
-from nextgram.tensors.store import read_arrays, write_arrays
+from nextgram.storage.tensor_files import read_arrays, write_arrays
 
 
 class Embeddings(nn.Module):

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from nextgram.base.params import Count, Section, Seed
+from nextgram.storage.settings import Count, Section, Seed
 
 
 class WindowParams(Section):

@@ -13,9 +13,9 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from nextgram.base import artifact
-from nextgram.base.artifact import Json
-from nextgram.base.errors import UserError
+from nextgram.storage import artifact
+from nextgram.storage.artifact import Json
+from nextgram.runtime.errors import UserError
 from nextgram.tensors.params import WindowParams
 from nextgram.tokens.stream import Stream
 

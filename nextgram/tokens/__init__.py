@@ -1,1 +1,1 @@
-"""Tokenizers, and reading the token and vocabulary tables."""
+"""Tokenizers, and the token and vocabulary tables."""

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import numpy as np
 
-from nextgram.base import artifact
-from nextgram.base.arrays import Array, to_numpy
-from nextgram.base.artifact import Json
-from nextgram.base.progress import progress
-from nextgram.base.tasks import threaded
+from nextgram.storage import artifact
+from nextgram.storage.arrays import Array, to_numpy
+from nextgram.storage.artifact import Json
+from nextgram.runtime.progress import progress
+from nextgram.runtime.tasks import threaded
 from nextgram.tokens.tokenizer import Tokenizer
 
 SUMMARY = "_summary.json"

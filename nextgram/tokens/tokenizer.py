@@ -17,10 +17,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from nextgram.base import artifact
-from nextgram.base.arrays import Array
-from nextgram.base.errors import UserError
-from nextgram.tokens.normalize import normalize, unwrap
+from nextgram.storage import artifact
+from nextgram.storage.arrays import Array
+from nextgram.runtime.errors import UserError
+from nextgram.corpus.normalize import normalize, unwrap
 
 if TYPE_CHECKING:
     import tiktoken

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from nextgram.base import artifact
-from nextgram.base.arrays import Array, to_numpy
+from nextgram.storage import artifact
+from nextgram.storage.arrays import Array, to_numpy
 from nextgram.tokens.stream import Stream
 from nextgram.tokens.tokenizer import Tokenizer
 

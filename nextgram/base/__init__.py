@@ -1,1 +1,0 @@
-"""What every stage stands on: errors, settings, paths, file stamps and task running."""

@@ -1,0 +1,105 @@
+"""`make quickstart`: run the pipeline and show what came out, with or without a network."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+from pydoc_data.topics import topics
+
+from nextgram.runtime import machine
+from nextgram.runtime.errors import UserError, explain_uncaught_errors, note
+from nextgram.storage.layout import RANKS, Corpus
+from nextgram.params import checked_params
+from nextgram.cli.summary import summarise
+from nextgram.corpus.download import fetch, mirror, read_pointer
+from nextgram.project.init import ensure_repository, init
+from nextgram.project.root import find_root, git
+from nextgram.project.run import Run
+from nextgram.tokens.published import FILES
+
+DEMO = "offline-demo"
+
+
+def _dvc(root: Path, *arguments: str) -> int:
+    # The stages run whichever `python` comes first on PATH.
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", "")])
+    command = [sys.executable, "-m", "dvc", *arguments]
+    return subprocess.run(
+        command, cwd=root, env=os.environ | {"PATH": path}, check=False
+    ).returncode
+
+
+def _missing_downloads(root: Path) -> list[str]:
+    """Download what the run needs into the mirror. Gives lines that explain a failure, or none."""
+    params = checked_params(root / "params.yaml")
+    wanted = [(FILES.get(params["tokenize"]["tokenizer"]), RANKS)]
+    wanted += [
+        (read_pointer(root / each["source"]), Corpus(name).raw)
+        for name, each in params["corpora"].items()
+    ]
+    missing = [
+        pointer
+        for pointer, folder in wanted
+        if pointer
+        and not any((place / pointer.file).exists() for place in (root / folder, mirror()))
+    ]
+    for done, pointer in enumerate(missing):
+        try:
+            with machine.scratch("quickstart") as scratch:
+                fetch(pointer, mirror(), scratch)
+        except UserError as error:  # one failure is enough: without a network, each can take long
+            needed = (f"  {each.file} from {each.urls[0]}" for each in missing[done:])
+            return [
+                f"  {str(error).partition(' Try again')[0]}",
+                "These files are needed:",
+                *needed,
+            ]
+    return []
+
+
+def make_demo(root: Path) -> Path:
+    """A project of its own on Python's help texts, with a tokenizer that is learned from them."""
+    demo = root / DEMO
+    if not (demo / "dvc.yaml").exists():
+        demo.mkdir(exist_ok=True)
+        source = demo / "python-help.txt"
+        # Some topics repeat others, which would put training text into the test split.
+        paragraphs = (part for text in topics.values() for part in re.split(r"\n\s*\n", text))
+        source.write_bytes("\n\n".join(dict.fromkeys(paragraphs)).encode())
+        init(demo, str(source), None, {})
+        params = (demo / "params.yaml").read_text(encoding="utf-8")
+        params = re.sub(r"(?m)^(  tokenizer:) \w+", r"\1 bpe", params)
+        params = params.replace("- I had always", "- A class").replace("- It was not", "- If the")
+        (demo / "params.yaml").write_bytes(params.encode())
+        git(demo, "commit", "--quiet", "--message", "Learn the tokenizer", "params.yaml")
+    return demo
+
+
+def main() -> None:
+    explain_uncaught_errors()
+    os.chdir(root := find_root())
+    if not (root / ".git").exists():  # a downloaded zip
+        ensure_repository(root, ["."])
+    notice = ""
+    if missing := _missing_downloads(root):
+        notice = "\n".join(
+            [
+                "The books could not be fetched:",
+                *missing,
+                f"To use them, connect, or save those files by hand in {mirror().resolve()}.",
+                "Then run `make quickstart` again.",
+                f"Meanwhile the same pipeline runs on Python's own help texts, in {DEMO}/.",
+            ]
+        )
+        note(f"\n{notice}\n")
+        root = make_demo(root)
+    if status := _dvc(root, "repro"):
+        sys.exit(status)
+    summarise(Run(root=root), Path(DEMO if missing else ""))
+    if notice:
+        note(f"\n{notice.replace('Meanwhile the same pipeline runs', 'The results above are')}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,122 @@
+"""Getting a file whose sha256 is known, from the mirror folder or else from its URLs."""
+
+import hashlib
+import logging
+import os
+import shutil
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
+
+from nextgram.storage import artifact
+from nextgram.runtime import machine
+from nextgram.runtime.errors import UserError, explain
+from nextgram.storage.settings import Section, read_yaml
+from nextgram.runtime.progress import progress
+
+RETRIES = 2
+TIMEOUT = 20  # seconds of silence from a server
+
+
+class Pointer(Section):
+    """A file that lives elsewhere."""
+
+    file: str = Field(pattern=r"^[^./\\][^/\\]*$", description="a file name without folders")
+    urls: list[Annotated[str, Field(pattern=r"^https?://")]] = Field(
+        min_length=1, description="a list of http or https addresses"
+    )
+    sha256: str = Field(pattern=r"^[0-9a-f]{64}$", description="64 lower-case hexadecimal digits")
+    title: str | None = Field(default=None, description="text")
+    licence: str | None = Field(default=None, description="text")
+
+
+def read_pointer(source: Path) -> Pointer | None:
+    """The pointer that a corpus's source holds, or None if the source is the text itself."""
+    if source.suffix.lower() not in (".yaml", ".yml") or source.is_dir():
+        return None
+    values = read_yaml(source)
+    if isinstance(urls := values.get("urls"), list) and urls:
+        values.setdefault("file", str(urls[0]).split("?")[0].rsplit("/", 1)[-1])
+    return Pointer.parse(values, source.name)
+
+
+def mirror() -> Path:
+    return machine.workspace() / (os.environ.get("NEXTGRAM_MIRROR") or "data/local")
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def fetch(pointer: Pointer, folder: Path, scratch: Path) -> None:
+    """Put the file into `folder`, whole and checked, or not at all."""
+    staged, by_hand = scratch / pointer.file, mirror() / pointer.file
+    if by_hand.is_file():
+        if (found := sha256(by_hand)) != pointer.sha256:
+            raise UserError(
+                f"{by_hand} has sha256 {found}, not the pinned {pointer.sha256}. "
+                f"Replace it with a copy of {pointer.urls[0]}, or delete it."
+            )
+        shutil.copyfile(by_hand, staged)
+    else:
+        faults = []
+        for url in pointer.urls:
+            try:
+                download(url, pointer.sha256, staged)
+                break
+            except UserError as fault:
+                faults.append(str(fault))
+        else:
+            raise UserError(
+                f"{' '.join(faults)} Try again later, or save the file by hand as {by_hand}."
+            )
+    folder.mkdir(parents=True, exist_ok=True)
+    shutil.move(staged, folder / pointer.file)
+
+
+def fetch_output(pointer: Pointer | None, folder: Path) -> None:
+    """Fill a stage's output folder: the file, if there is one to fetch, and where it came from."""
+    if pointer:
+        with machine.scratch("-".join(folder.parts)) as scratch:
+            fetch(pointer, folder, scratch)
+    artifact.write_json(folder / "_origin.json", pointer.model_dump() if pointer else {})
+
+
+def download(url: str, digest: str | None, target: Path) -> None:
+    import pooch
+
+    pooch.get_logger().setLevel(logging.ERROR)
+    pup = pooch.create(
+        target.parent,
+        "",
+        registry={"download": digest},
+        urls={"download": url},
+        retry_if_failed=RETRIES,
+    )
+    try:
+        with progress(None, target.name, total=1, unit="B", unit_scale=True, leave=False) as bar:
+            getter = pooch.HTTPDownloader(progressbar=bar, timeout=TIMEOUT, chunk_size=1 << 16)
+            fetched = pup.fetch("download", downloader=getter)
+    except (OSError, ValueError) as error:
+        if explain(error):
+            raise
+        raise UserError(f"Could not fetch {url}: {_cause(error)}.") from None
+    shutil.copyfile(fetched, target)  # pooch's own file is readable by its owner alone
+    Path(fetched).unlink()
+
+
+def _cause(error: Exception) -> str:
+    from requests import exceptions
+
+    match error:
+        case exceptions.HTTPError(response=response) if response is not None:
+            return f"the server answered {response.status_code} {response.reason}"
+        case exceptions.SSLError():
+            return "the server's certificate could not be verified"
+        case exceptions.ChunkedEncodingError():
+            return "the download was cut short"
+        case exceptions.RequestException():
+            return "the server could not be reached"
+    return "the file there does not have the pinned sha256, so it has changed or was cut short"

@@ -1,0 +1,1 @@
+"""Language models: what they all offer, their kinds, and their mixture."""

@@ -1,0 +1,85 @@
+"""Making a corpus's tokenizer. Whatever is learned comes from the train split alone."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import pyarrow as pa
+
+from nextgram.corpus import text
+from nextgram.tokens.encode import spaced
+from nextgram.tokens.params import TokenizeParams, VocabParams
+from nextgram.tokens.published import GPT2_PATTERN, read_published
+from nextgram.tokens.tokenizer import (
+    END_OF_TEXT,
+    UNKNOWN,
+    BytePairTokenizer,
+    ByteTokenizer,
+    Style,
+    Tokenizer,
+    WordTokenizer,
+    split_words,
+)
+
+Batches = Iterable[list[str]]
+
+BPE_STRETCH = 10_000  # characters; one endless word would stall or crash the trainer
+
+
+def byte_tokenizer(style: Style) -> Tokenizer:
+    tokens = [*(bytes([byte]) for byte in range(256)), END_OF_TEXT.encode()]
+    return ByteTokenizer("byte", tokens, 256, style)
+
+
+def learn_words(name: str, batches: Batches, min_count: int, style: Style) -> Tokenizer:
+    def merged(tables: list[pa.Table]) -> pa.Table:
+        sums = pa.concat_tables(tables).group_by("values").aggregate([("counts", "sum")])
+        return pa.table({"values": sums["values"], "counts": sums["counts_sum"]})
+
+    tables: list[pa.Table] = []
+    for rows in batches:
+        tables.append(pa.Table.from_struct_array(split_words(rows, name)[0].value_counts()))
+        if len(tables) > 32:
+            tables = [merged(tables)]
+    counts = merged(tables).sort_by("values")
+    kept = counts["values"].filter(counts["counts"].to_numpy() >= min_count)
+    words = kept.cast(pa.binary()).to_pylist()
+    return WordTokenizer(name, [*words, END_OF_TEXT.encode(), UNKNOWN.encode()], len(words), style)
+
+
+def learn_bpe(batches: Batches, size: int, style: Style) -> Tokenizer:
+    """Merge the most frequent pair of tokens until there are `size`, end-of-text included."""
+    import rustbpe
+
+    trainer = rustbpe.Tokenizer()
+    texts = (
+        row[start : start + BPE_STRETCH]
+        for rows in batches
+        for row in rows
+        for start in range(0, len(row), BPE_STRETCH)
+    )
+    trainer.train_from_iterator(texts, size - 1, pattern=GPT2_PATTERN)
+    ranked = sorted(trainer.get_mergeable_ranks(), key=lambda entry: entry[1])
+    tokens = list(dict.fromkeys(bytes(token) for token, _ in ranked))
+    return BytePairTokenizer(
+        "bpe", [*tokens, END_OF_TEXT.encode()], len(tokens), style, GPT2_PATTERN
+    )
+
+
+def make_tokenizer(
+    params: TokenizeParams, vocab: VocabParams, folder: Path, published: Path
+) -> Tokenizer:
+    """The tokenizer for the cleaned text in `folder`."""
+    summary = text.summary(folder)
+    style = Style(summary["document"], summary["lowercase"], params.prefix_space)
+
+    def train() -> Iterator[list[str]]:
+        return (spaced(rows, style) for rows in text.read_split(folder, "train", ["text", "first"]))
+
+    match params.tokenizer:
+        case "byte":
+            return byte_tokenizer(style)
+        case "word" | "whitespace":
+            return learn_words(params.tokenizer, train(), vocab.min_count, style)
+        case "bpe":
+            return learn_bpe(train(), params.vocab_size, style)
+    return read_published(params.tokenizer, published, style)

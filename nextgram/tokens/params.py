@@ -1,0 +1,21 @@
+"""Settings of the tokenizer."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from nextgram.storage.settings import Count, Section, Switch
+
+
+class TokenizeParams(Section):
+    tokenizer: Literal["gpt2", "cl100k_base", "word", "whitespace", "byte", "bpe"] = Field(
+        description="gpt2, cl100k_base, word, whitespace, byte or bpe"
+    )
+    prefix_space: Switch
+    vocab_size: int = Field(
+        default=4096, ge=257, le=1_000_000, description="a whole number from 257 to 1000000"
+    )
+
+
+class VocabParams(Section):
+    min_count: Count

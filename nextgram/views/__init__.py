@@ -1,0 +1,1 @@
+"""One typed value for each thing that people look at. The ways in only show these."""

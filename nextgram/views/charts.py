@@ -1,0 +1,121 @@
+"""The report's charts, as SVG whose bytes depend on the data alone."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
+
+from nextgram.storage.artifact import Json
+from nextgram.views.text import visible
+from nextgram.evaluation.ranking import TITLES
+
+COLOURS = {"ngram": "#b45309", "rnn": "#0f766e", "transformer": "#4f46e5", "mixture": "#be185d"}
+INK, FAINT = "#1f2430", "#8a909c"
+STYLE: Any = {
+    "svg.hashsalt": "nextgram",
+    "svg.fonttype": "none",  # the browser has fonts for every script
+    "text.parse_math": False,  # a $ in a token is a $
+    "font.size": 10,
+    "font.sans-serif": ["DejaVu Sans"],
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": FAINT,
+    "legend.frameon": False,
+}
+
+
+@contextmanager
+def chart(target: Path | io.StringIO, x: str, y: str, height: float = 3.0) -> Iterator[Axes]:
+    """Axes to draw on, saved on leaving. The user's own Matplotlib settings have no say."""
+    with mpl.rc_context(), warnings.catch_warnings():
+        mpl.rcdefaults()
+        mpl.rcParams.update(STYLE)
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        figure = Figure((5.0, height), layout="constrained")
+        yield figure.add_subplot(xlabel=x, ylabel=y)
+        if isinstance(target, Path):
+            figure.savefig(target, dpi=200)
+        else:
+            undated = dict.fromkeys(("Date", "Creator", "Format", "Type"))
+            figure.savefig(target, format="svg", metadata=undated, transparent=True)
+
+
+def _inline(svg: io.StringIO) -> str:
+    return "<svg" + svg.getvalue().partition("<svg")[2]
+
+
+def zipf(points: list[Json]) -> str:
+    with chart(svg := io.StringIO(), "rank of the token", "count in train") as axes:
+        ranks, counts = [p["rank"] for p in points], [p["count"] for p in points]
+        axes.loglog([1, counts[0]], [counts[0], 1], "--", color=FAINT, label="count ∝ 1 / rank")
+        axes.loglog(ranks, counts, ".", color=COLOURS["ngram"])
+        for point in points[:: max(3, len(points) // 6)]:
+            place = (point["rank"], point["count"])
+            axes.annotate(visible(point["token"])[:16], place, (4, 4), textcoords="offset points")
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+            axis.set_minor_formatter(NullFormatter())
+        axes.legend()
+    return _inline(svg)
+
+
+def by_order(trial: Json, n: int) -> str:
+    with chart(svg := io.StringIO(), "n", f"{trial['split']} perplexity") as axes:
+        colours = [COLOURS["ngram"] if int(k) == n else "#e5c9a8" for k in trial["perplexity"]]
+        bars = axes.bar(
+            list(trial["perplexity"]), list(trial["perplexity"].values()), color=colours
+        )
+        axes.bar_label(bars, fmt="{:,.1f}", padding=2)
+    return _inline(svg)
+
+
+def losses(networks: Json) -> str:
+    with chart(svg := io.StringIO(), "step", "loss (nats for each token)") as axes:
+        for name, found in networks.items():
+            for split, line in (("train", "--"), ("valid", ".-")):
+                points = [(row["step"], row[f"{split}_loss"]) for row in found["curve"]]
+                if points[0][1] is not None:
+                    label = f"{TITLES[name]}, {split}"
+                    axes.plot(*zip(*points, strict=True), line, color=COLOURS[name], label=label)
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        axes.legend()
+    return _inline(svg)
+
+
+def embedding_map(points: list[Json], name: str) -> str:
+    """Frequent tokens are labelled first, and a label that would cover another is left off."""
+    with chart(svg := io.StringIO(), "", "", height=4.0) as axes:
+        axes.set_axis_off()
+        axes.scatter(
+            [p["x"] for p in points], [p["y"] for p in points], 9, COLOURS[name], alpha=0.3
+        )
+        axes.margins(0.08)
+        (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
+        taken: list[tuple[float, float, float]] = []
+        for point in points:
+            label = visible(point["token"].strip() or point["token"])[:16]
+            x, y = (point["x"] - left) / (right - left), (point["y"] - bottom) / (top - bottom)
+            reach = 0.0085 * len(label.encode()) + 0.008
+            if all(abs(x - u) > reach + r or abs(y - v) > 0.045 for u, v, r in taken):
+                taken.append((x, y, reach))
+                axes.text(
+                    point["x"], point["y"], label, size=10, color=INK, ha="center", va="bottom"
+                )
+    return _inline(svg)
+
+
+def against_param(lines: dict[str, list[tuple[Any, float]]], x: str, y: str, path: Path) -> None:
+    with chart(path, x, y) as axes:
+        for label, points in lines.items():
+            axes.plot(*zip(*points, strict=True), "o-", label=label)
+        if all(isinstance(value, int) for points in lines.values() for value, _ in points):
+            axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        if any(lines):
+            axes.legend(fontsize=7)

@@ -1,0 +1,180 @@
+"""Documents, cleaning and the split."""
+
+import re
+import unicodedata
+from collections import Counter
+from unittest import mock
+
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from nextgram.runtime.errors import UserError
+from nextgram.corpus import decode, documents, gutenberg
+from tests.support import NO_HELD_OUT, story
+
+TEXT = "\n  One line,\nwrapped.  \n \n\nTwo\n\n"
+
+
+def cleaned(project):
+    return pd.read_parquet(project.run(["fetch", "clean"]).root / "data/text/c")
+
+
+@pytest.mark.parametrize(
+    ("document", "expected", "lines"),
+    [
+        ("line", ["  One line,", "wrapped.", "Two"], [2, 3, 6]),
+        ("paragraph", ["One line, wrapped.", "Two"], [2, 6]),
+        ("file", ["  One line,\nwrapped.  \n \n\nTwo"], [2]),
+    ],
+)
+def test_documents(make, document, expected, lines):
+    table = cleaned(make(TEXT, document, split=NO_HELD_OUT))
+    assert (table.text.tolist(), table.line.tolist()) == (expected, lines)
+
+
+def test_wrapped_chinese_gains_no_spaces(make):
+    assert cleaned(make("天地玄黄，\n宇宙洪荒\nabc", "paragraph")).text.tolist() == [
+        "天地玄黄，宇宙洪荒 abc"
+    ]
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(st.sampled_from(["a", "bc", " ", "\n", "\n\n", ".", "\t"]), max_size=40).map("".join),
+    st.sampled_from(["line", "paragraph", "file"]),
+    st.integers(1, 9),
+)
+def test_streaming_gives_the_documents_of_the_whole_text(text, document, size):
+    expected = {
+        "line": [line.rstrip() for line in text.split("\n")],
+        "paragraph": [re.sub(r"\s*\n\s*", " ", p.strip()) for p in re.split(r"\n\s*\n", text)],
+        "file": [re.sub(r"^\s*\n", "", text).rstrip()],
+    }[document]
+    blocks = [text[start : start + size] for start in range(0, len(text), size)]
+    found = []
+    with mock.patch.object(documents, "ROW", 4), mock.patch.object(decode, "BLOCK", size):
+        for row in documents.rows(documents.pieces(blocks, "x"), document, "x"):
+            if row.first:
+                found.append(row.text)
+            else:
+                assert documents.SAFE_CUT.match(found[-1] + row.text, len(found[-1]))
+                found[-1] += row.text
+    assert found == [each for each in expected if each]
+
+
+def test_lower_case_and_composed_accents_apply_to_prompts_too(make):
+    text = unicodedata.normalize("NFD", "CAFÉ")
+    project = make(text, clean={"lowercase": True})
+    assert cleaned(project).text.tolist() == ["café"]
+    assert bytes(project.run(["ranks", "tokenizer"]).ask("tokens", text)["ids"]).decode() == "café"
+
+
+@pytest.mark.parametrize("document", ["line", "file"])
+def test_the_split_is_consecutive_by_size_and_loses_nothing(make, document):
+    text = story(lines=500)
+    with mock.patch.object(documents, "ROW", 700):
+        table = cleaned(make(text, document, split={"valid": 0.1, "test": 0.2}))
+    by_document = table.groupby("document").agg({"text": "".join, "split": "first"})
+    assert "\n".join(by_document.text) + "\n" == text
+    assert table.split.drop_duplicates().tolist() == ["train", "valid", "test"]
+    assert table.groupby("document").split.nunique().max() == 1
+    shares = table.text.str.len().groupby(table.split).sum() / table.text.str.len().sum()
+    assert shares.to_dict() == pytest.approx({"train": 0.7, "valid": 0.1, "test": 0.2}, abs=0.005)
+
+
+def test_one_huge_line_is_cut_at_spaces(make):
+    table = cleaned(make("word " * 100_000))
+    assert table.groupby("split").text.agg("".join).str.count("word").to_dict() == pytest.approx(
+        {"train": 90_000, "valid": 5000, "test": 5000}, abs=3
+    )
+
+
+@pytest.mark.parametrize(
+    "text", [story(), "天地玄黄，宇宙洪荒。\n" * 2000], ids=["english", "chinese"]
+)
+def test_lines_read_as_one_paragraph_still_get_their_splits(make, capsys, text):
+    table = cleaned(make(text * 2, "paragraph"))
+    shares = table.text.str.len() / table.text.str.len().sum()
+    assert dict(zip(table.split, shares, strict=True)) == pytest.approx(
+        {"train": 0.9, "valid": 0.05, "test": 0.05}, abs=0.002
+    )
+    assert "`document` to line" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("text", "splits"),
+    [
+        ("a", ["train"]),
+        ("a\nb", ["train", "test"]),
+        ("a\nb\nc\nd", ["train", "train", "valid", "test"]),
+    ],
+)
+def test_a_tiny_corpus_fills_the_splits_that_it_can(make, capsys, text, splits):
+    assert cleaned(make(text)).split.tolist() == splits
+    assert ("too short for a valid split" in capsys.readouterr().err) == ("valid" not in splits)
+
+
+def test_duplicates_go_before_the_split_and_are_reported(make, capsys):
+    long = "same start " * 30
+    text = f"a\nb\na\n{long}x\n{long}y\n{long}x\n"
+    with mock.patch.object(documents, "ROW", 50):
+        table = cleaned(make(text, split=NO_HELD_OUT, clean={"dedupe": True}))
+    assert table.groupby("document").text.agg("".join).tolist() == [
+        "a",
+        "b",
+        f"{long}x",
+        f"{long}y",
+    ]
+    assert "Dropped duplicate documents: 2" in capsys.readouterr().err
+
+
+START = "*** START OF THE PROJECT GUTENBERG EBOOK A TALE ***\n"
+END = "*** END OF THE PROJECT GUTENBERG EBOOK A TALE ***\nThe licence.\n"
+HEAD = "A note.\n\nTitle: A Tale\nAuthor: Unknown\n\nCredits: Volunteers,\n    and more.\n\n"
+TALE = "Once upon a time.\n\nThe end.\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "books"),
+    [
+        (HEAD + START + TALE + END, 1),
+        (HEAD + START + TALE, 1),
+        (HEAD + TALE + END, 1),
+        (TALE + END, 1),
+        (HEAD + "***START OF THIS PROJECT GUTENBERG EBOOK A\nTALE***\n" + TALE + END, 1),
+        (START + TALE + "End of the Project Gutenberg EBook of A Tale\n\n" + END, 1),
+        ((HEAD + START + TALE + END) * 2, 2),
+    ],
+)
+def test_gutenberg_header_and_licence_are_dropped(make, capsys, text, books):
+    table = cleaned(make(text.replace("\n", "\r\n"), "paragraph", split=NO_HELD_OUT))
+    assert table.text.tolist() == ["Once upon a time.", "The end."] * books
+    assert text.split("\n")[table.line[0] - 1] == "Once upon a time."
+    assert "Project Gutenberg's header and licence" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "layout", ["{long}{start}{tale}", "{tale}{end}{long}", "{long}{end}{long}{end}"]
+)
+def test_a_books_worth_of_text_is_never_dropped_as_a_licence(make, layout):
+    project = make(
+        layout.format(long=TALE * 2000, start=START, tale=TALE, end=END), split=NO_HELD_OUT
+    )
+    with pytest.raises(UserError, match=r"c\.txt has more text outside.*clean\.gutenberg"):
+        cleaned(project)
+    assert len(cleaned(project.set(clean={"gutenberg": False}))) > 4000
+
+
+def test_a_title_line_alone_is_no_gutenberg_header():
+    text = HEAD + "I found it at Project Gutenberg.\n"
+    assert list(gutenberg.strip([text], "x", Counter())) == [text]
+
+
+def test_text_with_nowhere_to_cut_is_refused(make):
+    with (
+        mock.patch.object(decode, "LONGEST_RUN", 1000),
+        pytest.raises(UserError, match="no space or line end"),
+    ):
+        cleaned(make("漢" * 1001))

@@ -1,0 +1,141 @@
+import random
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from nextgram.runtime.errors import UserError
+from nextgram.models.neural import resume
+from nextgram.models.neural.transformer import Attention
+from nextgram.tokens.stream import Stream
+from tests.support import BOTH, NO_HELD_OUT, STAGES, story
+
+TO_TRAIN = STAGES[: STAGES.index("train") + 1]
+
+
+@pytest.mark.parametrize("recency", [False, True])
+def test_attention_agrees_with_a_plain_loop(recency):
+    torch.manual_seed(0)
+    attention, x = Attention(6, 2, recency), torch.randn(5, 6)
+    answers = torch.zeros(5, 6)
+    for head, slope in enumerate([1, 1 / 16] if recency else [0, 0]):
+        part = slice(3 * head, 3 * head + 3)
+        for i in range(5):
+            query = attention.query(x[i])[part]
+            scores = [
+                query @ attention.key(x[j])[part] / 3**0.5 - slope * (i - j) for j in range(i + 1)
+            ]
+            for j, score in enumerate(scores):
+                weight = score.exp() / sum(each.exp() for each in scores)
+                answers[i, part] += weight * attention.value(x[j])[part]
+    torch.testing.assert_close(attention(x[None])[0][0], attention.output(answers))
+
+
+@pytest.mark.parametrize("name", BOTH)
+def test_a_network_learns_what_a_trigram_cannot(make, name):
+    """Each line ends with the capital of its first letter, four tokens back."""
+    letters = random.Random(0).choices("abcd", k=400)
+    calm = {"dropout": 0, "embedding_dropout": 0, "weight_decay": 0, "learning_rate": 0.01}
+    project = make(
+        "".join(f"{letter}---{letter.upper()}\n" for letter in letters),
+        networks=[name],
+        windows={"length": 12, "stride": 5},
+        **{name: {**calm, "steps": 500, "batch_size": 16, "hidden": 32}},
+    ).run(TO_TRAIN)
+
+    def chances(model_name):
+        model = project.load("model", model_name)
+        found = model.next_token([model.tokenizer.context(f"{letter}---") for letter in "abcd"])
+        return found[range(4), list(b"ABCD")]
+
+    assert chances(name).min() > 0.8
+    assert chances("ngram").max() < 0.3
+
+
+def test_two_runs_give_identical_weights_and_another_seed_does_not(trained, tmp_path):
+    project = trained.copy(tmp_path / "copy")
+    assert project.run(["train"]).digests() == trained.digests()
+    changed = (
+        project.set(train={"seed": 1}).run(["train"]).digests().items() - trained.digests().items()
+    )
+    assert sum(name.endswith("weights.safetensors") for name, _ in changed) == 2
+
+
+@pytest.mark.parametrize("name", BOTH)
+def test_the_saved_weights_are_the_best_on_valid(make, name):
+    files = {"train.txt": "abcdefgh\n" * 40, "valid.txt": "abcdhgfe\n" * 3}
+    settings = {"steps": 120, "validations": 8, "learning_rate": 0.03, "weight_decay": 0}
+    project = make(files, networks=[name], **{name: settings}).run(TO_TRAIN)
+    curve = pd.read_csv(project.root / f"artifacts/c/models/{name}/loss.csv")
+    assert curve.valid_loss.min() < curve.valid_loss.iloc[-1] - 0.05
+    model = project.load("model", name)
+    scores = model.log_probs(
+        Stream(project.root / "data/tokens/c", "valid", model.tokenizer).read()
+    )
+    assert -scores.mean() == pytest.approx(curve.valid_loss.min(), abs=1e-4)
+
+
+def interrupt(project):
+    save = resume.save
+
+    def save_and_stop(path, state):
+        save(path, state)
+        if len(state["curve"]) == 2:
+            raise KeyboardInterrupt
+
+    with mock.patch.object(resume, "save", save_and_stop), pytest.raises(KeyboardInterrupt):
+        project.run(["train"])
+
+
+@pytest.mark.parametrize("name", BOTH)
+def test_a_stopped_run_resumes_to_the_same_weights(trained, tmp_path, capsys, name):
+    interrupt(project := trained.copy(tmp_path / "copy").set(networks=[name]))
+    assert project.run(["train"]).digests() == trained.digests()
+    assert f"Resuming the {name} from step 8" in capsys.readouterr().err
+    assert list((project.root / "data/scratch/resume").iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"rnn": {"dropout": 0.1}},
+        {"windows": {"stride": 3}},
+        {"embed": {"seed": 1}},
+        {"train": {"seed": 1}},
+    ],
+)
+def test_changed_inputs_never_resume(trained, tmp_path, capsys, change):
+    interrupt(project := trained.copy(tmp_path / "copy").set(networks=["rnn"]))
+    project.set(**change).run(["windows", "embed", "train"])
+    assert "Resuming" not in capsys.readouterr().err
+
+
+def test_a_changed_text_never_resumes(trained, tmp_path, capsys):
+    interrupt(project := trained.copy(tmp_path / "copy").set(networks=["rnn"]))
+    first, second, *rest = story().splitlines(keepends=True)
+    project.write("data/sources/c.txt", "".join([second, first, *rest]))  # the same counts
+    project.run(TO_TRAIN)
+    assert "Resuming" not in capsys.readouterr().err
+
+
+def test_a_budget_in_epochs_and_no_valid_split(make):
+    project = make(
+        networks=["rnn"], split=NO_HELD_OUT, rnn={"steps": None, "epochs": 2, "batch_size": 500}
+    ).run()
+    curve = pd.read_csv(project.root / "artifacts/c/models/rnn/loss.csv")
+    assert curve.step.iloc[-1] == 2 * np.ceil(project.metrics["c"]["windows"] / 500)
+    assert set(project.metrics["c"]["mixture"]) == {"distinct", "copied"}
+
+
+def test_a_diverging_loss_stops_with_a_message(make):
+    with pytest.raises(UserError, match=r"diverged.*rnn\.learning_rate"):
+        make(networks=["rnn"], rnn={"learning_rate": 1000}).run(TO_TRAIN)
+
+
+@pytest.mark.parametrize("device", ["cuda", "mps"])
+def test_an_absent_device_is_named(make, monkeypatch, device):
+    monkeypatch.setattr(f"torch.{device}.is_available", lambda: False)
+    with pytest.raises(UserError, match=f"train.device is {device}.*Set it to cpu"):
+        make(networks=["rnn"], train={"device": device}).run(["fetch"])

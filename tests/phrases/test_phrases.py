@@ -1,0 +1,104 @@
+"""The phrase index and the measures of copying, against plain searches."""
+
+import random
+from unittest import mock
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nextgram.runtime.errors import UserError
+from nextgram.phrases import build, copying
+from nextgram.phrases.index import PhraseIndex
+from tests.support import NO_HELD_OUT, TO_INDEX, Project
+
+LINES = ["".join(random.Random(seed).choices("abc", k=40)) for seed in range(30)]
+TEXT = "\n".join(LINES)
+excerpts = st.builds(
+    lambda start, length: TEXT[start : start + length],
+    st.integers(0, len(TEXT) - 1),
+    st.integers(1, 45),
+)
+texts = st.lists(excerpts | st.text("abcd", min_size=1, max_size=6), min_size=1, max_size=4).map(
+    "".join
+)
+
+
+@pytest.fixture(scope="module")
+def index(tmp_path_factory):
+    with mock.patch.object(build, "STRETCH", 23):
+        project = Project.make(tmp_path_factory.mktemp("index"), TEXT, split=NO_HELD_OUT).run(
+            TO_INDEX
+        )
+    return PhraseIndex(project.root / "artifacts/c/index", project.load("tokenizer"))
+
+
+def ids(text):
+    return [256 if char == "\n" else ord(char) for char in text]
+
+
+def covered(text):
+    runs = (s for s in range(len(text) - 7) if any(text[s : s + 8] in line for line in LINES))
+    return {place for start in runs for place in range(start, start + 8)}
+
+
+@given(excerpts | texts)
+def test_find_agrees_with_a_plain_search(index, phrase):
+    whole = f"\n{TEXT}\n"
+    expected = [start for start in range(len(whole)) if whole.startswith(phrase, start)]
+    assert index.find(ids(phrase), 5) == (len(expected), expected[:5])
+
+
+@given(texts.map(lambda text: text.replace("\n", "")))
+def test_spans_cover_the_copied_runs_and_name_their_lines(index, text):
+    _, spans = copying.copied_spans(index, [ids(LINES[0][:5]), ids(text)], 0)
+    assert {place for span in spans for place in range(span["start"], span["stop"])} == covered(
+        text
+    )
+    for span in spans:
+        assert text[span["start"] : span["stop"]] in LINES[span["line"] - 1]
+
+
+def test_a_span_is_the_longest_match_and_may_begin_in_the_prompt(index):
+    (spans,) = copying.copied_spans(index, [ids(f"dd{LINES[7]}d")], 10)
+    assert [(span["start"], span["stop"], span["line"]) for span in spans] == [(3, 42, 8)]
+
+
+@given(texts)
+def test_the_held_out_share(index, text):
+    with mock.patch.object(copying, "BLOCK", 50):
+        (share,) = copying.copied_shares(index, [np.array(ids(f"\n{text}\n"))])
+    assert share == pytest.approx(len(covered(text)) / max(1, len(text.replace("\n", ""))))
+
+
+def test_a_leak_shows_in_the_metrics(make):
+    files = {"train.txt": TEXT, "valid.txt": "nothing like the training text", "test.txt": LINES[3]}
+    assert make(files).run().metrics["c"]["held_out"] == {"valid_copied": 0, "test_copied": 1}
+
+
+@pytest.mark.parametrize("document", ["line", "file"])
+@pytest.mark.parametrize("tokenizer", ["bpe", "word"])
+def test_find_counts_a_phrase_at_the_start_of_a_line_and_inside_one(make, document, tokenizer):
+    text = "old sailor waved\nno\n\nthe old sailor slept\n" * 30
+    project = make(text, document, split=NO_HELD_OUT, tokenize={"tokenizer": tokenizer}).run(
+        TO_INDEX
+    )
+    found = project.ask("find", "old sailor", "--limit", 3)
+    assert found["count"] == 60
+    assert [(place["file"], place["line"]) for place in found["places"]] == [
+        ("c.txt", n) for n in (1, 4, 5)
+    ]
+
+
+def test_a_place_in_a_table_is_its_row(make):
+    files = {"a.jsonl": '{"text": "one"}\n{"text": "two\\nlines"}'}
+    project = make(files, "file", split=NO_HELD_OUT).run(TO_INDEX)
+    assert project.ask("find", "lines")["places"][0]["line"] == 2
+
+
+def test_find_does_not_deny_a_word_that_became_unknown(make):
+    project = make("a a rare", tokenize={"tokenizer": "word"}, vocab={"min_count": 2}).run(TO_INDEX)
+    with pytest.raises(UserError, match=r"'rare'.*vocab\.min_count"):
+        project.ask("find", "a rare")
+    assert project.set(vocab={"min_count": 1}).run(TO_INDEX).ask("find", "absent")["count"] == 0

@@ -1,0 +1,213 @@
+"""Installing, starting a project and adding a text of one's own."""
+
+import os
+import re
+import shutil
+import sysconfig
+import venv
+import zipfile
+
+import pytest
+
+from nextgram.runtime.errors import UserError
+from nextgram.storage.settings import read_yaml
+from nextgram.project.init import init
+from tests.books import REPO
+from tests.support import SMALL, Project, in_checkout, story
+
+SECRET = "my private diary entry"
+
+
+def in_git(project):
+    """Every blob, whichever commit, stash or experiment it belongs to."""
+    return project.shell("git", "cat-file", "--batch-all-objects", "--batch").stdout
+
+
+@pytest.fixture
+def download(tmp_path):
+    """The repository's files without git, as in a downloaded zip."""
+    listed = in_checkout("ls-files", "--cached", "--others", "--exclude-standard")
+    for name in listed.splitlines():
+        if (REPO / name).exists():
+            (tmp_path / "nextgram-main" / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(REPO / name, tmp_path / "nextgram-main" / name)
+    return Project(tmp_path / "nextgram-main")
+
+
+@pytest.mark.parametrize("way", ["wheel", "git"])
+def test_an_installed_package_makes_a_working_project(download, tmp_path, way):
+    here = Project(tmp_path)
+    # The new environment borrows this one's dependencies, but not its link to the checkout.
+    venv.create(tmp_path / "env")
+    tools = tmp_path / "env" / ("Scripts" if os.name == "nt" else "bin")
+    site = next((tmp_path / "env").rglob("site-packages"))
+    (site / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    pip = [tools / "python", "-m", "pip", "--quiet"]
+    offline = ["--no-deps", "--no-index", "--no-build-isolation"]
+    if way == "wheel":
+        download.shell(*pip, "wheel", *offline, "--wheel-dir", tmp_path, ".")
+        (source,) = tmp_path.glob("*.whl")
+        tops = {name.split("/")[0] for name in zipfile.ZipFile(source).namelist()}
+        assert {top for top in tops if not top.endswith(".dist-info")} == {"nextgram"}
+    else:
+        download.shell("git", "init")
+        download.shell("git", "add", "--all")
+        download.shell(
+            "git", "-c", "user.name=t", "-c", "user.email=t@localhost", "commit", "-m", "t"
+        )
+        source = f"git+{download.root.as_uri()}"
+    here.shell(*pip, "install", *offline, "--ignore-installed", source)
+    download.root.rename(tmp_path / "gone")
+
+    no_identity = {
+        "GIT_CONFIG_GLOBAL": os.devnull,
+        "HOME": str(tmp_path),
+        "PATH": f"{tools}{os.pathsep}{os.environ['PATH']}",
+    }
+    here.write("Mes écrits.txt", f"{SECRET}\n\n{story()}".replace(".\n", ".\n\n"))
+    here.shell(tools / "nextgram", "init", "mine", "--corpus", "Mes écrits.txt", **no_identity)
+    project = Project(tmp_path / "mine")
+    assert project.shell("git", "status", "--porcelain").stdout == ""
+    assert {"nextgram/sampler.py", "stages/train.py"} < set(
+        project.shell("git", "ls-files").stdout.split()
+    )
+    assert not (project.root / "nextgram/template").exists()
+    if way == "wheel":
+        project.set(**SMALL).dvc("repro", **no_identity)
+    else:
+        project.dvc(
+            "exp", "run", "-S", "networks=[]", "-S", "tokenize.tokenizer=byte", **no_identity
+        )
+    assert list(project.metrics) == ["mes-ecrits"]
+    assert SECRET not in in_git(project)
+
+
+def test_quickstart_in_a_zip_without_network(download, server, tmp_path):
+    pointer = f"urls: [{server.url}/book.txt]\nsha256: '{'0' * 64}'\n"
+    for book in ("the-verdict", "frankenstein"):
+        download.write(f"data/sources/{book}.yaml", pointer)
+    text = (
+        (download.root / "params.yaml")
+        .read_text("utf-8")
+        .replace("tokenizer: gpt2", "tokenizer: byte")
+    )
+    download.write("params.yaml", re.sub(r"networks:.*\n(  - .*\n)+", "networks: []\n", text))
+    done = download.make_target("quickstart", NEXTGRAM_MIRROR="")
+    assert "could not be fetched" in done.stderr
+    assert "data/local" in done.stderr
+    assert "offline-demo/artifacts/report/index.html" in done.stdout
+    assert list(Project(download.root / "offline-demo").metrics) == ["python-help"]
+    assert download.shell("git", "status", "--porcelain").stdout == ""
+    assert download.shell(
+        "dvc", "repro", "fetch@verdict", check=False, NEXTGRAM_MIRROR=""
+    ).returncode
+
+
+def test_an_added_text_reaches_experiments_and_never_git(make, tmp_path):
+    project = make(with_git=True)
+    outside = Project(tmp_path).write("my notes/é 1.txt", f"{SECRET}\n{story(1)}")
+    project.say("add", "notes", outside.parent, "--document", "line")
+    project.dvc("exp", "run", "--temp", "--name", "first")
+    assert project.ask("find", SECRET, "--corpus", "notes", "--rev", "first")["count"] == 1
+    project.dvc("repro")
+    project.commit()
+
+    project.write("data/local/notes/é 1.txt", f"{SECRET}\n{story(2)}")
+    ran = set(re.findall(r"Running stage '([^']+)'", project.dvc("repro")))
+    assert {stage.partition("@")[2] for stage in ran} == {"notes", ""}
+    assert {"tokenize@notes", "report"} < ran
+
+    project.set(corpora={"c": read_yaml(project.root / "params.yaml")["corpora"]["c"]}).dvc("repro")
+    assert list(project.metrics) == ["c"]
+    assert "notes" not in (project.root / "artifacts/report/index.html").read_text("utf-8")
+    project.commit()
+    assert SECRET not in in_git(project)
+
+
+@pytest.fixture
+def fresh(tmp_path):
+    init(tmp_path / "fresh", None, None, {})
+    return Project(tmp_path / "fresh")
+
+
+def test_add_keeps_every_line_of_params_and_hides_an_original_in_the_project(fresh):
+    before = (fresh.root / "params.yaml").read_text("utf-8").splitlines()
+    fresh.write("drafts/[my] rows.jsonl", f'{{"body": "{SECRET}"}}')
+    fresh.say("add", "rows", "drafts/[my] rows.jsonl", "--field", "body")
+    after = (fresh.root / "params.yaml").read_text("utf-8").splitlines()
+    added = [
+        "  rows:",
+        "    source: data/local/rows.jsonl",
+        "    document: file",
+        "    field: body",
+    ]
+    start = after.index(added[0])
+    assert (after[start : start + 4], after[:start] + after[start + 4 :]) == (added, before)
+    fresh.commit()
+    assert SECRET not in in_git(fresh)
+
+
+def test_add_pins_a_urls_hash(fresh, server, monkeypatch):
+    monkeypatch.setenv("NEXTGRAM_MIRROR", "")
+    server.answers["/my%20book.txt?raw=1"] = [b"first edition", b"second edition"]
+    fresh.say("add", "book", f"{server.url}/my%20book.txt?raw=1")
+    fresh.dvc("exp", "run", "--temp", "--name", "got", "clean@book")
+    assert fresh.ask("show", "corpus", "--rev", "got")["documents"][0]["text"] == "first edition"
+    assert len(server.asked) == 1
+    (fresh.root / "data/local/book.txt").unlink()
+    assert (
+        "pinned sha256" in fresh.shell("dvc", "repro", "--force", "fetch@book", check=False).stderr
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("my.book", "text", "cannot name a corpus"),
+        ("a;rm", "text", "cannot name a corpus"),
+        ("Verdict", "text", "already"),
+        ("book", "", "no text"),
+        ("book", "%PDF-1.7", "PDF"),
+        ("book", None, "does not exist"),
+    ],
+)
+def test_a_refused_add_changes_nothing(fresh, tmp_path, name, content, message):
+    if content is not None:
+        (tmp_path / "text.txt").write_text(content)
+    with pytest.raises(UserError, match=message):
+        fresh.say("add", name, tmp_path / "text.txt")
+    assert (
+        fresh.shell("git", "status", "--porcelain", "--ignored", "--", ".", ":!.dvc").stdout == ""
+    )
+
+
+@pytest.mark.parametrize(
+    ("files", "option"),
+    [
+        ({"a.csv": "id,body\n1,words"}, ["--field", "body"]),
+        ({"a.txt": "é".encode("cp1252")}, ["--encoding", "windows-1252"]),
+        ({"a.tsv": 'text\n"Stop," she said.'}, ["--no-quotes"]),
+        ({"night-train.txt": "a", "driving-test.txt": "b", "holiday.txt": "c"}, ["--no-own-split"]),
+    ],
+)
+def test_add_names_the_option_that_then_works(fresh, files, option):
+    for name, content in files.items():
+        fresh.write(f"data/sources/mine/{name}", content)
+    with pytest.raises(UserError, match=option[0]):
+        fresh.say("add", "mine", "data/sources/mine")
+    fresh.say("add", "mine", "data/sources/mine", *option)
+    changed = fresh.shell("git", "status", "--porcelain").stdout
+    assert changed.splitlines() == ["A  data/local/mine.dvc", " M params.yaml"]
+
+
+def test_init_overwrites_nothing_and_takes_back_a_failure(tmp_path):
+    here = Project(tmp_path)
+    here.write("params.yaml", "mine")
+    with pytest.raises(UserError, match=r"already has params\.yaml"):
+        init(tmp_path, None, None, {})
+    (tmp_path / "params.yaml").rename(tmp_path / "notes.md")
+    with pytest.raises(UserError, match="does not exist"):
+        init(tmp_path, str(tmp_path / "absent.txt"), None, {})
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"notes.md": "mine"}
+    init(tmp_path, None, None, {})
+    assert here.shell("git", "status", "--porcelain").stdout == "?? notes.md\n"
