@@ -1,13 +1,13 @@
 # Change a value and run `dvc repro`, or try one with `dvc exp run -S ngram.n=4`.
 # Every setting is described in docs/params.md of nextgram's repository.
 
-corpora:  # add your own with `nextgram add NAME PATH_OR_URL`
-  verdict:
-    source: data/sources/the-verdict.yaml  # a pointer to a URL, or a text in data/local/
-    document: file  # what one document is: line | paragraph | file
+corpora:  # the first is the commands' default; add your own with `nextgram add NAME PATH_OR_URL`
   frankenstein:
-    source: data/sources/frankenstein.yaml
-    document: line
+    source: data/sources/frankenstein.yaml  # a pointer to a URL, or a text in data/local/
+    document: line  # what one document is: line | paragraph | file
+  verdict:
+    source: data/sources/the-verdict.yaml
+    document: file
 
 clean:
   lowercase: false  # of the corpus and of prompts
@@ -86,13 +86,11 @@ mixture:
   cache: 500  # how many recent tokens it remembers; 0 for none
 
 generate:
-  prompts:  # "" starts a new document
-    - I had always
-    - It was not
-    - ""
+  prompts: null
   temperature: 0.8  # 0 takes the likeliest token; above 1 favours rare ones
   top_k: null  # draw only from the k likeliest tokens
-  top_p: null  # draw only from the likeliest tokens that together hold this share
+  top_p: 0.8  # draw only from the likeliest tokens that together hold this share
+  unseen: false  # true also draws tokens that train lacks, and parts of characters
   max_tokens: 60  # new tokens in a sample, at most
   samples: 3  # for each prompt
   seed: 123  # each sample's own seed follows from this one

@@ -41,7 +41,7 @@ def score() -> None:
     train = _train()
     sequence = train.read()
     log_probs = NgramModel(CORPUS.ngrams, train.tokenizer).log_probs(sequence)
-    print(scores(log_probs, sequence, train.size, train.tokenizer)["perplexity"])
+    print(scores(log_probs, sequence, train.size, train.tokenizer).perplexity)
 
 
 def tiktoken_call(source: str) -> None:
@@ -87,10 +87,10 @@ def tensor_list() -> None:
 
 def sample() -> None:
     from nextgram import load
-    from nextgram.generation import sampler
+    from nextgram.generation import params, sampler
 
     model = load.model()
-    made = sampler.sample(model, model.tokenizer.context(""), sampler.Sampling(samples=1000))
+    made = sampler.sample(model, model.tokenizer.context(""), params.Sampling(samples=1000))
     print(sum(len(each.ids) for each in made))
 
 

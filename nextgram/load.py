@@ -7,19 +7,26 @@
 
 Without a corpus, each function takes the first in params.yaml. `rev` names a git revision or an
 experiment to read instead of the workspace, and `root` a project other than the current folder's.
+If params.yaml or the text has changed since an artifact was built, a StaleWarning says how.
 """
 
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from nextgram.storage import artifact
-from nextgram.runtime.errors import UserError as UserError
-from nextgram.storage.layout import check_split
+from nextgram.models.catalog import Models
 from nextgram.models.interface import Model
 from nextgram.models.ngram import tables
+from nextgram.project.freshness import staleness
 from nextgram.project.run import Run
+from nextgram.runtime.errors import UserError as UserError
+from nextgram.storage.layout import check_split
+from nextgram.storage.settings import Settings
+from nextgram.storage.stamps import Stamp
+from nextgram.storage.tensor_files import read_array_facts
+from nextgram.tensors.params import EmbeddingFacts
 from nextgram.tokens.tokenizer import Tokenizer
 from nextgram.tokens.vocab import read_vocab
 
@@ -34,16 +41,30 @@ if TYPE_CHECKING:
 Root = Path | str | None
 
 
+class StaleWarning(UserWarning):
+    """What was loaded is not what `dvc repro` would build now."""
+
+
+def _warn_if_stale(run: Run, models: Models, built: Settings) -> None:
+    if changes := staleness(run, models.corpus, models.tokenizer, built):
+        warnings.warn(changes, StaleWarning, stacklevel=3)
+
+
 def tokenizer(corpus: str | None = None, *, rev: str | None = None, root: Root = None) -> Tokenizer:
     """Has `encode`, `decode`, and `context`, which reads a prompt as the corpus was read."""
-    return Run(rev, root).models(corpus).tokenizer
+    with Run(rev, root) as run:
+        models = run.models(corpus)
+        _warn_if_stale(run, models, {})
+        return models.tokenizer
 
 
 def vocab(corpus: str | None = None, *, rev: str | None = None, root: Root = None) -> "DataFrame":
     """Columns `id`, `token`, `bytes` and `count`."""
-    models = Run(rev, root).models(corpus)
-    frame: DataFrame = read_vocab(models.corpus.vocab, models.tokenizer).to_pandas()
-    return frame
+    with Run(rev, root) as run:
+        models = run.models(corpus)
+        table = read_vocab(models.corpus.vocab, models.tokenizer)
+        _warn_if_stale(run, models, {})
+    return table.to_pandas()
 
 
 def ngrams(
@@ -56,10 +77,13 @@ def ngrams(
     """The table of one order, by default the highest, with its tokens decoded as `text`."""
     import pyarrow.compute as pc
 
-    counts = Run(rev, root).models(corpus).ngram
-    order, words = counts.checked_order(order), counts.tokenizer
-    shards = tables.shards_of(order, counts.facts)
-    table = pa.concat_tables(pa.table(counts.read(order, shard)) for shard in shards)
+    with Run(rev, root) as run:
+        models = run.models(corpus)
+        counts, words = models.ngram, models.tokenizer
+        _warn_if_stale(run, models, counts.settings)
+        order = counts.checked_order(order)
+        shards = tables.shards_of(order, counts.facts)
+        table = pa.concat_tables(pa.table(counts.read(order, shard)) for shard in shards)
     labels = pa.array(
         [words.label(i) if real else "" for i, real in enumerate(words.exists)], pa.large_string()
     )
@@ -77,9 +101,11 @@ def windows(
     """A torch Dataset of int64 input and target pairs."""
     from nextgram.tensors.windows import Windows
 
-    found = Run(rev, root).corpus(corpus)
-    path = found.windows(check_split(split))
-    return Windows(path, artifact.fingerprint_of(found.tokenizer))
+    with Run(rev, root) as run:
+        models = run.models(corpus)
+        found = Windows(models.corpus.windows(check_split(split)), models.tokenizer.lineage)
+        _warn_if_stale(run, models, found.facts.settings)
+    return found
 
 
 def dataloader(
@@ -111,13 +137,25 @@ def embeddings(
     """A module that adds token and position vectors: the seeded ones, or a network's trained."""
     from nextgram.tensors.embeddings import Embeddings
 
-    models = Run(rev, root).models(corpus)
-    path = models.corpus.embeddings if model is None else models.trained_embeddings(model)
-    return Embeddings.load(path, models.tokenizer.fingerprint)
+    with Run(rev, root) as run:
+        models = run.models(corpus)
+        lineage = models.tokenizer.lineage
+        if model is None:
+            path = models.corpus.embeddings
+            built = read_array_facts(path, Stamp("embeddings", lineage), EmbeddingFacts).settings
+        else:
+            path = models.trained_embeddings(models.network_name(model))
+            built = models.config(model).settings(model)
+        _warn_if_stale(run, models, built)
+        return Embeddings.load(path, lineage)
 
 
 def model(
     corpus: str | None = None, model: str = "ngram", *, rev: str | None = None, root: Root = None
 ) -> Model:
-    """Has `next_token` and `log_probs`, whichever kind of model it is."""
-    return Run(rev, root).models(corpus)[model]
+    """Has `next_token` and `log_probs`, whichever kind it is, and the `settings` that built it."""
+    with Run(rev, root) as run:
+        models = run.models(corpus)
+        found = models[model]
+        _warn_if_stale(run, models, found.settings)
+    return found

@@ -1,65 +1,119 @@
-"""Checking all of params.yaml at once, so that a late stage's mistake stops the first stage."""
+"""All of params.yaml as one typed tree. A missing key or section takes its default.
 
+Each section's keys, limits and defaults are in its class, beside the code that they steer. So a
+stage depends on the sections that it reads, and on no others.
+"""
+
+import re
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_type_hints
 
-from nextgram.runtime import machine
-from nextgram.runtime.errors import UserError
-from nextgram.storage.settings import Section, read_yaml, unknown_name
-from nextgram.corpus.params import CleanParams, SplitParams, read_corpora
+from nextgram.corpus.params import CleanParams, CorpusParams, SplitParams, read_corpora
+from nextgram.generation.params import GenerateParams
 from nextgram.models.mixture import MixtureParams
-from nextgram.models.neural.params import NETWORKS, TrainParams
+from nextgram.models.neural.params import NetworkParams, TrainParams
 from nextgram.models.ngram.params import NgramParams
-from nextgram.generation.sampler import GenerateParams
+from nextgram.models.registry import KINDS
+from nextgram.runtime.errors import UserError
+from nextgram.storage.settings import Section, Settings, flatten, read_yaml, unknown_name
 from nextgram.tensors.params import EmbedParams, WindowParams
 from nextgram.tokens.params import TokenizeParams, VocabParams
 
+DEFAULT_NETWORKS = ["rnn", "transformer"]
+
+
+@dataclass(frozen=True)
+class Params:
+    """The checked settings. Each field is the section of its name."""
+
+    corpora: dict[str, CorpusParams]
+    clean: CleanParams
+    split: SplitParams
+    tokenize: TokenizeParams
+    vocab: VocabParams
+    ngram: NgramParams
+    windows: WindowParams
+    embed: EmbedParams
+    train: TrainParams
+    mixture: MixtureParams
+    generate: GenerateParams
+    networks: dict[str, NetworkParams]  # the section of each name that `networks` lists
+
+    def tree(self) -> dict[str, Any]:
+        """Plain values, laid out as params.yaml is, with every default filled in."""
+        corpora = {name: each.model_dump(mode="json") for name, each in self.corpora.items()}
+        sections = {key: getattr(self, key) for key in SECTIONS} | self.networks
+        values = {key: section.model_dump(mode="json") for key, section in sections.items()}
+        return {"corpora": corpora, "networks": list(self.networks), **values}
+
+    def settings(self) -> Settings:
+        """Every value by its dotted key."""
+        return flatten(self.tree())
+
+
 SECTIONS: dict[str, type[Section]] = {
-    "clean": CleanParams,
-    "split": SplitParams,
-    "tokenize": TokenizeParams,
-    "vocab": VocabParams,
-    "ngram": NgramParams,
-    "windows": WindowParams,
-    "embed": EmbedParams,
-    "train": TrainParams,
-    **NETWORKS,
-    "mixture": MixtureParams,
-    "generate": GenerateParams,
+    key: section
+    for key, section in get_type_hints(Params).items()
+    if key not in ("corpora", "networks")
 }
+# A network's name is also a section's, a folder's and a key among the metrics.
+TAKEN = ("corpora", "networks", *SECTIONS, "cache", "held_out")
 
 
-def checked_params(path: Path) -> dict[str, Any]:
-    params = read_yaml(path)
-    allowed = ["corpora", "networks", *SECTIONS]
-    for key in params:
-        if key not in allowed:
-            raise UserError(f"{key} is not a section of params.yaml. {unknown_name(key, allowed)}")
-    read_corpora(params)
-    for key, section in SECTIONS.items():
-        section.read(params, key)
-
-    networks = params.get("networks")
-    known = isinstance(networks, list) and [name for name in NETWORKS if name in networks]
-    if known is False or len(known) != len(networks or []):
+def network_names(values: dict[str, Any]) -> list[str]:
+    """The list under `networks`."""
+    names = values.get("networks", DEFAULT_NETWORKS)
+    if not isinstance(names, list) or len(set(map(str, names))) != len(names):
         raise UserError(
-            f"networks is {networks!r}. It must be a list of {' and '.join(NETWORKS)}, "
-            "each at most once, or []."
+            f"networks is {names!r}.",
+            "It must be a list such as [rnn, transformer], with each name at most once, or [].",
         )
-    dim, heads = params["embed"]["dim"], params["transformer"]["heads"]
-    if "transformer" in known and dim % heads:
+    for name in names:
+        plain = isinstance(name, str) and re.fullmatch(r"[a-z][a-z0-9_]{0,63}", name)
+        if not plain or name in TAKEN:
+            raise UserError(
+                f"{name!r} cannot name a network.",
+                "Use lower-case ASCII letters, digits and _, starting with a letter, and none of "
+                f"{', '.join(TAKEN)}.",
+            )
+    return names
+
+
+def _network(name: str, section: object) -> NetworkParams:
+    """A network's section. Its `kind` defaults to its name."""
+    if section is not None and not isinstance(section, dict):
+        return NetworkParams.parse(section, name)  # which says what is wrong
+    values = {"kind": name, **(section or {})}
+    kind = str(values["kind"])
+    if kind not in KINDS:
         raise UserError(
-            f"transformer.heads is {heads}. It must divide embed.dim, which is {dim}, "
-            "because each head takes an equal slice of the vector."
+            f"{kind!r} is not a kind of network.",
+            f"{unknown_name(kind, KINDS)} A network of another name needs a section of that name "
+            "with one of those as its `kind`.",
         )
-    machine.memory()
-    machine.workers()
+    return KINDS[kind].params_class().parse(values, name)
+
+
+def parse_params(values: dict[str, Any]) -> Params:
+    """Check every section, so that a late stage's mistake shows before the first stage runs."""
+    names = network_names(values)
+    known = ["corpora", "networks", *SECTIONS, *KINDS, *names]
+    for key, section in values.items():
+        if key in KINDS or (key not in known and isinstance(section, dict) and "kind" in section):
+            _network(key, section)  # checked, even if `networks` leaves it out for now
+        elif key not in known:
+            raise UserError(f"{key} is not a section of params.yaml.", unknown_name(key, known))
+    sections: dict[str, Any] = {
+        key: section.parse(values.get(key), key) for key, section in SECTIONS.items()
+    }
+    networks = {name: _network(name, values.get(name)) for name in names}
+    params = Params(corpora=read_corpora(values), networks=networks, **sections)
+    for name, network in networks.items():
+        network.check(name, params.windows, params.embed)
     return params
 
 
-def check_device(params: dict[str, Any]) -> None:
-    settings = TrainParams.read(params, "train")
-    if params["networks"] and settings.device != "cpu":
-        from nextgram.models.neural.train import set_up
-
-        set_up(settings)
+def read_params(path: Path) -> Params:
+    """Read and check a params file."""
+    return parse_params(read_yaml(path))

@@ -1,26 +1,34 @@
-"""Score every model of a corpus on the same held-out text."""
+"""Fit the mixture, and compare every model of a corpus on the same held-out text."""
 
-from stages._run import begin
+from stages._run import stage
 
-from nextgram.report import results
-from nextgram.runtime.errors import note
-from nextgram.storage.layout import HELD_OUT, Corpus
-from nextgram.evaluation.scores import compare
+from nextgram.evaluation.held_out import evaluate
 from nextgram.models.catalog import Models
-from nextgram.tokens.stream import Stream
+from nextgram.params import Params
+from nextgram.runtime.errors import note
+from nextgram.storage.layout import Corpus
+from nextgram.storage.results import write_result
+from nextgram.storage.stamps import Stamp, write_json
+from nextgram.views.ngrams import overview
+from nextgram.views.text import figure
 
 
-def main() -> None:
-    params, (name,) = begin("corpus")
-    corpus = Corpus(name)
-    models = Models(corpus, params["networks"], repeatable=True)
-    usable, reasons = models.usable(models.names)
-    streams = [Stream(corpus.tokens, split, models.tokenizer) for split in HELD_OUT]
-    scored = {s.split: compare(usable, s.read(), s.size) for s in streams if s.length > 1}
-    results.write(corpus, "evaluate", models.tokenizer.fingerprint, {**scored, "left_out": reasons})
+@stage
+def main(params: Params, corpus: Corpus) -> None:
+    models = Models(corpus, list(params.networks))
+    evaluation, lineage = evaluate(models, params.mixture), models.tokenizer.lineage
+    write_json(corpus.mixture, Stamp("mixture", lineage).header(evaluation.mixture))
+    write_result(corpus, "evaluate", lineage, evaluation)
+    write_result(corpus, "ngrams", lineage, overview(models.ngram))
 
-    for split, found in scored.items():
-        each = (f"{m} {s.get('perplexity', float('inf')):.1f}" for m, s in found["models"].items())
+    if evaluation.mixture.weights:
+        shares = (f"{name} {weight:.2f}" for name, weight in evaluation.mixture.weights.items())
+        note(f"The mixture's weights: {', '.join(shares)}.")
+    for split, scored in evaluation.splits.items():
+        each = (
+            f"{name} {figure(scores.perplexity) if scores.perplexity else 'infinite'}"
+            for name, scores in scored.models.items()
+        )
         note(f"Perplexity on {split}: {', '.join(each)}.")
 
 

@@ -1,40 +1,46 @@
 """Sample text from every model of a corpus."""
 
-from stages._run import begin
+from stages._run import stage
 
-from nextgram.generation import samples
-from nextgram.report import results
-from nextgram.storage.layout import Corpus
-from nextgram.models.catalog import Models
-from nextgram.phrases.index import PhraseIndex
+from nextgram.corpus.text import CleanText
+from nextgram.evaluation.readability import measure
 from nextgram.generation.files import write_samples
-from nextgram.generation.sampler import GenerateParams
+from nextgram.generation.prompts import Prompt, held_out_prompts, note_prompt
+from nextgram.generation.samples import generate
+from nextgram.models.catalog import Models
+from nextgram.params import Params
+from nextgram.phrases.index import PhraseIndex
+from nextgram.storage.layout import Corpus
+from nextgram.storage.results import write_result
+from nextgram.views.showcase import ModelShowcase, Showcase, first_samples, ladder
 
-SHOWN = 6  # prompts in the report
 
+@stage
+def main(params: Params, corpus: Corpus) -> None:
+    models, sampling = Models(corpus, list(params.networks), repeatable=True), params.generate
+    tokenizer, lineage = models.tokenizer, models.tokenizer.lineage
+    index, text = PhraseIndex(corpus.index, tokenizer), CleanText(corpus.text, lineage)
+    for given in sampling.prompts or ():
+        note_prompt(tokenizer, given)
+    prompts = list(map(Prompt, sampling.prompts or ())) or held_out_prompts(text, tokenizer)
 
-def main() -> None:
-    params, (name,) = begin("corpus")
-    corpus, settings = Corpus(name), GenerateParams.read(params, "generate")
-    models = Models(corpus, params["networks"], repeatable=True)
-    fingerprint, index = models.tokenizer.fingerprint, PhraseIndex(corpus.index, models.tokenizer)
-    for prompt in settings.prompts:
-        samples.note_prompt(models.tokenizer, prompt)
+    samples = {}
+    for name in models.built():
+        model = models[name]
+        samples[name] = [each for p in prompts for each in generate(model, index, p, sampling)]
+        title = f"{corpus.name}, {name}, temperature {sampling.temperature:g}"
+        settings = model.settings | sampling.settings("generate")
+        write_samples(corpus.samples(name), title, samples[name], lineage, settings)
 
-    findings = {}
-    for model_name, model in models.usable(models.names)[0].items():
-        by_prompt = [
-            samples.generate(model, index, prompt, settings) for prompt in settings.prompts
-        ]
-        made = [each for group in by_prompt for each in group]
-        title = f"{name}, {model_name}, temperature {settings.temperature:g}"
-        write_samples(corpus.samples, model_name, title, made, fingerprint)
-        findings[model_name] = {
-            "metrics": samples.measure(made),
-            "samples": [group[:3] for group in by_prompt[:SHOWN]],
-            "ladder": samples.ladder(model, index, settings.prompts[0], settings),
-        }
-    results.write(corpus, "generate", fingerprint, {"models": findings})
+    shown = {
+        name: ModelShowcase(
+            readability=readability,
+            samples=first_samples(samples[name], sampling.samples),
+            ladder=ladder(models[name], index, prompts[0], sampling),
+        )
+        for name, readability in measure(samples, text).items()
+    }
+    write_result(corpus, "generate", lineage, Showcase(models=shown))
 
 
 if __name__ == "__main__":

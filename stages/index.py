@@ -1,19 +1,19 @@
 """Index the train split, so that any phrase can be found in it."""
 
-from stages._run import begin
+from stages._run import stage
 
+from nextgram.params import Params
+from nextgram.phrases.build import build_index
 from nextgram.runtime import machine, tasks
 from nextgram.storage.layout import Corpus
-from nextgram.phrases.build import build_index
 from nextgram.tokens.stream import Stream
 from nextgram.tokens.tokenizer import load_tokenizer
 
 
-def main() -> None:
-    _, (name,) = begin("corpus")
-    corpus = Corpus(name)
+@stage
+def main(params: Params, corpus: Corpus) -> None:
     train = Stream(corpus.tokens, "train", load_tokenizer(corpus.tokenizer))
-    with machine.scratch(f"index-{name}") as scratch, tasks.runner(scratch) as run:
+    with machine.scratch(f"index-{corpus.name}") as scratch, tasks.runner(scratch) as run:
         build_index(train, corpus.text, corpus.index, run)
 
 

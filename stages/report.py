@@ -1,21 +1,34 @@
 """Write the metrics file and the HTML report, for the corpora that params.yaml lists."""
 
-from stages._run import begin
+from stages._run import stage
 
-from nextgram.storage import artifact
-from nextgram.report import results
-from nextgram.runtime.errors import note
-from nextgram.storage.layout import METRICS, REPORT, Corpus
-from nextgram.evaluation.metrics import corpus_metrics
+import os
+import shlex
+from pathlib import Path
+
+from nextgram.params import Params
+from nextgram.report.findings import Findings
+from nextgram.report.metrics import corpus_metrics
 from nextgram.report.page import render
+from nextgram.runtime import machine
+from nextgram.runtime.errors import note
+from nextgram.storage.disk import write_text
+from nextgram.storage.layout import METRICS, REPORT, REPORTED_PARAMS, Corpus
+from nextgram.storage.stamps import write_json
 
 
-def main() -> None:
-    params, _ = begin()
-    found = {name: results.read_all(Corpus(name)) for name in params["corpora"]}
-    artifact.write_json(METRICS, {name: corpus_metrics(each) for name, each in found.items()})
-    artifact.write_text(REPORT, render(found, params))
-    note(f"Open {REPORT} in a browser.")
+@stage
+def main(params: Params) -> None:
+    found = {name: Findings.read(Corpus(name)) for name in params.corpora}
+    write_json(METRICS, {name: corpus_metrics(each) for name, each in found.items()})
+    write_text(REPORT, render(found, params))
+    write_json(REPORTED_PARAMS, params.tree())
+
+    if machine.workspace().resolve() == Path.cwd().resolve():
+        note(f"Open {REPORT} in a browser, or run `nextgram report`.")
+    else:  # a temporary or queued experiment, whose files never reach the workspace
+        name = shlex.quote(os.environ.get("DVC_EXP_NAME", "NAME"))
+        note(f"To open this experiment's report, run `nextgram report --rev {name}`.")
 
 
 if __name__ == "__main__":

@@ -1,17 +1,17 @@
 """Turn a corpus's documents into token ids."""
 
-from stages._run import begin
+from stages._run import stage
 
+from nextgram.params import Params
 from nextgram.runtime import machine, tasks
 from nextgram.runtime.errors import note
 from nextgram.storage.layout import Corpus
 from nextgram.tokens.encode import encode_corpus
 
 
-def main() -> None:
-    _, (name,) = begin("corpus")
-    corpus = Corpus(name)
-    with machine.scratch(f"tokenize-{name}") as scratch, tasks.runner(scratch) as run:
+@stage
+def main(params: Params, corpus: Corpus) -> None:
+    with machine.scratch(f"tokenize-{corpus.name}") as scratch, tasks.runner(scratch) as run:
         count = encode_corpus(corpus.text, corpus.tokenizer, corpus.tokens, run)
     note(f"{count:,} tokens.")
 

@@ -1,17 +1,17 @@
 """Make a corpus's tokenizer: read a published vocabulary, or learn one from the train split."""
 
-from stages._run import begin
+from stages._run import stage
 
+from nextgram.corpus.text import CleanText
+from nextgram.params import Params
 from nextgram.storage.layout import RANKS, Corpus
 from nextgram.tokens.learn import make_tokenizer
-from nextgram.tokens.params import TokenizeParams, VocabParams
 
 
-def main() -> None:
-    params, (name,) = begin("corpus")
-    corpus = Corpus(name)
-    settings = TokenizeParams.read(params, "tokenize"), VocabParams.read(params, "vocab")
-    make_tokenizer(*settings, corpus.text, RANKS).save(corpus.tokenizer)
+@stage
+def main(params: Params, corpus: Corpus) -> None:
+    tokenizer = make_tokenizer(params.tokenize, params.vocab, CleanText(corpus.text), RANKS)
+    tokenizer.save(corpus.tokenizer)
 
 
 if __name__ == "__main__":

@@ -1,41 +1,37 @@
 """Cut each split into input and target windows."""
 
-from stages._run import begin
+from stages._run import stage
 
+from nextgram.params import Params
 from nextgram.runtime import machine
-from nextgram.report import results
 from nextgram.runtime.errors import note
 from nextgram.storage.layout import SPLITS, Corpus
-from nextgram.tensors.params import WindowParams
+from nextgram.storage.results import write_result
 from nextgram.tensors.windows import too_short, write_windows
 from nextgram.tokens.stream import Stream
 from nextgram.tokens.tokenizer import load_tokenizer
 
 
-def main() -> None:
-    params, (name,) = begin("corpus")
-    corpus, settings = Corpus(name), WindowParams.read(params, "windows")
-    tokenizer = load_tokenizer(corpus.tokenizer)
-    with machine.scratch(f"windows-{name}") as scratch:
-        splits = {
-            split: write_windows(
-                Stream(corpus.tokens, split, tokenizer), settings, corpus.windows(split), scratch
-            )
-            for split in SPLITS
-        }
-    results.write(corpus, "windows", tokenizer.fingerprint, {"splits": splits})
+@stage
+def main(params: Params, corpus: Corpus) -> None:
+    tokenizer, splits = load_tokenizer(corpus.tokenizer), {}
+    with machine.scratch(f"windows-{corpus.name}") as scratch:
+        for split in SPLITS:
+            stream = Stream(corpus.tokens, split, tokenizer)
+            splits[split] = write_windows(stream, params.windows, corpus.windows(split), scratch)
+    train = splits["train"]
+    write_result(corpus, "windows", tokenizer.lineage, train)
 
-    note(
-        "Windows: " + ", ".join(f"{f['windows']:,} in {split}" for split, f in splits.items()) + "."
-    )
+    sizes = ", ".join(f"{facts.windows:,} in {split}" for split, facts in splits.items())
+    note(f"Windows: {sizes}.")
     for split, facts in splits.items():
-        if facts["tokens"] and not facts["windows"]:
+        if facts.tokens and not facts.windows:
             then = "No network can train." if split == "train" else "It is scored all the same."
-            note(f"{too_short(split, facts['tokens'], settings.length)}. {then}")
-    if settings.stride > settings.length and splits["train"]["windows"]:
-        share = splits["train"]["skipped"]
+            note(f"{too_short(split, facts.tokens, facts.length)}. {then}")
+    if train.stride > train.length and train.windows:
         note(
-            f"The stride is larger than the length, so the windows skip {share:.0%} of the tokens."
+            "The stride is larger than the length, so the windows skip "
+            f"{train.skipped:.0%} of the tokens."
         )
 
 

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from nextgram.runtime import machine
-from nextgram.runtime.errors import explain_uncaught_errors
 from nextgram.corpus.download import fetch, mirror, read_pointer
 from nextgram.project.init import BOOKS
+from nextgram.runtime import machine
+from nextgram.runtime.errors import explain_uncaught_errors
 from nextgram.tokens.published import FILES
 
 REPO = Path(__file__).parent.parent

@@ -16,14 +16,14 @@ from ruamel.yaml import YAML
 from typer.testing import CliRunner
 
 from nextgram import load
-from nextgram.storage.settings import read_yaml
 from nextgram.cli.main import app
 from nextgram.project.init import init
 from nextgram.project.root import git
+from nextgram.storage.settings import read_yaml
 from tests.books import REPO
 
 PIPELINE = read_yaml(REPO / "dvc.yaml")["stages"]
-STAGES = list(PIPELINE)
+STAGES = list(PIPELINE)[1:]  # `Project.run` needs no record of the code, which `check` makes
 TO_TOKENS = STAGES[: STAGES.index("tokenize") + 1]
 TO_INDEX = STAGES[: STAGES.index("index") + 1]
 
@@ -106,9 +106,9 @@ class Project:
         params = read_yaml(self.root / "params.yaml")
         for stage in stages:
             calls = [[name] for name in params["corpora"]]
-            if stage == "train":
+            if "matrix" in PIPELINE[stage]:
                 calls = [[*call, network] for call in calls for network in params["networks"]]
-            for call in [[]] if "cmd" in PIPELINE[stage] and stage != "train" else calls:
+            for call in [[]] if not {"matrix", "foreach"} & set(PIPELINE[stage]) else calls:
                 with contextlib.chdir(self.root), mock.patch.object(sys, "argv", [stage, *call]):
                     importlib.import_module(f"stages.{stage}").main()
         return self

@@ -1,7 +1,7 @@
 import pytest
 
-from nextgram.runtime.errors import UserError
 from nextgram.params import SECTIONS, checked_params
+from nextgram.runtime.errors import UserError
 from tests.books import REPO
 from tests.support import one_message
 
@@ -43,7 +43,7 @@ from tests.support import one_message
 )
 def test_a_bad_param_stops_the_first_stage(make, change, message):
     with pytest.raises(UserError, match=message):
-        make().set(**change).run(["ranks"])
+        make().set(**change).run(["fetch_tokenizer"])
 
 
 def test_yaml_is_read_as_dvc_reads_it(tmp_path):
@@ -57,7 +57,7 @@ def test_yaml_is_read_as_dvc_reads_it(tmp_path):
 @pytest.mark.parametrize("name", ["NEXTGRAM_MEMORY", "NEXTGRAM_WORKERS"])
 def test_a_bad_environment_variable_is_named(make, name):
     done = make().shell(
-        "python", "-m", "stages.ranks", check=False, PYTHONPATH=str(REPO), **{name: "lots"}
+        "python", "-m", "stages.check", check=False, PYTHONPATH=str(REPO), **{name: "lots"}
     )
     one_message(done, name, "'lots'")
 

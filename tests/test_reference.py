@@ -7,8 +7,9 @@ import pandas as pd
 import pytest
 import torch
 
+from nextgram.generation.params import Sampling
+from nextgram.generation.sampler import distribution
 from nextgram.runtime.errors import UserError
-from nextgram.generation.sampler import Sampling, distribution
 from nextgram.tensors.embeddings import Embeddings
 from nextgram.tensors.params import EmbedParams
 from nextgram.tokens.stream import Stream
@@ -178,13 +179,13 @@ def frankenstein(tmp_path_factory, mirror):
     ],
 )
 def test_every_token_scores_as_in_kenlm(frankenstein, n, prune, perplexity):
-    frankenstein.set(ngram={"n": n, "prune": prune}).run(["ngrams", "mixture", "evaluate"])
+    frankenstein.set(ngram={"n": n, "prune": prune}).run(["ngrams", "evaluate"])
     scores = pd.read_parquet(Path(__file__).parent / "data/kenlm-log10.parquet")
     expected = scores[" ".join(map(str, [n, *prune]))]
     ours = frankenstein.load("model").log_probs(stream(frankenstein, "test").read())
     assert np.abs(ours / np.log(10) - expected).max() < 1e-4
 
-    result = frankenstein.json("artifacts/results/c/evaluate.json")["test"]
+    result = frankenstein.json("artifacts/results/c/evaluate.json")["splits"]["test"]
     assert (result["tokens"], result["bytes"]) == (3788, 16111)
     found = result["models"]["ngram"]
     assert found["perplexity"] == pytest.approx(perplexity or 10 ** -expected.mean(), abs=1e-3)

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 from rich.console import RenderableType
 
-from nextgram.storage.artifact import Json
+from nextgram.cli.output import Answer, bar, plain, table
+from nextgram.project import experiments
+from nextgram.project.experiments import Json
+from nextgram.project.run import Run
 from nextgram.runtime.errors import UserError
 from nextgram.storage.settings import unknown_name
-from nextgram.cli.output import Answer, bar, plain, shortened, table
-from nextgram.project import experiments
-from nextgram.project.run import Run
+from nextgram.views.text import shortened
 
 # Valid comes first: it is the score to choose settings by.
 COLUMNS = {

@@ -5,30 +5,34 @@ from pathlib import Path
 
 import numpy as np
 
-from nextgram.storage.artifact import replacing
-from nextgram.runtime.errors import UserError
-from nextgram.cli.look_up import trained_table
 from nextgram.cli.output import Answer, plain
-from nextgram.views.text import visible
-from nextgram.models.catalog import Models
+from nextgram.cli.subject import Subject
 from nextgram.models.ngram.arpa import write_arpa
+from nextgram.runtime.errors import UserError
+from nextgram.storage.disk import replacing
 from nextgram.tokens.vocab import by_count
+from nextgram.views.embeddings import trained_space
+from nextgram.views.text import visible
 
 
 def _writing(path: Path, force: bool) -> AbstractContextManager[Path]:
     if str(path) == "-":
-        raise UserError("Exports go to files, not to standard output. Give a file's name.")
+        raise UserError("Exports go to files, not to standard output.", "Give a file's name.")
     if path.is_dir() or (path.exists() and not force):
-        raise UserError(f"{path} already exists. Choose another name, or add --force for a file.")
+        raise UserError(
+            f"{path} already exists.", "Choose another name, or add --force for a file."
+        )
     return replacing(path)
 
 
-def arpa(models: Models, file: Path, force: bool) -> Answer:
+def arpa(subject: Subject, file: Path, force: bool) -> Answer:
+    """Write the n-gram model in the ARPA format."""
+    model = subject.models.ngram
+    answer = subject.answer(None, [], f"ngram ({model.summary})", model.settings)  # may refuse
     with _writing(file, force) as staged:
-        sizes = write_arpa(models.ngram, staged)
-    return Answer(
-        {"file": str(file), "ngrams": sizes}, [plain(f"Wrote {sum(sizes):,} n-grams to {file}.")]
-    )
+        sizes = write_arpa(model, staged)
+    view = [plain(f"Wrote {sum(sizes):,} n-grams to {file}.")]
+    return answer._replace(data={"file": str(file), "ngrams": sizes}, view=view)
 
 
 def _cell(label: str) -> str:
@@ -36,8 +40,13 @@ def _cell(label: str) -> str:
     return f"'{visible(label)}" if label[0] in '=+-@"' else visible(label)
 
 
-def embeddings(models: Models, name: str | None, folder: Path, force: bool) -> Answer:
-    vectors, counts = trained_table(models, name)
+def embeddings(subject: Subject, name: str | None, folder: Path, force: bool) -> Answer:
+    """Write a network's token vectors and their labels."""
+    models = subject.models
+    name = models.network_name(name)
+    answer = subject.answer(None, [], name, models.config(name).settings(name))  # may refuse
+    space = trained_space(models, name)
+    vectors, counts = space.vectors, space.counts
     ids = by_count(counts)
     lines = [f"{_cell(models.tokenizer.label(i))}\t{i}\t{counts[i]}\n" for i in ids.tolist()]
     files = {"vectors": folder / "vectors.tsv", "metadata": folder / "metadata.tsv"}
@@ -45,6 +54,5 @@ def embeddings(models: Models, name: str | None, folder: Path, force: bool) -> A
         np.savetxt(numbers, vectors[ids], "%.8g", "\t")
         labels.write_bytes("".join(["token\tid\tcount\n", *lines]).encode())
     message = f"Wrote {len(ids):,} tokens to {files['vectors']} and {files['metadata']}."
-    return Answer(
-        {"tokens": len(ids), **{k: str(path) for k, path in files.items()}}, [plain(message)]
-    )
+    data = {"tokens": len(ids), **{key: str(path) for key, path in files.items()}}
+    return answer._replace(data=data, view=[plain(message)])

@@ -1,129 +1,58 @@
 """tokens, find and neighbors: the commands that look a text up."""
 
-import numpy as np
 from rich.columns import Columns
+from rich.console import RenderableType
 from rich.text import Text
 
-from nextgram.storage.arrays import Array
-from nextgram.storage.artifact import Json
-from nextgram.runtime.errors import UserError
 from nextgram.cli.output import Answer, bar, chips, place, plain, table
-from nextgram.models.catalog import Models
-from nextgram.views.neighbors import nearest
+from nextgram.cli.subject import Subject
+from nextgram.generation.prompts import note_unknown_words
 from nextgram.phrases.index import PhraseIndex
-from nextgram.generation.samples import note_unknown_words
-from nextgram.storage.tensor_files import read_arrays
-from nextgram.tokens.tokenizer import Tokenizer
-from nextgram.tokens.vocab import read_counts
-
-AROUND = 8  # tokens shown on each side of a phrase
+from nextgram.views.embeddings import trained_space
+from nextgram.views.phrase import occurrences
+from nextgram.views.tokens import token_list
 
 
-def tokens(models: Models, text: str) -> Answer:
-    tokenizer = models.tokenizer
+def tokens(subject: Subject, text: str) -> Answer:
+    """A text's tokens above their ids."""
+    tokenizer = subject.models.tokenizer
     note_unknown_words(tokenizer, text)
-    ids = tokenizer.context(text)[1:].tolist()
-    labels = [tokenizer.label(token) for token in ids]
+    found = token_list(tokenizer, tokenizer.context(text)[1:].tolist())
     cells = [
-        Text.assemble(chips([label], first), "\n", (str(token), "dim"))
-        for first, (label, token) in enumerate(zip(labels, ids, strict=True))
+        Text.assemble(chips([label], shade), "\n", (str(token), "dim"))
+        for shade, (label, token) in enumerate(zip(found.tokens, found.ids, strict=True))
     ]
-    about = f"{models.corpus.name}, {tokenizer.name}, {len(ids):,} tokens"
-    return Answer({"ids": ids, "tokens": labels}, [Columns(cells)], about)
+    return subject.answer(found, [Columns(cells)], f"{len(found.ids):,} of them")
 
 
-def _forms(tokenizer: Tokenizer, text: str) -> list[list[int]]:
-    """The ids of a text in mid-sentence and as it stands. Most tokenizers glue a space to the word
-    after it, so those differ, and a reader means both."""
-    text = tokenizer.clean(text)
-    if not text.strip():
-        raise UserError("There is nothing to look for. Give a word or a phrase.")
-    bare, spaced = tokenizer.encode(text), tokenizer.encode(f" {text}")
-    return [bare] if text[0].isspace() or spaced[-len(bare) :] == bare else [spaced, bare]
+def find(subject: Subject, phrase: str, limit: int) -> Answer:
+    """A phrase's count in train, and its first places."""
+    models = subject.models
+    found = occurrences(PhraseIndex(models.corpus.index, models.tokenizer), phrase, limit)
+    rows = []
+    for each in found.places:
+        text, (start, stop) = each.text.replace("\n", "↵"), each.match
+        match = plain(text[start:stop], "bold yellow")
+        rows.append([place(each), Text.assemble(plain(text[:start]), match, plain(text[stop:]))])
+    times = "1 time" if found.count == 1 else f"{found.count:,} times"
+    view: list[RenderableType] = [plain(f"{times} in the training text")]
+    if rows:
+        view.append(table(["place", "text"], rows))
+    if found.spelling:
+        view.append(plain(f"It does occur with this spelling: {found.spelling}"))
+    return subject.answer(found, view, "train split")
 
 
-def _excerpt(index: PhraseIndex, position: int, length: int) -> tuple[str, str, str]:
-    start = max(0, position - AROUND)
-    ids = index.tokens()[start : position + length + AROUND]
-    ends = np.flatnonzero(ids == index.tokenizer.eot)
-    first = max(ends[ends < position - start], default=-1) + 1
-    last = min(ends[ends > position - start], default=len(ids))
-    pieces, at = index.tokenizer.spell(ids[first:last].tolist()), position - start - first
-    before, match, after = map("".join, (pieces[:at], pieces[at:][:length], pieces[at + length :]))
-    return before.lstrip("\ufffd"), match, after.rstrip("\ufffd")  # characters that were cut in two
-
-
-def find(models: Models, phrase: str, limit: int) -> Answer:
-    tokenizer = models.tokenizer
-    index = PhraseIndex(models.corpus.index, tokenizer)
-    forms, count, found = _forms(tokenizer, phrase), 0, []
-    words = tokenizer.unknown_words(tokenizer.clean(phrase))
-    if words and index.find(tokenizer.encode(words[0]), 1)[0]:
-        raise UserError(
-            f"{words[0]!r} is not in the vocabulary, and the index cannot tell rare words apart. "
-            "Set vocab.min_count to 1 and run `dvc repro` to search for them."
-        )
-    for ids in forms:
-        times, positions = index.find(ids, limit)
-        count += times
-        found += [(position, len(ids)) for position in positions]
-    places, rows = [], []
-    for position, length in sorted(found)[:limit]:
-        parts = _excerpt(index, position, length)
-        places.append({**index.place(position), "position": position, "text": "".join(parts)})
-        before, match, after = (part.replace("\n", "↵") for part in parts)
-        line = Text.assemble(plain(before), plain(match, "bold yellow"), plain(after))
-        rows.append([place(places[-1]), line])
-    headline = plain(f"{count:,} time{'s' * (count != 1)} in the training text")
-    view = (headline, table(["place", "text"], rows)) if rows else (headline,)
-    return Answer({"count": count, "ids": forms, "places": places}, view, models.corpus.name)
-
-
-def trained_table(models: Models, name: str | None) -> tuple[Array, Array]:
-    """A network's token vectors, and each token's count in train."""
-    path = models.trained_embeddings(name)
-    vectors = read_arrays(path, "embeddings", models.tokenizer.fingerprint)["token"]
-    return vectors, read_counts(models.corpus.vocab, models.tokenizer)
-
-
-def neighbors(models: Models, name: str | None, word: str, limit: int) -> Answer:
-    tokenizer = models.tokenizer
-    vectors, counts = trained_table(models, name)
-    forms = _forms(tokenizer, word)
-    learned = [
-        ids[0] for ids in forms if len(ids) == 1 and ids[0] != tokenizer.unknown and counts[ids[0]]
-    ]
-    if not learned:
-        pieces = chips(map(tokenizer.label, forms[0])).plain
-        why = (
-            f"is {len(forms[0])} tokens, {pieces}"
-            if len(forms[0]) > 1
-            else "is not in the training text"
-        )
-        raise UserError(
-            f"{word!r} {why}, so it has no embedding of its own. Choose a token that "
-            "`nextgram show vocab` lists."
-        )
-    token = max(learned, key=lambda each: counts[each])
-    found: list[Json] = [
-        {
-            "token": tokenizer.label(near),
-            "id": near,
-            "similarity": cosine,
-            "count": int(counts[near]),
-        }
-        for near, cosine in nearest(vectors, np.flatnonzero(counts), token, limit)
-    ]
+def neighbors(subject: Subject, name: str | None, word: str, limit: int) -> Answer:
+    """The tokens whose trained vectors are nearest to a word's."""
+    models = subject.models
+    name = models.network_name(name)
+    space = trained_space(models, name)
+    found = space.nearest(space.token_of(word), limit)
     rows = (
-        [
-            chips([each["token"]]),
-            f"{each['similarity']:.2f}",
-            bar(each["similarity"]),
-            f"{each['count']:,}",
-        ]
-        for each in found
+        [chips([each.token]), f"{each.similarity:.2f}", bar(each.similarity), f"{each.count:,}"]
+        for each in found.neighbors
     )
-    about = (
-        f"{models.corpus.name}, {name or models.networks[0]}, nearest to {tokenizer.label(token)!r}"
-    )
-    return Answer(found, [table(["token", ">cosine", "", ">count"], rows)], about)
+    view = [table(["token", ">cosine", "", ">count"], rows)]
+    about = f"{name}, nearest to {found.token!r}"
+    return subject.answer(found.neighbors, view, about, models.config(name).settings(name))

@@ -2,6 +2,7 @@
 
 import io
 import sys
+from contextlib import AbstractContextManager
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,11 +10,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from nextgram.runtime.errors import explain_uncaught_errors
 from nextgram.cli import options as o
+from nextgram.cli import projects
+from nextgram.runtime.errors import explain_uncaught_errors
 
 if TYPE_CHECKING:
-    from nextgram.project.run import Run
+    from nextgram.cli.subject import Subject
 
 app = typer.Typer(
     help="Look at what the pipeline made, try its models, and compare experiments. "
@@ -29,6 +31,8 @@ app.add_typer(export, name="export")
 
 
 class Artifact(StrEnum):
+    """What `show` can show."""
+
     corpus = "corpus"
     vocab = "vocab"
     ngrams = "ngrams"
@@ -37,10 +41,10 @@ class Artifact(StrEnum):
     samples = "samples"
 
 
-def _run(rev: str | None) -> "Run":
-    from nextgram.project.run import Run
+def _opened(rev: str | None, corpus: str | None) -> "AbstractContextManager[Subject]":
+    from nextgram.cli.subject import opened
 
-    return Run(rev)
+    return opened(rev, corpus)
 
 
 @app.command()
@@ -51,6 +55,7 @@ def generate(
     temperature: Annotated[float | None, Option("--temperature", "-t", help="0 is greedy.")] = None,
     top_k: Annotated[int | None, Option(help="Draw from the k likeliest tokens.")] = None,
     top_p: Annotated[float | None, Option(help="Draw from the likeliest that hold p.")] = None,
+    unseen: Annotated[bool | None, Option(help="Also draw tokens that train lacks.")] = None,
     max_tokens: Annotated[int | None, Option(help="New tokens, at most.")] = None,
     seed: Annotated[int | None, Option(help="Another seed gives other text.")] = None,
     samples: Annotated[int, Option("--samples", "-n", help="How many to draw.")] = 1,
@@ -64,11 +69,13 @@ def generate(
         temperature=temperature,
         top_k=top_k,
         top_p=top_p,
+        unseen=unseen,
         max_tokens=max_tokens,
         seed=seed,
         samples=samples,
     )
-    predict.generate(_run(rev), corpus, model, prompt, settings).print(as_json)
+    with _opened(rev, corpus) as subject:
+        predict.generate(subject, model, prompt, settings).print(as_json)
 
 
 @app.command("next")
@@ -84,7 +91,8 @@ def next_token(
     """List the likeliest next tokens, and the counts behind them."""
     from nextgram.cli import predict
 
-    predict.next_token(_run(rev).models(corpus), model, prompt, temperature, limit).print(as_json)
+    with _opened(rev, corpus) as subject:
+        predict.next_token(subject, model, prompt, temperature, limit).print(as_json)
 
 
 @app.command()
@@ -104,8 +112,8 @@ def score(
     from nextgram.cli import predict
 
     settings = o.given(field=field, encoding=encoding, format=file_format, quotes=quotes)
-    with o.remedies_as_options():
-        predict.score(_run(rev), corpus, model, file, settings, per_token).print(as_json)
+    with o.settings_as_options(), _opened(rev, corpus) as subject:
+        predict.score(subject, model, file, settings, per_token).print(as_json)
 
 
 @app.command()
@@ -118,7 +126,8 @@ def tokens(
     """Split a text into tokens, with their ids."""
     from nextgram.cli import look_up
 
-    look_up.tokens(_run(rev).models(corpus), text).print(as_json)
+    with _opened(rev, corpus) as subject:
+        look_up.tokens(subject, text).print(as_json)
 
 
 @app.command()
@@ -138,7 +147,8 @@ def show(
     from nextgram.cli import show
 
     choice = show.Choice(model, split, order, limit)
-    show.ARTIFACTS[artifact](_run(rev).models(corpus), choice).print(as_json)
+    with _opened(rev, corpus) as subject:
+        show.ARTIFACTS[artifact](subject, choice).print(as_json)
 
 
 @app.command()
@@ -153,7 +163,8 @@ def neighbors(
     """List the nearest trained embeddings to a word's."""
     from nextgram.cli import look_up
 
-    look_up.neighbors(_run(rev).models(corpus), model, word, limit).print(as_json)
+    with _opened(rev, corpus) as subject:
+        look_up.neighbors(subject, model, word, limit).print(as_json)
 
 
 @app.command()
@@ -167,7 +178,8 @@ def find(
     """Count a phrase in the training text, and show where it stands."""
     from nextgram.cli import look_up
 
-    look_up.find(_run(rev).models(corpus), phrase, limit).print(as_json)
+    with _opened(rev, corpus) as subject:
+        look_up.find(subject, phrase, limit).print(as_json)
 
 
 @export.command()
@@ -181,7 +193,8 @@ def arpa(
     """Write the n-gram model as ARPA text, for KenLM and speech decoders."""
     from nextgram.cli import export
 
-    export.arpa(_run(rev).models(corpus), file, force).print(as_json)
+    with _opened(rev, corpus) as subject:
+        export.arpa(subject, file, force).print(as_json)
 
 
 @export.command()
@@ -196,7 +209,22 @@ def embeddings(
     """Write trained embeddings for TensorBoard's projector."""
     from nextgram.cli import export
 
-    export.embeddings(_run(rev).models(corpus), model, folder, force).print(as_json)
+    with _opened(rev, corpus) as subject:
+        export.embeddings(subject, model, folder, force).print(as_json)
+
+
+@app.command()
+def report(
+    browser: Annotated[bool, Option(help="Open it, besides printing its path.")] = True,
+    rev: o.Rev = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Open the report of the workspace, or of a past run."""
+    from nextgram.cli.report import report
+    from nextgram.project.run import Run
+
+    with Run(rev) as run:
+        report(run, browser).print(as_json)
 
 
 @app.command()
@@ -211,74 +239,18 @@ def compare(
 ) -> None:
     """Show experiments side by side. Only the params that differ are listed."""
     from nextgram.cli import compare
+    from nextgram.project.run import Run
 
     wanted = compare.Plot(plot, metric, out)
-    compare.compare(_run(None), corpus, model, wanted, all_commits).print(as_json)
+    compare.compare(Run(), corpus, model, wanted, all_commits).print(as_json)
 
 
-@app.command()
-def add(
-    name: Annotated[str, Argument(help="Letters, digits, _ and -.")],
-    source: Annotated[str, Argument(metavar="PATH_OR_URL")],
-    document: o.Document = None,
-    field: o.Field = None,
-    encoding: o.Encoding = None,
-    file_format: o.Format = None,
-    quotes: o.Quotes = None,
-    own_split: o.OwnSplit = None,
-) -> None:
-    """Register your own text as a corpus. It stays out of git."""
-    from nextgram.runtime.errors import note
-    from nextgram.project.add import add
-    from nextgram.project.root import find_root
-
-    settings = o.given(
-        document=document,
-        field=field,
-        encoding=encoding,
-        format=file_format,
-        quotes=quotes,
-        own_split=own_split,
-    )
-    with o.remedies_as_options():
-        kept = add(find_root(), name, source, settings)
-    note(f"Added {name}. The pipeline reads {kept}, so make any edits there. Next: dvc repro")
-
-
-@app.command()
-def init(
-    folder: Annotated[Path, Argument(metavar="DIR")],
-    corpus: Annotated[
-        str | None, Option(metavar="PATH_OR_URL", help="Start with this text, not the two books.")
-    ] = None,
-    name: Annotated[
-        str | None, Option(help="The corpus's name.", show_default="the file's")
-    ] = None,
-    document: o.Document = None,
-    field: o.Field = None,
-    encoding: o.Encoding = None,
-    file_format: o.Format = None,
-    quotes: o.Quotes = None,
-    own_split: o.OwnSplit = None,
-) -> None:
-    """Make a new pipeline project."""
-    from nextgram.runtime.errors import note
-    from nextgram.project.init import init
-
-    settings = o.given(
-        document=document,
-        field=field,
-        encoding=encoding,
-        format=file_format,
-        quotes=quotes,
-        own_split=own_split,
-    )
-    with o.remedies_as_options():
-        init(folder, corpus, name, settings)
-    note(f"Made a project in {folder}. Next: change to that folder and run dvc repro")
+app.command()(projects.add)
+app.command()(projects.init)
 
 
 def main() -> None:
+    """Run the command line."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for terminals that are not UTF-8
     try:

@@ -1,6 +1,5 @@
 """Options that several commands share."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated, Any
@@ -13,10 +12,12 @@ Prompt = Annotated[str, Argument(help="The start of a document. It may be empty.
 CorpusName = Annotated[
     str | None, Option("--corpus", "-c", help="A corpus.", show_default="the first in params.yaml")
 ]
-ModelName = Annotated[str, Option("--model", "-m", help="ngram, rnn, transformer or mixture.")]
+ModelName = Annotated[
+    str, Option("--model", "-m", help="ngram, mixture, or a network such as rnn.")
+]
 NetworkName = Annotated[
     str | None,
-    Option("--model", "-m", help="rnn or transformer.", show_default="the first network"),
+    Option("--model", "-m", help="A network, such as rnn.", show_default="the first network"),
 ]
 Rev = Annotated[
     str | None, Option("--rev", "-r", help="Read a git revision or an experiment, by name.")
@@ -49,15 +50,13 @@ OwnSplit = Annotated[
 
 
 @contextmanager
-def remedies_as_options() -> Iterator[None]:
-    """The readers name a corpus's settings. On the command line, those are options."""
+def settings_as_options() -> Iterator[None]:
+    """Remedies name a corpus's settings. Inside this block, the user gives those as options."""
     try:
         yield
     except UserError as error:
-        message = re.sub(r"(?:the corpus's|its) `(\w+)`", r"--\1", str(error))
-        message = re.sub(r"([Ss])et --(\w+) to false", r"\1pecify --no-\2", message)
-        message = message.replace("own_split", "own-split").replace("else to true", "else --quotes")
-        raise UserError(message) from None
+        error.on_command_line = True
+        raise
 
 
 def given(**options: object) -> dict[str, Any]:

@@ -10,9 +10,12 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from nextgram.storage.artifact import Json
+from nextgram.generation.samples import Sample, Span
+from nextgram.phrases.index import Place
 from nextgram.runtime.errors import printable
-from nextgram.views.text import segments, visible
+from nextgram.storage.stamps import Record
+from nextgram.views.showcase import segments
+from nextgram.views.text import visible
 
 SHADES = ("153", "157", "223", "218", "183", "159")
 STYLES = {"prompt": "bold", "new": "", "copied": "underline yellow"}
@@ -27,22 +30,29 @@ def _console(stderr: bool = False) -> Console:
 
 
 class Answer(NamedTuple):
-    data: Any
+    """What a command has to say. All but the answer itself goes to standard error."""
+
+    data: Any  # for --json: views, or plain values with views among them
     view: Sequence[RenderableType]
-    about: str = ""  # goes to standard error, so that a pipe gets the answer alone
+    about: str = ""  # what the answer is of, and the settings that built it
+    stale: str | None = None  # what has changed since
 
     def print(self, as_json: bool = False) -> None:
-        if as_json:
-            print(json.dumps(self.data, indent=1, allow_nan=False))
-            return
+        """Write the answer to standard output."""
         if self.about:
             _console(stderr=True).print(plain(self.about, "dim"), soft_wrap=True)
-        console = _console()
-        for part in self.view:
-            console.print(part, soft_wrap=isinstance(part, Text))
+        if as_json:
+            print(json.dumps(self.data, indent=1, allow_nan=False, default=Record.model_dump))
+        else:
+            console = _console()
+            for part in self.view:
+                console.print(part, soft_wrap=isinstance(part, Text))
+        if self.stale:
+            _console(stderr=True).print(plain(self.stale, "yellow"), soft_wrap=True)
 
 
 def plain(text: object, style: str = "") -> Text:
+    """Text that is shown as it is."""
     return Text(printable(str(text)), style)
 
 
@@ -56,6 +66,7 @@ def chips(labels: Iterable[str], first_shade: int = 0) -> Text:
 
 
 def bar(share: float, style: str = "cyan") -> Text:
+    """A bar of a length from 0 to 1."""
     whole, eighths = divmod(round(max(0.0, min(1.0, share)) * BAR * 8), 8)
     if (sys.stdout.encoding or "utf-8").lower() != "utf-8":
         return Text("#" * whole, style)
@@ -78,24 +89,25 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
     return result
 
 
-def sample_list(samples: Sequence[Json]) -> list[Text]:
+def sample_list(samples: Sequence[Sample]) -> list[Text]:
     """Several samples get a numbered rule each, since a sample may hold blank lines itself."""
     view = []
     for number, sample in enumerate(samples, 1):
-        view += [plain(f"--- {number} ---", "dim")] * (len(samples) > 1)
+        if sample.author and sample.sample == 0:
+            view.append(plain("--- the author ---", "dim"))
+            view.append(plain(sample.prompt, "bold") + plain(sample.author, "not bold italic"))
+        if len(samples) > 1 or sample.author:
+            view.append(plain(f"--- {number} ---", "dim"))
         view.append(Text.assemble(*((words, STYLES[kind]) for words, kind in segments(sample))))
     return view
 
 
-def shortened(text: str, length: int) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= length else f"{line[: length - 1]}…"
+def place(found: Place | Span) -> str:
+    """A place as editors name it."""
+    return f"{found.file}:{found.line}"
 
 
-def place(found: Json) -> str:
-    return f"{found['file']}:{found['line']}"
-
-
-def sources(samples: Sequence[Json]) -> str:
-    places = dict.fromkeys(place(span) for each in samples for span in each["spans"])
-    return f"; copies spans from {', '.join(list(places)[:5])}" if places else ""
+def sources(samples: Sequence[Sample]) -> str:
+    """A sentence on where the samples' copied spans stand, if they have any."""
+    places = dict.fromkeys(place(span) for each in samples for span in each.spans)
+    return f" Underlined spans are copied from {', '.join(list(places)[:5])}." if places else ""

@@ -7,15 +7,15 @@ import sys
 from pathlib import Path
 from pydoc_data.topics import topics
 
-from nextgram.runtime import machine
-from nextgram.runtime.errors import UserError, explain_uncaught_errors, note
-from nextgram.storage.layout import RANKS, Corpus
-from nextgram.params import checked_params
 from nextgram.cli.summary import summarise
 from nextgram.corpus.download import fetch, mirror, read_pointer
+from nextgram.params import read_params
 from nextgram.project.init import ensure_repository, init
 from nextgram.project.root import find_root, git
 from nextgram.project.run import Run
+from nextgram.runtime import machine
+from nextgram.runtime.errors import UserError, explain_uncaught_errors, note
+from nextgram.storage.layout import RANKS, Corpus
 from nextgram.tokens.published import FILES
 
 DEMO = "offline-demo"
@@ -32,11 +32,11 @@ def _dvc(root: Path, *arguments: str) -> int:
 
 def _missing_downloads(root: Path) -> list[str]:
     """Download what the run needs into the mirror. Gives lines that explain a failure, or none."""
-    params = checked_params(root / "params.yaml")
-    wanted = [(FILES.get(params["tokenize"]["tokenizer"]), RANKS)]
+    params = read_params(root / "params.yaml")
+    wanted = [(FILES.get(params.tokenize.tokenizer), RANKS)]
     wanted += [
-        (read_pointer(root / each["source"]), Corpus(name).raw)
-        for name, each in params["corpora"].items()
+        (read_pointer(root / each.source), Corpus(name).raw)
+        for name, each in params.corpora.items()
     ]
     missing = [
         pointer
@@ -51,7 +51,7 @@ def _missing_downloads(root: Path) -> list[str]:
         except UserError as error:  # one failure is enough: without a network, each can take long
             needed = (f"  {each.file} from {each.urls[0]}" for each in missing[done:])
             return [
-                f"  {str(error).partition(' Try again')[0]}",
+                f"  {error.cause}",
                 "These files are needed:",
                 *needed,
             ]
@@ -70,7 +70,6 @@ def make_demo(root: Path) -> Path:
         init(demo, str(source), None, {})
         params = (demo / "params.yaml").read_text(encoding="utf-8")
         params = re.sub(r"(?m)^(  tokenizer:) \w+", r"\1 bpe", params)
-        params = params.replace("- I had always", "- A class").replace("- It was not", "- If the")
         (demo / "params.yaml").write_bytes(params.encode())
         git(demo, "commit", "--quiet", "--message", "Learn the tokenizer", "params.yaml")
     return demo

@@ -6,155 +6,155 @@ from typing import NamedTuple
 import numpy as np
 from rich.console import RenderableType
 
-from nextgram.storage.artifact import Json
-from nextgram.storage.layout import check_split
 from nextgram.cli.output import Answer, bar, chips, place, plain, sample_list, sources, table
-from nextgram.corpus import text
-from nextgram.views.text import gloss
-from nextgram.models.catalog import Models
-from nextgram.models.ngram.top import most_frequent
+from nextgram.cli.subject import Subject
+from nextgram.corpus.text import CleanText
 from nextgram.generation.files import read_samples
-from nextgram.storage.tensor_files import read_arrays
-from nextgram.tokens.vocab import by_count, read_counts
+from nextgram.project.freshness import staleness
+from nextgram.storage.layout import check_split
+from nextgram.storage.stamps import Stamp
+from nextgram.storage.tensor_files import read_array_facts, read_arrays
+from nextgram.tensors.params import EmbeddingFacts
+from nextgram.tokens.vocab import read_counts
+from nextgram.views.documents import corpus_view
+from nextgram.views.embeddings import TokenSpace
+from nextgram.views.ngrams import most_frequent
+from nextgram.views.text import shortened
+from nextgram.views.tokens import frequent_tokens
 
-GLIMPSE = 10  # tokens of a window
+TOKENS_SHOWN = 10  # of a window
+NUMBERS_SHOWN = 6  # of a vector
+CHARACTERS_SHOWN = 200  # of a document
 
 
 class Choice(NamedTuple):
+    """The command's options. Each artifact heeds those that apply to it."""
+
     model: str | None
     split: str
     order: int | None
     limit: int
 
 
-def corpus(models: Models, choice: Choice) -> Answer:
-    folder = models.corpus.text
-    summary = text.summary(folder)
-    documents: list[Json] = []
-    for part in text.read_split(folder, check_split(choice.split), text.SCHEMA.names):
-        firsts = part.filter(part["first"]).drop_columns("first")
-        documents += firsts.slice(0, choice.limit - len(documents)).to_pylist()
-        if len(documents) == choice.limit:
-            break
-    splits = {
-        name: {key: facts[key] for key in ("documents", "bytes")}
-        for name, facts in summary["splits"].items()
-    }
-    sizes = (
-        [name, f"{facts['documents']:,}", f"{facts['bytes']:,}"] for name, facts in splits.items()
-    )
+def _more(items: int, shown: int) -> str:
+    return " …" if items > shown else ""
+
+
+def corpus(subject: Subject, choice: Choice) -> Answer:
+    """The splits' sizes, what was dropped, and the first documents."""
+    paths = subject.models.corpus
+    text = CleanText(paths.text)
+    found = corpus_view(text, check_split(choice.split), choice.limit)
+    sizes = ([name, f"{s.documents:,}", f"{s.bytes:,}"] for name, s in found.splits.items())
     rows = (
-        [
-            each["document"],
-            place(each),
-            each["text"][:200].replace("\n", "↵") + "…" * (len(each["text"]) > 200),
-        ]
-        for each in documents
+        [each.document, place(each), shortened(each.text.replace("\n", "↵"), CHARACTERS_SHOWN)]
+        for each in found.documents
     )
     view: list[RenderableType] = [table(["split", ">documents", ">bytes"], sizes)]
-    view += [plain(f"Dropped {what}: {count:,}.") for what, count in summary["dropped"].items()]
+    view += [plain(f"Dropped {what}: {count:,}.") for what, count in found.dropped.items()]
     view += [plain(""), table([">document", "place", f"text ({choice.split})"], rows)]
-    data = {"splits": splits, "dropped": summary["dropped"], "documents": documents}
-    return Answer(data, view, models.corpus.name)
+    about = f"{paths.name}, a document for each {text.summary.document}"
+    return Answer(found, view, about, staleness(subject.run, paths, None, {}))
 
 
-def _frequent(models: Models, limit: int) -> tuple[list[Json], str]:
-    tokenizer = models.tokenizer
-    counts = read_counts(models.corpus.vocab, tokenizer)
-    ranked = by_count(counts)[:limit].tolist()
-    found = [{"id": i, "token": tokenizer.label(i), "count": int(counts[i])} for i in ranked]
-    return found, f"train uses {np.count_nonzero(counts):,} of {tokenizer.exists.sum():,} tokens"
+def vocab(subject: Subject, choice: Choice) -> Answer:
+    """The most frequent tokens."""
+    tokenizer = subject.models.tokenizer
+    counts = read_counts(subject.models.corpus.vocab, tokenizer)
+    found = frequent_tokens(tokenizer, counts, choice.limit)
+    rows = (
+        [each.id, chips([each.token]), f"{each.count:,}", bar(each.count / found[0].count)]
+        for each in found
+    )
+    about = f"train uses {np.count_nonzero(counts):,} of {np.count_nonzero(tokenizer.exists):,}"
+    return subject.answer(found, [table([">id", "token", ">count", ""], rows)], about)
 
 
-def vocab(models: Models, choice: Choice) -> Answer:
-    found, use = _frequent(models, choice.limit)
+def ngrams(subject: Subject, choice: Choice) -> Answer:
+    """The most frequent n-grams, with their plain and their smoothed probability."""
+    model = subject.models.ngram
+    order = model.checked_order(choice.order)
+    found = most_frequent(model, order, choice.limit)
     rows = (
         [
-            each["id"],
-            chips([each["token"]]),
-            f"{each['count']:,}",
-            bar(each["count"] / found[0]["count"]),
+            chips(each.tokens) + plain(each.gloss, "dim"),
+            f"{each.count:,}",
+            "-" if each.share is None else f"{each.share:.2%}",
+            f"{each.probability:.2%}",
+            bar(each.probability),
         ]
         for each in found
     )
-    about = f"{models.corpus.name}, {models.tokenizer.name}: {use}"
-    return Answer(found, [table([">id", "token", ">count", ""], rows)], about)
-
-
-def ngrams(models: Models, choice: Choice) -> Answer:
-    order = models.ngram.checked_order(choice.order)
-    found = most_frequent(models.ngram, order, choice.limit)
-    rows = (
-        [
-            chips(each["tokens"]) + plain(gloss(each), "dim"),
-            f"{each['count']:,}",
-            f"{each['probability']:.2%}",
-            bar(each["probability"]),
-        ]
-        for each in found
-    )
-    total = models.ngram.facts["orders"][order - 1]["ngrams"]
-    about = f"{models.corpus.name}: the most frequent of {total:,} {order}-grams"
-    return Answer(found, [table([f"{order}-gram", ">count", ">p(last | rest)", ""], rows)], about)
-
-
-def windows(models: Models, choice: Choice) -> Answer:
-    from nextgram.tensors.windows import Windows
-
-    tokenizer = models.tokenizer
-    dataset = Windows(models.corpus.windows(check_split(choice.split)), tokenizer.fingerprint)
-    pairs = zip(*(side.tolist() for side in dataset[: choice.limit]), strict=True)
-    found = [
-        {
-            "input": ids,
-            "target": moved,
-            "input_text": tokenizer.decode(ids),
-            "target_text": tokenizer.decode(moved),
-        }
-        for ids, moved in pairs
+    context = "all tokens" if order == 1 else "the count of its context, all tokens but the last"
+    view: list[RenderableType] = [
+        table([f"{order}-gram", ">count", ">plain share", ">smoothed", ""], rows),
+        plain(
+            f"The plain share is the count over {context}. Smoothed is the model's probability "
+            f"of the last token, after {model.facts.smoothing} smoothing.",
+            "dim",
+        ),
     ]
-    rows = (
-        [
-            "" if shift else number,
-            side,
-            chips(map(tokenizer.label, each[side][:GLIMPSE]), shift)
-            + " …" * (len(each[side]) > GLIMPSE),
-        ]
-        for number, each in enumerate(found)
-        for shift, side in enumerate(("input", "target"))
+    if order < model.n and model.facts.smoothing == "kneser_ney":
+        view.append(plain("Below order n, that counts different predecessors, not uses.", "dim"))
+    total = model.facts.orders[order - 1].ngrams
+    about = f"ngram ({model.summary}), the most frequent of {total:,} {order}-grams"
+    return subject.answer(found, view, about, model.settings)
+
+
+def windows(subject: Subject, choice: Choice) -> Answer:
+    """The first windows, each input above its target."""
+    from nextgram.tensors.windows import Windows  # these import torch
+    from nextgram.views.windows import first_windows
+
+    tokenizer = subject.models.tokenizer
+    dataset = Windows(subject.models.corpus.windows(check_split(choice.split)), tokenizer.lineage)
+    found, facts = first_windows(dataset, tokenizer, choice.limit), dataset.facts
+    more, rows = _more(facts.length, TOKENS_SHOWN), []
+    for number, each in enumerate(found):
+        inputs = chips(map(tokenizer.label, each.input[:TOKENS_SHOWN]))
+        targets = chips(map(tokenizer.label, each.target[:TOKENS_SHOWN]), first_shade=1)
+        rows += [[number, "input", inputs + more], ["", "target", targets + more]]
+    about = (
+        f"{choice.split}: {facts.windows:,} windows of length {facts.length}, stride {facts.stride}"
     )
-    shape = "{windows:,} windows of length {length}, stride {stride}".format(**dataset.facts)
-    about = f"{models.corpus.name}, {choice.split}: {shape}"
-    return Answer(found, [table([">window", "", "tokens"], rows)], about)
+    return subject.answer(found, [table([">window", "", "tokens"], rows)], about, facts.settings)
 
 
-def embeddings(models: Models, choice: Choice) -> Answer:
-    path = models.trained_embeddings(choice.model) if choice.model else models.corpus.embeddings
-    arrays = read_arrays(path, "embeddings", models.tokenizer.fingerprint)
-    found, _ = _frequent(models, choice.limit)
+def embeddings(subject: Subject, choice: Choice) -> Answer:
+    """The vectors of the most frequent tokens: seeded, or as a network has trained them."""
+    models, tokenizer = subject.models, subject.models.tokenizer
+    stamp = Stamp("embeddings", tokenizer.lineage)
+    if choice.model:
+        name = models.network_name(choice.model)
+        path, built = models.trained_embeddings(name), models.config(name).settings(name)
+    else:
+        name, path = "seeded, before training", models.corpus.embeddings
+        built = read_array_facts(path, stamp, EmbeddingFacts).settings
+    arrays = read_arrays(path, stamp)
+    space = TokenSpace(tokenizer, arrays["token"], read_counts(models.corpus.vocab, tokenizer))
+    found, rows = space.frequent(choice.limit), []
     for each in found:
-        each["vector"] = arrays["token"][each["id"]].tolist()
-    rows = (
-        [
-            each["id"],
-            chips([each["token"]]),
-            " ".join(f"{x:+.3f}" for x in each["vector"][:6]) + " …" * (len(each["vector"]) > 6),
-        ]
-        for each in found
-    )
-    shapes = {name: list(arrays[name].shape) for name in ("token", "position")}
-    about = f"{models.corpus.name}, {choice.model or 'seeded, before training'}: " + ", ".join(
-        f"{name} {rows} x {dim}" for name, (rows, dim) in shapes.items()
-    )
-    return Answer({**shapes, "tokens": found}, [table([">id", "token", "vector"], rows)], about)
+        numbers = " ".join(f"{x:+.3f}" for x in each.vector[:NUMBERS_SHOWN])
+        rows.append(
+            [each.id, chips([each.token]), numbers + _more(len(each.vector), NUMBERS_SHOWN)]
+        )
+    shapes = {key: arrays[key].shape for key in ("token", "position")}
+    sizes = ", ".join(f"{key} {count} x {dim}" for key, (count, dim) in shapes.items())
+    view = [table([">id", "token", "vector"], rows)]
+    return subject.answer({**shapes, "tokens": found}, view, f"{name}: {sizes}", built)
 
 
-def samples(models: Models, choice: Choice) -> Answer:
+def samples(subject: Subject, choice: Choice) -> Answer:
+    """The samples that the pipeline drew."""
+    models = subject.models
     name = models.checked(choice.model or "ngram")
-    found = read_samples(models.corpus.samples, name, models.tokenizer.fingerprint)[: choice.limit]
-    return Answer(found, sample_list(found), f"{models.corpus.name}, {name}{sources(found)}")
+    found, built = read_samples(models.corpus.samples(name), models.tokenizer.lineage)
+    found = found[: choice.limit]
+    shown = ("ngram.n", "generate.temperature", "generate.top_p", "generate.seed")
+    about = ", ".join([name, *(f"{key}={built[key]}" for key in shown if built.get(key))])
+    return subject.answer(found, sample_list(found), f"{about}.{sources(found)}", built)
 
 
-ARTIFACTS: dict[str, Callable[[Models, Choice], Answer]] = {
+ARTIFACTS: dict[str, Callable[[Subject, Choice], Answer]] = {
     show.__name__: show for show in (corpus, vocab, ngrams, windows, embeddings, samples)
 }

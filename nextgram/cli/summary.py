@@ -4,31 +4,38 @@ from pathlib import Path
 
 from rich.console import RenderableType
 
-from nextgram.report import results
-from nextgram.storage.layout import METRICS, REPORT
-from nextgram.cli.output import Answer, plain, shortened, table
-from nextgram.project.run import Run
+from nextgram.cli.output import Answer, plain, table
 from nextgram.evaluation.ranking import rank
+from nextgram.evaluation.scores import Scores
+from nextgram.project.run import Run
+from nextgram.report.findings import Findings
+from nextgram.storage.layout import METRICS, REPORT
+from nextgram.views.text import figure, shortened
 
-SAMPLE = 43  # characters, which fills a terminal of 80 columns
+SAMPLE = 120  # characters
+
+
+def _corpus_summary(name: str, found: Findings) -> list[RenderableType]:
+    ranking, rows = rank(found.evaluation.splits), []
+    for model, shown in found.showcase.models.items():
+        scores, sample = ranking.rows.get(model, Scores()), shown.samples[0][0]
+        perplexity = figure(scores.perplexity) if scores.perplexity else "-"
+        bits = figure(scores.bpb, 3) if scores.bpb else "-"
+        rows.append([model, perplexity, bits, shortened(sample.text, SAMPLE)])
+    if sample.author:
+        rows.append(["the author", "", "", shortened(sample.prompt + sample.author, SAMPLE)])
+    return [
+        plain(f"\n{name}: {ranking.headline}", "bold"),
+        plain(ranking.detail),
+        table(["model", ">perplexity", ">bits/byte", "sample"], rows),
+    ]
 
 
 def summarise(run: Run, folder: Path) -> None:
     """`folder` is the project as the user's shell would name it."""
     view: list[RenderableType] = []
-    for name in run.params["corpora"]:
-        found = results.read_all(run.corpus(name))
-        ranking, rows = rank(found["evaluate"]), []
-        scores = {row["name"]: row for row in ranking["rows"]}
-        for model, made in found["generate"]["models"].items():
-            score, text = scores.get(model, {}), made["samples"][0][0]["text"]
-            numbers = [
-                format(score[k], f) if k in score else "-"
-                for k, f in (("perplexity", ".1f"), ("bpb", ".3f"))
-            ]
-            rows.append([model, *numbers, shortened(text, SAMPLE)])
-        view += [plain(f"\n{name}: {ranking['headline']}", "bold"), plain(ranking["detail"])]
-        view.append(table(["model", ">perplexity", ">bits/byte", "sample"], rows))
+    for name in run.params.corpora:
+        view += _corpus_summary(name, Findings.read(run.corpus(name)))
     enter = f"cd {folder}; " if folder.name else ""
     view += [
         plain(f"\nReport     {folder / REPORT}"),

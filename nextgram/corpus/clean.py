@@ -15,16 +15,18 @@ from typing import BinaryIO
 import numpy as np
 import pyarrow as pa
 
-from nextgram.storage import artifact
-from nextgram.storage.arrays import Array
-from nextgram.storage.artifact import Json
-from nextgram.runtime.errors import UserError
-from nextgram.storage.layout import SPLITS
-from nextgram.runtime.progress import progress
 from nextgram.corpus import documents, text
 from nextgram.corpus.files import File, format_of, list_files
 from nextgram.corpus.params import CleanParams, CorpusParams, SplitParams
 from nextgram.corpus.split import Cut, find_cuts
+from nextgram.runtime.errors import UserError
+from nextgram.runtime.progress import progress
+from nextgram.storage import parquet
+from nextgram.storage.arrays import Array
+from nextgram.storage.disk import content_hash
+from nextgram.storage.layout import SPLITS
+from nextgram.storage.settings import Settings
+from nextgram.storage.stamps import Lineage, Stamp
 
 PART = 1 << 21  # characters
 ROW_FACTS = np.dtype([(name, np.int64) for name in ("at", "size", "first", "file", "line")])
@@ -97,26 +99,38 @@ def _batches(rows: Iterable[Dealt]) -> Iterator[list[Dealt]]:
         yield batch
 
 
-def _write(dealt: Iterable[Dealt], folder: Path) -> Json:
-    splits: Json = {split: {"documents": 0, "bytes": 0, "parts": [0, 0]} for split in SPLITS}
+def _lineage(rows: Array, spool: BinaryIO, files: list[File], cuts: list[Cut]) -> Lineage:
+    """Fingerprints of the documents, and of where they are split."""
+    spool.seek(0)
+    documents = hashlib.file_digest(spool, "sha256")  # type: ignore[call-overload]
+    for name in ("at", "size", "first"):
+        documents.update(rows[name].astype("<i8").data)
+    split_of_file = np.array([SPLITS.index(file.split or "train") for file in files], np.uint8)
+    split = hashlib.sha256(split_of_file[rows["file"]].tobytes() + repr(cuts).encode())
+    return Lineage(text=documents.hexdigest()[:12], split=split.hexdigest()[:12])
+
+
+def _write(dealt: Iterable[Dealt], folder: Path, lineage: Lineage) -> dict[str, text.SplitSize]:
+    splits = dict.fromkeys(SPLITS, text.SplitSize(documents=0, bytes=0, parts=(0, 0)))
     number, document = 0, -1
     for split, rows in groupby(dealt, key=lambda row: row[0]):
-        facts, first_part = splits[split], number
+        first_part, document_before, size = number, document, 0
         for batch in _batches(rows):
             columns = list(zip(*batch, strict=True))
             numbers = document + np.cumsum(columns[2])
             table = pa.table([numbers, *map(list, columns)], schema=text.SCHEMA)
-            artifact.write_table(
-                artifact.part(folder, number),
+            parquet.write_table(
+                parquet.part(folder, number),
                 table,
-                artifact.stamp("text", None),
+                Stamp("text", lineage),
                 use_dictionary=["split", "file"],
-                write_statistics=False,
+                write_statistics=["document", "split", "first", "line"],
             )
-            facts["documents"] += int(numbers[-1]) - document
-            facts["bytes"] += sum(len(content.encode()) for content in columns[1])
+            size += sum(len(content.encode()) for content in columns[1])
             number, document = number + 1, int(numbers[-1])
-        facts["parts"] = [first_part, number]
+        splits[split] = text.SplitSize(
+            documents=document - document_before, bytes=size, parts=(first_part, number)
+        )
     return splits
 
 
@@ -127,8 +141,8 @@ def clean(
     shares: SplitParams,
     folder: Path,
     scratch: Path,
-) -> Json:
-    """Write the cleaned text into `folder`, and return its summary."""
+) -> text.TextSummary:
+    """Write the cleaned text into `folder`, which is named for its corpus. Gives its summary."""
     dropped: Counter[str] = Counter()
     files = list_files(source, corpus, dropped)
     own_split = any(file.split for file in files)
@@ -136,29 +150,30 @@ def clean(
         rows = _spool(files, corpus, params, spool, dropped)
         if not len(rows) or files[rows["file"][0]].split not in (None, "train"):
             raise UserError(
-                f"{source} has no text to train on. Add some, or choose another source."
+                f"{source} has no text to train on.", "Add some, or choose another source."
             )
-        cuts = (
-            ()
-            if own_split
-            else find_cuts(
+        cuts: list[Cut] = []
+        if not own_split:
+            cuts += find_cuts(
                 rows["size"],
                 rows["first"],
                 lambda row: _read(spool, rows["at"][row], rows["size"][row]),
                 shares,
             )
-        )
-        dealt = progress(_deal(rows, spool, files, list(cuts)), "Writing", total=len(rows))
-        splits = _write(dealt, folder)
-    summary = artifact.stamp(
-        "text summary",
-        None,
+        lineage = _lineage(rows, spool, files, cuts)
+        dealt = progress(_deal(rows, spool, files, cuts), "Writing", total=len(rows))
+        splits = _write(dealt, folder, lineage)
+    settings: Settings = corpus.settings(f"corpora.{folder.name}") | params.settings("clean")
+    del settings[f"corpora.{folder.name}.source"]  # a path; the hash stands for its content
+    summary = text.TextSummary(
         document=corpus.document,
         lowercase=params.lowercase,
         own_split=own_split,
         tables=any(format_of(file.path, corpus) != "text" for file in files),
         splits=splits,
         dropped=dict(sorted((+dropped).items())),
+        settings=settings | shares.settings("split"),
+        source_hash=content_hash(Path(corpus.source)),
     )
-    artifact.write_json(folder / text.SUMMARY, summary)
+    parquet.write_summary(folder, text.SCHEMA, Stamp("text summary", lineage), summary)
     return summary

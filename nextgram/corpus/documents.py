@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from nextgram.runtime.errors import UserError
 from nextgram.corpus import decode, gutenberg, tables
 from nextgram.corpus.files import File, format_of
-from nextgram.corpus.params import CleanParams, CorpusParams, Document
 from nextgram.corpus.normalize import normalize, unwrap
+from nextgram.corpus.params import CleanParams, CorpusParams, Document
+from nextgram.runtime.errors import UserError
 
 ROW = 1 << 16  # characters, after which a row ends at the next safe cut
 

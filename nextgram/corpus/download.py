@@ -9,11 +9,11 @@ from typing import Annotated
 
 from pydantic import Field
 
-from nextgram.storage import artifact
 from nextgram.runtime import machine
 from nextgram.runtime.errors import UserError, explain
-from nextgram.storage.settings import Section, read_yaml
 from nextgram.runtime.progress import progress
+from nextgram.storage.settings import Section, read_yaml
+from nextgram.storage.stamps import write_json
 
 RETRIES = 2
 TIMEOUT = 20  # seconds of silence from a server
@@ -67,10 +67,10 @@ def fetch(pointer: Pointer, folder: Path, scratch: Path) -> None:
                 download(url, pointer.sha256, staged)
                 break
             except UserError as fault:
-                faults.append(str(fault))
+                faults.append(fault.cause)
         else:
             raise UserError(
-                f"{' '.join(faults)} Try again later, or save the file by hand as {by_hand}."
+                " ".join(faults), f"Try again later, or save the file by hand as {by_hand}."
             )
     folder.mkdir(parents=True, exist_ok=True)
     shutil.move(staged, folder / pointer.file)
@@ -81,7 +81,7 @@ def fetch_output(pointer: Pointer | None, folder: Path) -> None:
     if pointer:
         with machine.scratch("-".join(folder.parts)) as scratch:
             fetch(pointer, folder, scratch)
-    artifact.write_json(folder / "_origin.json", pointer.model_dump() if pointer else {})
+    write_json(folder / "_origin.json", pointer.model_dump() if pointer else {})
 
 
 def download(url: str, digest: str | None, target: Path) -> None:
@@ -102,7 +102,9 @@ def download(url: str, digest: str | None, target: Path) -> None:
     except (OSError, ValueError) as error:
         if explain(error):
             raise
-        raise UserError(f"Could not fetch {url}: {_cause(error)}.") from None
+        raise UserError(
+            f"Could not fetch {url}: {_cause(error)}.", "Check the address, or try again later."
+        ) from None
     shutil.copyfile(fetched, target)  # pooch's own file is readable by its owner alone
     Path(fetched).unlink()
 

@@ -7,10 +7,10 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-from nextgram.runtime.errors import UserError
-from nextgram.storage.layout import SPLITS
 from nextgram.corpus.decode import COMPRESSIONS
 from nextgram.corpus.params import CorpusParams
+from nextgram.runtime.errors import UserError
+from nextgram.storage.layout import SPLITS
 
 FORMATS = {
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),

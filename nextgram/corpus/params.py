@@ -37,19 +37,21 @@ class CorpusParams(Section):
 
 
 class CleanParams(Section):
-    lowercase: Switch
+    lowercase: Switch = False
     dedupe: Switch = False
     gutenberg: Switch = True
 
 
 class SplitParams(Section):
-    valid: Share
-    test: Share
+    valid: Share = 0.05
+    test: Share = 0.05
 
     @model_validator(mode="after")
     def _leaves_train(self) -> Self:
         if self.valid + self.test >= 1:
-            raise ValueError("valid and test must add up to less than 1, to leave text to train on")
+            raise ValueError(
+                "valid and test leave no text to train on.", "They must add up to less than 1."
+            )
         return self
 
 

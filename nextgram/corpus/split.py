@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextgram.storage.arrays import Array
 from nextgram.corpus.params import SplitParams
+from nextgram.storage.arrays import Array
 
 SLACK = 0.2  # a cut may miss its mark by this much of the smaller held-out share
 LONGEST_LINE = 10_000  # bytes that a cut misses by before it settles for a space

@@ -10,9 +10,9 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from nextgram.runtime.errors import UserError
 from nextgram.corpus.decode import LONGEST_RUN, lines
 from nextgram.corpus.params import CorpusParams
+from nextgram.runtime.errors import UserError
 
 Cells = Iterator[tuple[int, object]]
 

@@ -1,14 +1,16 @@
 """The cleaned text on disk: Parquet parts of a few megabytes, and a summary."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import pyarrow as pa
 
-from nextgram.storage import artifact
-from nextgram.storage.artifact import Json
+from nextgram.storage import parquet
+from nextgram.storage.settings import Settings
+from nextgram.storage.stamps import Lineage, Record, Stamp
 
-SUMMARY = "_summary.json"  # Parquet readers pass over names that start with an underscore
 SCHEMA = pa.schema(
     {
         "document": pa.int64(),
@@ -21,15 +23,51 @@ SCHEMA = pa.schema(
 )
 
 
-def summary(folder: Path) -> Json:
-    return artifact.read_json(folder / SUMMARY, "text summary", None)
+class SplitSize(Record):
+    """How much text a split has, and where. A part never holds rows of two splits."""
+
+    documents: int
+    bytes: int
+    parts: tuple[int, int]  # the first part's number, and one more than the last's
 
 
-def read_part(path: Path, columns: Sequence[str] | None = None) -> pa.Table:
-    return artifact.read_table(path, "text", None, columns)[0]
+class TextSummary(Record):
+    """What the cleaned text holds, and how it was read. Release 0.1.0 left out the last two."""
+
+    document: str
+    lowercase: bool
+    own_split: bool
+    tables: bool  # whether any of its files is a table
+    splits: dict[str, SplitSize]
+    dropped: dict[str, int]  # how many of each thing were left out
+    settings: Settings = {}
+    source_hash: str | None = None
 
 
-def read_split(folder: Path, split: str, columns: Sequence[str]) -> Iterator[pa.Table]:
-    """A part never holds rows of two splits."""
-    for number in range(*summary(folder)["splits"][split]["parts"]):
-        yield read_part(artifact.part(folder, number), columns)
+@dataclass(frozen=True)
+class CleanText:
+    """A corpus's cleaned text. Given the lineage of other artifacts, it refuses to be another's."""
+
+    folder: Path
+    expected: Lineage | None = None
+
+    @cached_property
+    def lineage(self) -> Lineage:
+        """The fingerprints of this text and its split."""
+        expected = self.expected.with_tokenizer(None) if self.expected else None
+        return parquet.read_summary(self.folder, Stamp("text summary", expected), Lineage)
+
+    @cached_property
+    def summary(self) -> TextSummary:
+        """Its sizes and settings."""
+        return parquet.read_summary(self.folder, Stamp("text summary", self.lineage), TextSummary)
+
+    def read_part(self, number: int, columns: Sequence[str]) -> pa.Table:
+        """Some columns of one part."""
+        path = parquet.part(self.folder, number)
+        return parquet.read_table(path, Stamp("text", self.lineage), columns)
+
+    def read_split(self, split: str, columns: Sequence[str]) -> Iterator[pa.Table]:
+        """Some columns of a split, a part at a time."""
+        for number in range(*self.summary.splits[split].parts):
+            yield self.read_part(number, columns)

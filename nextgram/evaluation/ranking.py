@@ -1,58 +1,62 @@
 """Which model is best, said no more strongly than the held-out text allows."""
 
-from nextgram.storage.artifact import Json
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from nextgram.evaluation.scores import Scores, SplitScores
+from nextgram.models.registry import title
 
 SHORT = 1000  # tokens
-TITLES = {"ngram": "n-gram model", "rnn": "RNN", "transformer": "transformer", "mixture": "mixture"}
 
 
-def rank(evaluation: Json) -> Json:
-    """The models from best to worst on test (or on valid, lacking test), and a verdict."""
-    split = next((name for name in ("test", "valid") if name in evaluation), None)
+@dataclass(frozen=True)
+class Ranking:
+    """The models from best to worst on one split, and what can be said of their order."""
+
+    headline: str
+    detail: str = ""
+    split: str | None = None
+    tokens: int = 0
+    rows: dict[str, Scores] = field(default_factory=dict)
+
+
+def rank(splits: Mapping[str, SplitScores]) -> Ranking:
+    """Rank on test, or on valid if there is no test split."""
+    split = next((name for name in ("test", "valid") if name in splits), None)
     if split is None:
-        return {"rows": [], "headline": "There is no held-out text, so no scores.", "detail": ""}
-    scored = evaluation[split]
-    rows = [{"name": name, **scores} for name, scores in scored["models"].items()]
-    rows.sort(key=lambda row: row.get("perplexity", float("inf")))
-    headline, detail = _verdict(rows, scored["ratio_intervals"])
-    if scored["tokens"] < SHORT:
-        detail = (
-            f"{detail} With only {scored['tokens']} {split} tokens, this is a rough guide.".strip()
-        )
-    return {
-        "split": split,
-        "tokens": scored["tokens"],
-        "rows": rows,
-        "headline": headline,
-        "detail": detail,
-    }
+        return Ranking("There is no held-out text, so no scores.")
+    scored = splits[split]
+    rows = dict(sorted(scored.models.items(), key=lambda row: row[1].perplexity or math.inf))
+    headline, detail = _verdict(rows, scored)
+    if scored.tokens < SHORT:
+        detail += f" With only {scored.tokens} {split} tokens, this is a rough guide."
+    return Ranking(headline, detail.strip(), split, scored.tokens, rows)
 
 
-def _verdict(rows: list[Json], intervals: Json) -> tuple[str, str]:
-    best, *others = rows
-    title = TITLES[best["name"]]
-    if "perplexity" not in best:
+def _verdict(rows: dict[str, Scores], scored: SplitScores) -> tuple[str, str]:
+    perplexities = {name: row.perplexity for name, row in rows.items() if row.perplexity}
+    if not perplexities:
+        name, row = next(iter(rows.items()))
         return (
-            f"The {title} gives {best['zero_share']:.0%} of the tokens probability 0.",
+            f"The {title(name)} gives {row.zero_share:.0%} of the tokens probability 0.",
             "Unsmoothed counts rule out whatever they never saw, so the perplexity is infinite.",
         )
-    others = [row for row in others if "perplexity" in row]
+    best, *others = perplexities
     if not others:
-        return f"The {title} has perplexity {best['perplexity']:,.1f}.", ""
-    if not intervals:
+        return f"The {title(best)} has perplexity {perplexities[best]:,.2f}.", ""
+    if not scored.ratio_intervals:
         return "The held-out text is too short to rank the models.", ""
 
-    against = intervals[best["name"]]
-    ties = [TITLES[row["name"]] for row in others if against[row["name"]][1] >= 1]
-    headline = (
-        f"The {title} leads, but is too close to the {' and the '.join(ties)} to call."
-        if ties
-        else f"The {title} is best."
-    )
-    rivals = [row for row in others if row is others[0] or row["name"] == "ngram"]
+    against = scored.ratio_intervals[best]
+    headline = f"The {title(best)} is best."
+    if ties := [title(name) for name in others if against[name][1] >= 1]:
+        rivals = " and the ".join(ties)
+        headline = f"The {title(best)} leads, but is too close to the {rivals} to call."
     margins = [
-        f"{1 - best['perplexity'] / row['perplexity']:.0%} below the {TITLES[row['name']]}'s "
-        f"(95% interval {1 - against[row['name']][1]:.0%} to {1 - against[row['name']][0]:.0%})"
-        for row in reversed(rivals)
+        f"{1 - perplexities[best] / perplexities[name]:.0%} below the {title(name)}'s "
+        f"(95% interval {1 - against[name][1]:.0%} to {1 - against[name][0]:.0%})"
+        for name in reversed(others)
+        if name in (others[0], "ngram")  # the runner-up, and the baseline
     ]
     return headline, f"Its perplexity is {' and '.join(margins)}."

@@ -6,9 +6,12 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from nextgram.storage import artifact
-from nextgram.storage.artifact import Json
+from nextgram.generation.samples import Sample
 from nextgram.runtime.errors import printable
+from nextgram.storage import parquet
+from nextgram.storage.disk import write_text
+from nextgram.storage.settings import Settings
+from nextgram.storage.stamps import Lineage, Record, Stamp
 
 _NUMBER, _TEXT = pa.int64(), pa.string()
 SPAN = pa.struct(
@@ -32,10 +35,17 @@ SCHEMA = pa.schema(
         "pieces": pa.list_(_TEXT),
         "copied": pa.list_(pa.bool_()),
         "spans": pa.list_(SPAN),
+        "author": _TEXT,
     }
 )
 # Markup anywhere in a line, and what opens a list or underlines a heading at its start.
 _MARKUP = re.compile(r"[\\`*_\[\]<>&#~|$]|^[-+=]|(?<=\d)[.)](?= |$)|:(?=//)", re.MULTILINE)
+
+
+class SampleFacts(Record):
+    """What a file of samples says of itself."""
+
+    settings: Settings = {}  # of the model and of the sampling
 
 
 def _plain(text: str) -> str:
@@ -43,26 +53,37 @@ def _plain(text: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", unindented)
 
 
-def _page(title: str, samples: Sequence[Json]) -> str:
+def _quoted(text: str) -> list[str]:
+    return ["", *(f"> {line}" for line in _plain(text).split("\n"))]
+
+
+def _page(title: str, samples: Sequence[Sample]) -> str:
     lines = [f"# {_plain(title)}"]
     for each in samples:
-        if each["sample"] == 0:
-            lines += ["", f"## {_plain(' '.join(each['prompt'].split())) or '(no prompt)'}"]
-        lines += ["", *(f"> {line}" for line in _plain(each["text"]).split("\n"))]
-        for span in each["spans"]:
-            copy = f"Copied from {span['file']}, line {span['line']}: {span['text']}"
+        if each.sample == 0:
+            lines += ["", f"## {_plain(' '.join(each.prompt.split())) or '(no prompt)'}"]
+            if each.author:
+                lines += ["", "The author wrote:", *_quoted(each.prompt + each.author)]
+                lines += ["", "The model wrote:"]
+        lines += _quoted(each.text)
+        for span in each.spans:
+            copy = f"Copied from {span.file}, line {span.line}: {span.text}"
             lines += ["", f"- {_plain(' '.join(copy.split()))}"]
     return "\n".join(lines) + "\n"
 
 
 def write_samples(
-    folder: Path, model: str, title: str, samples: Sequence[Json], fingerprint: str
+    path: Path, title: str, samples: Sequence[Sample], lineage: Lineage, settings: Settings
 ) -> None:
-    table = pa.Table.from_pylist(samples, SCHEMA)
-    artifact.write_table(folder / f"{model}.parquet", table, artifact.stamp("samples", fingerprint))
-    artifact.write_text(folder / f"{model}.md", _page(title, samples))
+    """Write the table to `path`, and the page beside it."""
+    table = pa.Table.from_pylist([each.model_dump() for each in samples], SCHEMA)
+    parquet.write_table(path, table, Stamp("samples", lineage), SampleFacts(settings=settings))
+    write_text(path.with_suffix(".md"), _page(title, samples))
 
 
-def read_samples(folder: Path, model: str, fingerprint: str | None) -> list[Json]:
-    table, _ = artifact.read_table(folder / f"{model}.parquet", "samples", fingerprint)
-    return list(table.to_pylist())
+def read_samples(path: Path, lineage: Lineage | None) -> tuple[list[Sample], Settings]:
+    """The samples in a table, and the params that made them."""
+    stamp = Stamp("samples", lineage)
+    rows = parquet.read_table(path, stamp).to_pylist()
+    facts = parquet.read_facts(path, stamp, SampleFacts)
+    return [Sample.model_validate(row) for row in rows], facts.settings

@@ -1,114 +1,149 @@
-"""Choosing tokens from a model's next-token distribution."""
+"""Sampling: drawing a text from a model, one token at a time.
+
+A model gives a probability to every next token. Always taking the likeliest (greedy decoding) makes
+text that loops. Drawing by the model's own odds lets in one unlikely token every few words, since
+the thousands of unlikely ones add up. Three controls lie between those two:
+
+- Temperature (Ackley et al. 1985) sharpens or flattens the whole distribution.
+- Top-k (Fan et al. 2018) keeps the k likeliest tokens.
+- Top-p, or nucleus sampling (Holtzman et al. 2020), keeps the likeliest that together hold p.
+"""
 
 import hashlib
 from collections.abc import Sequence
-from typing import Annotated, NamedTuple
+from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
-from pydantic import Field
 
-from nextgram.storage.arrays import Array
-from nextgram.storage.settings import Section, Seed
+from nextgram.generation.params import Sampling
+from nextgram.generation.restriction import NoRestriction, Restriction
 from nextgram.models.interface import Model
+from nextgram.storage.arrays import Array
 
 GREEDY_BELOW = 1e-4  # a temperature this low is taken as 0
 BATCH = 16  # samples that a model advances together
-BLOCK = 256
+BLOCK = 256  # tokens; see `draw`
 
 
-class Sampling(Section):
-    temperature: float = Field(default=1.0, ge=0, le=1000, description="a number from 0 to 1000")
-    top_k: int | None = Field(default=None, ge=1, description="a whole number, 1 or more, or null")
-    top_p: float | None = Field(
-        default=None, gt=0, le=1, description="a number above 0 up to 1, or null"
-    )
-    max_tokens: int = Field(
-        default=60, ge=1, le=10_000, description="a whole number from 1 to 10000"
-    )
-    samples: int = Field(default=1, ge=1, le=1000, description="a whole number from 1 to 1000")
-    seed: Seed = 123
+def apply_temperature(log_probs: Array, temperature: float) -> Array:
+    """Weights `[tokens]` in proportion to each probability to the power 1 / temperature.
 
-
-class GenerateParams(Sampling):
-    prompts: list[Annotated[str, Field(max_length=100_000)]] = Field(
-        min_length=1,
-        description="a list of texts of up to 100000 characters, with numbers in quotes",
-    )
-
-
-class Continuation(NamedTuple):
-    ids: list[int]  # with end-of-text, if the model chose it
-    log_probs: list[float]  # the model's own, before temperature and truncation
-
-
-def weigh(log_probs: Array, params: Sampling) -> Array:
-    """Weights in proportion to the chance of drawing each token.
-
-    Temperature T raises each probability to the power 1/T. Below 1 the likely tokens gain: 25/75
-    becomes 10/90 at 0.5. Above 1 the odds even out. At 0 the likeliest token takes all.
+    Below 1 the likely tokens gain: 25/75 becomes 10/90 at 0.5. Above 1 the odds even out. At 0 the
+    likeliest token takes all.
     """
-    if params.temperature < GREEDY_BELOW:
+    if temperature < GREEDY_BELOW:
         weights = np.zeros_like(log_probs)
         weights[log_probs.argmax()] = 1  # of equals, the lowest id
         return weights
-    weights = log_probs - log_probs.max()  # so that no power overflows
-    weights /= params.temperature
-    np.exp(weights, out=weights)
-    if params.top_k is None and params.top_p in (None, 1):
-        return weights
+    relative = log_probs - log_probs.max()  # so that no power overflows
+    return np.exp(relative / temperature)
 
-    # top_k keeps the k likeliest; top_p then keeps the fewest of those that hold p of their weight.
-    ranked = np.sort(weights)[::-1][: params.top_k]
-    held = np.cumsum(ranked, dtype=np.float64)
-    kept = int(held.searchsorted((params.top_p or 1) * held[-1] * (1 - 1e-7))) + 1
-    keep = weights > ranked[kept - 1]
-    keep[np.flatnonzero(weights == ranked[kept - 1])[: kept - keep.sum()]] = True
-    return weights * keep
+
+def truncate(weights: Array, top_k: int | None, top_p: float | None) -> Array:
+    """Zero all weights but the `top_k` largest, then all but the fewest that hold `top_p`."""
+    if top_k is None and top_p in (None, 1):
+        return weights
+    largest_first = np.sort(weights)[::-1][:top_k]
+    running_total = np.cumsum(largest_first, dtype=np.float64)
+    wanted = (top_p or 1) * running_total[-1] * (1 - 1e-7)  # less a margin for rounding
+    kept = int(running_total.searchsorted(wanted)) + 1
+
+    cutoff = largest_first[kept - 1]
+    keep = weights > cutoff
+    tied = np.flatnonzero(weights == cutoff)  # the places that are left go to the lowest ids
+    keep[tied[: kept - np.count_nonzero(keep)]] = True
+    return np.where(keep, weights, 0)
+
+
+def weigh(log_probs: Array, params: Sampling) -> Array:
+    """Weights `[tokens]` in proportion to the chance of drawing each token."""
+    return truncate(apply_temperature(log_probs, params.temperature), params.top_k, params.top_p)
+
+
+def is_dead_end(log_probs: Array) -> bool:
+    """Whether no token can come next, as after a context that an unsmoothed model never saw."""
+    return bool(log_probs.max(initial=-np.inf) == -np.inf)
 
 
 def distribution(log_probs: Array, params: Sampling) -> Array:
-    """The chance of drawing each token; all 0 where the model knows no way on."""
-    if log_probs.max() == -np.inf:
+    """The chance of drawing each token; all 0 at a dead end."""
+    if is_dead_end(log_probs):
         return np.zeros(len(log_probs))
     weights = weigh(log_probs, params).astype(np.float64)
     return weights / weights.sum()
 
 
-def _spin(weights: Array, chance: float) -> int:
-    """Lay the weights end to end, and see which one lies `chance` of the way along."""
+def _spin(weights: Array, generator: np.random.Generator) -> int:
+    """A roulette wheel: lay the weights end to end, and see which one a random point falls in."""
     ends = weights.cumsum(dtype=np.float64)
-    return int(ends.searchsorted(chance * ends[-1], "right"))
+    return int(ends.searchsorted(generator.random() * ends[-1], "right"))
 
 
 def draw(weights: Array, generator: np.random.Generator) -> int:
-    """Pick a block of tokens and then a token in it, which spares a running sum over them all."""
-    blocks = np.add.reduceat(weights, np.arange(0, len(weights), BLOCK))
-    start = BLOCK * _spin(blocks, generator.random())
-    return start + _spin(weights[start : start + BLOCK], generator.random())
+    """Draw a place in `weights`: a block first, which spares a running sum over all tokens."""
+    block_weights = np.add.reduceat(weights, np.arange(0, len(weights), BLOCK))
+    start = BLOCK * _spin(block_weights, generator)
+    return start + _spin(weights[start : start + BLOCK], generator)
 
 
-def _continue(
-    model: Model, context: Array, params: Sampling, generators: Sequence[np.random.Generator]
-) -> list[Continuation]:
-    eot = model.tokenizer.eot
-    samples = [Continuation([], []) for _ in generators]
-    tokens = np.full((len(samples), len(context) + params.max_tokens), eot)
+@dataclass
+class Continuation:
+    """One sample, as it grows."""
+
+    generator: np.random.Generator
+    ids: list[int] = field(default_factory=list)  # with end-of-text, if the model chose it
+    log_probs: list[float] = field(default_factory=list)  # the model's own
+    unfinished: bytes = b""  # the start of a character that the next token must go on with
+    whole: int = 0  # how many of the ids spell whole characters
+
+
+def sample_next_token(
+    sample: Continuation, log_probs: Array, restriction: Restriction, params: Sampling
+) -> int | None:
+    """Add one token to a sample, given the model's `log_probs` `[ids]`. None at a dead end."""
+    # 1. Leave out the tokens that may not come next.
+    allowed = restriction.allowed(sample.unfinished)
+    candidates = log_probs.take(allowed)  # [allowed]
+    if is_dead_end(candidates):
+        return None
+    # 2. Apply temperature, top-k and top-p to the rest, and draw one.
+    token = int(allowed[draw(weigh(candidates, params), sample.generator)])
+    # 3. Append it. The model's next prediction reads it as part of the context.
+    sample.ids.append(token)
+    sample.log_probs.append(float(log_probs[token]))
+    sample.unfinished = restriction.after(sample.unfinished, token)
+    if not sample.unfinished:
+        sample.whole = len(sample.ids)
+    return token
+
+
+@lru_cache(maxsize=4)
+def restriction_for(model: Model, unseen: bool) -> Restriction:
+    """What a sample of this model may hold. `unseen` lifts every limit."""
+    return NoRestriction(model.tokenizer) if unseen else Restriction(model.tokenizer, model.seen)
+
+
+def _grow(model: Model, context: Array, batch: Sequence[Continuation], params: Sampling) -> None:
+    """Continue the context once for each sample of the batch, all in step."""
+    eot, restriction = model.tokenizer.eot, restriction_for(model, params.unseen)
+    tokens = np.full((len(batch), len(context) + params.max_tokens), eot)  # [batch, time]
     tokens[:, : len(context)] = context
-    going, state = list(range(len(samples))), None
-    for place in range(len(context), tokens.shape[1]):
+    going = list(range(len(batch)))
+    state = None  # what the model keeps between steps, such as a KV cache
+    for time in range(len(context), tokens.shape[1]):
         # A state covers the whole batch, so finished samples can leave only if there is none.
-        rows = going if state is None else list(range(len(samples)))
-        scores, state = model.predict(tokens[rows, :place], state)
-        still_going = []
-        for row, log_probs in zip(rows, scores, strict=True):
-            if row in going and log_probs.max() > -np.inf:
-                token = tokens[row, place] = draw(weigh(log_probs, params), generators[row])
-                samples[row].ids.append(token)
-                samples[row].log_probs.append(float(log_probs[token]))
-                still_going += [row] * (token != eot)
-        if not (going := still_going):
+        rows = list(going) if state is None else list(range(len(batch)))
+        log_probs, state = model.predict(tokens[rows, :time], state)  # [rows, ids]
+        for row, own_log_probs in zip(rows, log_probs, strict=True):
+            if row in going:
+                token = sample_next_token(batch[row], own_log_probs, restriction, params)
+                if token is None or token == eot:
+                    going.remove(row)
+                else:
+                    tokens[row, time] = token
+        if not going:
             break
-    return samples
 
 
 def sample(model: Model, context: Array, params: Sampling) -> list[Continuation]:
@@ -117,8 +152,12 @@ def sample(model: Model, context: Array, params: Sampling) -> list[Continuation]
     A sample's seed is made of `seed`, its context and its number, so no other sample affects it.
     """
     context_seed = int.from_bytes(hashlib.sha256(context.astype("<i8").data).digest()[:8])
-    generators = [
-        np.random.default_rng([params.seed, context_seed, k]) for k in range(params.samples)
+    samples = [
+        Continuation(np.random.default_rng([params.seed, context_seed, number]))
+        for number in range(params.samples)
     ]
-    batches = (generators[start : start + BATCH] for start in range(0, params.samples, BATCH))
-    return [each for batch in batches for each in _continue(model, context, params, batch)]
+    for start in range(0, len(samples), BATCH):
+        _grow(model, context, samples[start : start + BATCH], params)
+    for each in samples:  # `max_tokens` may have cut a character in two
+        del each.ids[each.whole :], each.log_probs[each.whole :]
+    return samples

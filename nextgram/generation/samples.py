@@ -1,103 +1,82 @@
-"""Generated text: prompts in, decoded samples out, with their copied spans and their variety."""
-
-from collections.abc import Sequence
-from itertools import pairwise
+"""Generated text: a prompt in, decoded samples out, with the spans that they copy from train."""
 
 import numpy as np
 
-from nextgram.storage.artifact import Json
-from nextgram.runtime.errors import note
+from nextgram.generation import sampler
+from nextgram.generation.params import Sampling
+from nextgram.generation.prompts import Prompt
 from nextgram.models.interface import Model
-from nextgram.phrases.copying import copied_spans
+from nextgram.phrases.copying import copied_spans, shortest_span
 from nextgram.phrases.index import PhraseIndex
-from nextgram.generation.sampler import Sampling, distribution, sample
-from nextgram.tokens.tokenizer import UNKNOWN, Tokenizer
-
-LADDER = (0.0, 0.5, 1.0, 1.5)  # the temperatures that the report shows side by side
+from nextgram.storage.stamps import Record
+from nextgram.tokens.tokenizer import Tokenizer
 
 
-def note_unknown_words(tokenizer: Tokenizer, prompt: str) -> None:
-    if words := tokenizer.unknown_words(tokenizer.clean(prompt)):
-        note(f"Not in the vocabulary, and read as {UNKNOWN}: {', '.join(map(repr, words))}.")
+class Span(Record):
+    """A stretch of a sample that stands word for word in one training document."""
+
+    start: int  # among the prompt's ids and the new ones
+    stop: int
+    text: str
+    document: int
+    file: str
+    line: int
 
 
-def note_prompt(tokenizer: Tokenizer, prompt: str) -> None:
-    note_unknown_words(tokenizer, prompt)
-    if prompt.endswith(" ") and tokenizer.pattern:
-        note(
-            f"The prompt ends with a space, which {tokenizer.name} mostly makes part of the next "
-            "word. Leave it off for likelier text."
-        )
+class Sample(Record):
+    """One continuation of one prompt."""
+
+    prompt: str  # as it was given
+    sample: int
+    text: str  # the cleaned prompt and its continuation
+    prompt_tokens: list[int]
+    tokens: list[int]  # with end-of-text, if the model chose to stop
+    log_probs: list[float]  # the model's own, before restrictions, temperature and truncation
+    pieces: list[str]  # what each new token adds to the text
+    copied: list[bool]  # for each piece
+    spans: list[Span]
+    author: str | None = None  # how the held-out text goes on, if the prompt is its opening
 
 
-def generate(model: Model, index: PhraseIndex, prompt: str, params: Sampling) -> list[Json]:
+def _spell(tokenizer: Tokenizer, prompt: str, ids: list[int], given: int) -> list[str]:
+    """What each token adds, such that those after the first `given` join onto the prompt."""
+    pieces = tokenizer.spell(ids)
+    if pieces and tokenizer.style.prefix_space:
+        pieces[0] = pieces[0].removeprefix(" ")
+    if len(pieces) > given and tokenizer.unknown is not None and prompt[-1:].isspace():
+        pieces[given] = pieces[given].lstrip()
+    return pieces
+
+
+def generate(model: Model, index: PhraseIndex, prompt: Prompt, params: Sampling) -> list[Sample]:
+    """Draw `params.samples` continuations of a prompt."""
     tokenizer = model.tokenizer
-    context, start = tokenizer.context(prompt), tokenizer.clean(prompt)
-    given, samples = context[1:].tolist(), []
-    made = sample(model, context, params)
-    whole = [given + [token for token in new.ids if token != tokenizer.eot] for new in made]
-    found = copied_spans(index, whole, len(given))
-    for number, (new, ids, spans) in enumerate(zip(made, whole, found, strict=True)):
-        pieces = tokenizer.spell(ids)
-        if pieces and tokenizer.style.prefix_space:
-            pieces[0] = pieces[0].removeprefix(" ")
-        added = pieces[len(given) :]
-        if added and tokenizer.unknown is not None and start[-1:].isspace():
-            added[0] = added[0].lstrip()
-        copied = np.zeros(len(ids), bool)
-        for span in spans:
-            copied[span["start"] : span["stop"]] = True
-            span["text"] = "".join(pieces[span["start"] : span["stop"]]).strip()
+    context, start = tokenizer.context(prompt.text), tokenizer.clean(prompt.text)
+    given = context[1:].tolist()
+    drawn = sampler.sample(model, context, params)
+    texts = [given + [token for token in new.ids if token != tokenizer.eot] for new in drawn]
+    copies = copied_spans(index, texts, len(given), shortest_span(index))
+
+    samples = []
+    for number, (new, ids, own_copies) in enumerate(zip(drawn, texts, copies, strict=True)):
+        pieces = _spell(tokenizer, start, ids, len(given))
+        copied, spans = np.zeros(len(ids), bool), []
+        for first, stop, place in own_copies:
+            copied[first:stop] = True
+            words = "".join(pieces[first:stop]).strip()
+            spans.append(Span(start=first, stop=stop, text=words, **place.model_dump()))
         samples.append(
-            {
-                "prompt": prompt,
-                "sample": number,
-                "text": start + "".join(added),
-                "prompt_tokens": given,
-                "tokens": new.ids,
-                "log_probs": new.log_probs,
-                "pieces": added,
-                "copied": copied[len(given) :].tolist(),
-                "spans": spans,
-            }
+            Sample(
+                prompt=prompt.text,
+                sample=number,
+                text=start + "".join(pieces[len(given) :]),
+                prompt_tokens=given,
+                tokens=new.ids,
+                log_probs=new.log_probs,
+                pieces=pieces[len(given) :],
+                copied=copied[len(given) :].tolist(),
+                spans=spans,
+                author=prompt.author,
+            )
         )
     return samples
-
-
-def measure(samples: Sequence[Json]) -> Json:
-    """`distinct`: of all pairs of neighbouring generated tokens, the share that are different.
-    `copied`: the share of generated tokens in copied spans. Each is 0 if nothing was generated."""
-    pairs = [pair for each in samples for pair in pairwise(each["tokens"])]
-    copied = [flag for each in samples for flag in each["copied"]]
-    return {
-        "distinct": len(set(pairs)) / max(1, len(pairs)),
-        "copied": sum(copied) / max(1, len(copied)),
-    }
-
-
-def likeliest(model: Model, prompt: str, temperature: float, limit: int) -> list[Json]:
-    log_probs, _ = model.predict(model.tokenizer.context(prompt)[None])
-    chances = distribution(log_probs[0], Sampling.parse({"temperature": temperature}, "generate"))
-    return [
-        {"token": model.tokenizer.label(token), "id": token, "probability": float(chances[token])}
-        for token in np.argsort(-chances, kind="stable")[:limit].tolist()
-        if chances[token]
-    ]
-
-
-def ladder(model: Model, index: PhraseIndex, prompt: str, params: Sampling) -> list[Json]:
-    """One prompt at several temperatures, with nothing cut off the distribution."""
-    short = min(params.max_tokens, 30)
-    return [
-        {
-            "temperature": temperature,
-            "next": likeliest(model, prompt, temperature, 5),
-            "sample": generate(
-                model,
-                index,
-                prompt,
-                Sampling(temperature=temperature, max_tokens=short, seed=params.seed),
-            )[0],
-        }
-        for temperature in LADDER
-    ]

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from nextgram.storage import artifact
+from nextgram.models.interface import Model
+from nextgram.models.mixture import Mixture, MixtureConfig
+from nextgram.models.neural.config import NetworkConfig, UntrainedError, read_config
+from nextgram.models.ngram.query import NgramModel
 from nextgram.runtime.errors import UserError
+from nextgram.storage.disk import ArtifactError
 from nextgram.storage.layout import Corpus
 from nextgram.storage.settings import unknown_name
-from nextgram.models.mixture import Mixture
-from nextgram.models.interface import Model
-from nextgram.models.neural.config import UntrainedError, read_config
-from nextgram.models.ngram.query import NgramModel
+from nextgram.storage.stamps import Stamp, read_json
 from nextgram.tokens.tokenizer import Tokenizer, load_tokenizer
 
 
@@ -21,64 +22,101 @@ class Models:
     def __init__(self, corpus: Corpus, networks: Sequence[str], repeatable: bool = False) -> None:
         """The last bits of torch's sums follow its thread count. `repeatable` sets that, for the
         whole process, to the count that a network was trained with."""
-        self.corpus, self.networks, self.repeatable = corpus, networks, repeatable
-        self.names = ["ngram", *networks, *["mixture"] * bool(networks)]
+        self.corpus, self.networks, self.repeatable = corpus, list(networks), repeatable
+        self.names = ["ngram", *networks, "mixture"] if networks else ["ngram"]
         self._loaded: dict[str, Model] = {}
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
+        """The tokenizer, whose lineage every model must share."""
         return load_tokenizer(self.corpus.tokenizer)
 
     @cached_property
     def ngram(self) -> NgramModel:
+        """The n-gram model."""
         return NgramModel(self.corpus.ngrams, self.tokenizer)
 
     def checked(self, name: str) -> str:
+        """Refuse a name that is no model's."""
         if name not in self.names:
             raise UserError(
-                f"{name!r} is not a model of this run. {unknown_name(name, self.names)} "
-                "Networks come from `networks` in params.yaml."
+                f"{name!r} is not a model of this run.",
+                f"{unknown_name(name, self.names)} Networks come from `networks` in params.yaml.",
             )
         return name
 
     def __getitem__(self, name: str) -> Model:
-        if self.checked(name) not in self._loaded:
-            self._loaded[name] = self.ngram if name == "ngram" else self._load(name)
+        if name not in self._loaded:
+            match self.checked(name):
+                case "ngram":
+                    self._loaded[name] = self.ngram
+                case "mixture":
+                    self._loaded[name] = self._load_mixture()
+                case _:
+                    self._loaded[name] = self._load_network(name)
         return self._loaded[name]
 
-    def _load(self, name: str) -> Model:
-        if name == "mixture":
-            config = artifact.read_json(self.corpus.mixture, "mixture", self.tokenizer.fingerprint)
-            if not config["models"]:
-                raise UntrainedError("There is no mixture, because no network was trained.")
-            parts = [self[part] for part in config["models"]]
-            return Mixture(parts, config["cache"], list(config["weights"].values()))
-        config = read_config(self.corpus, name, self.tokenizer)  # may spare loading torch
+    def config(self, network: str) -> NetworkConfig:
+        """What a network was built with."""
+        return read_config(self.corpus, network, self.tokenizer.lineage)
+
+    def _load_network(self, name: str) -> Model:
+        config = self.config(name)  # may spare loading torch
         import torch
 
         from nextgram.models.neural.language_model import NetworkModel
 
         if self.repeatable:
-            torch.set_num_threads(config["train"]["threads"])
+            torch.set_num_threads(config.train["threads"])
         return NetworkModel.load(self.corpus, name, self.tokenizer)
 
-    def trained_embeddings(self, name: str | None) -> Path:
-        """The file of the named network, by default the first."""
+    def _load_mixture(self) -> Mixture:
+        path = self.corpus.mixture
+        config = read_json(path, Stamp("mixture", self.tokenizer.lineage), MixtureConfig)
+        if not config.models:
+            raise UntrainedError(
+                "There is no mixture, because no network was trained.",
+                "List one under `networks`, with a windows.length that fits, and run `dvc repro`.",
+            )
+        if not set(config.models) <= set(self.names):
+            raise ArtifactError(f"{path} mixes networks that params.yaml no longer lists.")
+        mixture = Mixture([self[part] for part in config.models], config)
+        for key, fitted_for in config.settings.items():
+            if mixture.settings.get(key, fitted_for) != fitted_for:
+                raise ArtifactError(
+                    f"{path} was fitted for a model with {key}={fitted_for}, which has since been "
+                    f"built with {mixture.settings[key]}."
+                )
+        return mixture
+
+    def network_name(self, name: str | None) -> str:
+        """The named network, by default the first."""
         if not self.networks or (name is not None and name not in self.networks):
             raise UserError(
                 "Only networks learn embeddings, and this run has "
-                f"{' and '.join(self.networks) or 'none'}. To train one, list it under "
-                "`networks` in params.yaml and run `dvc repro`."
+                f"{' and '.join(self.networks) or 'none'}.",
+                "To train one, list it under `networks` in params.yaml and run `dvc repro`.",
             )
-        read_config(self.corpus, name := name or self.networks[0], self.tokenizer)
-        return self.corpus.model(name, "embeddings.safetensors")
+        return name or self.networks[0]
 
-    def usable(self, names: Sequence[str]) -> tuple[dict[str, Model], dict[str, str]]:
-        """The named models, and the reason for each that the corpus was too small for."""
-        models, reasons = {}, {}
-        for name in names:
+    def trained_embeddings(self, network: str) -> Path:
+        """The file of a trained network's vectors."""
+        self.config(network)  # says why, if it was not trained
+        return self.corpus.model(network, "embeddings.safetensors")
+
+    def left_out(self) -> dict[str, str]:
+        """The reason for each model that the corpus was too small for."""
+        reasons = {}
+        for name in self.networks:
             try:
-                models[name] = self[name]
-            except UntrainedError as reason:
-                reasons[name] = str(reason)
-        return models, reasons
+                self.config(name)
+            except UntrainedError as error:
+                reasons[name] = error.cause
+        if self.networks and len(reasons) == len(self.networks):
+            reasons["mixture"] = "There is no mixture, because no network was trained."
+        return reasons
+
+    def built(self) -> list[str]:
+        """The names of the models that were not left out."""
+        reasons = self.left_out()
+        return [name for name in self.names if name not in reasons]

@@ -4,21 +4,35 @@ The models err in different places, so their average beats each of them. The cac
 them keeps for long: a word that was just used, such as a name, tends to be used again.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from pydantic import Field
 
-from nextgram.storage.arrays import Array
-from nextgram.storage.settings import Section
 from nextgram.models.interface import Model
+from nextgram.storage.arrays import Array
+from nextgram.storage.settings import Section, Settings
+from nextgram.storage.stamps import Record
 
 FIT_TOKENS = 200_000  # of the valid split; plenty for a handful of weights
 
 
 class MixtureParams(Section):
-    cache: int = Field(ge=0, le=1_000_000, description="a whole number from 0 to 1000000")
+    """The `mixture` section of params.yaml."""
+
+    cache: int = Field(
+        default=500, ge=0, le=1_000_000, description="a whole number from 0 to 1000000"
+    )
+
+
+class MixtureConfig(Record):
+    """A fitted mixture."""
+
+    models: list[str]
+    cache: int  # how many recent tokens it remembers
+    weights: dict[str, float]  # for each model, then for the cache unless that is 0
+    settings: Settings = {}  # of the models that it was fitted for
 
 
 def recent_counts(sequence: Array, span: int) -> Array:
@@ -43,31 +57,48 @@ def fit_weights(probabilities: Array) -> Array:
     return weights
 
 
-class Mixture(Model):
-    """`weights` has one entry for each model, then one for the cache unless its span is 0.
+def components(log_probs: Sequence[Array], sequence: Array, span: int) -> Array:
+    """The probabilities `[components, tokens]` that the models and the cache give a sequence.
 
     The cache draws one of the last `span` tokens. While fewer have been read, the first model fills
     the empty places.
     """
+    rows = [np.exp(each, dtype=np.float64) for each in log_probs]
+    if span:
+        empty = np.maximum(0, span - np.arange(len(sequence) - 1))
+        rows.append((recent_counts(sequence, span) + empty * rows[0]) / span)
+    return np.array(rows)
 
-    def __init__(self, models: Sequence[Model], span: int, weights: Sequence[float] = ()) -> None:
-        self.models, self.span, self.weights = models, span, np.array(weights)
+
+def fit(log_probs: dict[str, Array], valid: Array, span: int, settings: Settings) -> MixtureConfig:
+    """The mixture that suits the start of `valid` best, given each model's scores of it."""
+    start = [each[: FIT_TOKENS - 1] for each in log_probs.values()]
+    fitted = fit_weights(components(start, valid[:FIT_TOKENS], span))
+    weights = dict(zip([*log_probs, "cache"], fitted.tolist(), strict=False))
+    return MixtureConfig(models=list(log_probs), cache=span, weights=weights, settings=settings)
+
+
+def mix(log_probs: Sequence[Array], sequence: Array, config: MixtureConfig) -> Array:
+    """The mixture's log probability of each id after the first, given each of its models'."""
+    weights = np.array(list(config.weights.values()))
+    return np.log((weights[:, None] * components(log_probs, sequence, config.cache)).sum(0))
+
+
+class Mixture(Model):
+    """The models that `config` names, averaged with its weights."""
+
+    def __init__(self, models: Sequence[Model], config: MixtureConfig) -> None:
+        self.models, self.config, self.span = models, config, config.cache
+        self.weights = np.array(list(config.weights.values()))
         self.tokenizer = models[0].tokenizer
+        self.seen = np.logical_or.reduce([model.seen for model in models])
+        self.settings = {key: value for model in models for key, value in model.settings.items()}
+        self.settings["mixture.cache"] = config.cache
+        self.settings["networks"] = [name for name in config.models if name != "ngram"]
+        self.summary = ", ".join(f"{name} {share:.0%}" for name, share in config.weights.items())
 
-    def components(self, sequence: Array, known: Mapping[Model, Array]) -> Array:
-        """Each component's probability of each id after the first."""
-        scores = (known[m] if m in known else m.log_probs(sequence) for m in self.models)
-        rows = [np.exp(each, dtype=np.float64) for each in scores]
-        if self.span:
-            empty = np.maximum(0, self.span - np.arange(len(sequence) - 1))
-            rows.append((recent_counts(sequence, self.span) + empty * rows[0]) / self.span)
-        return np.array(rows)
-
-    def log_probs(self, sequence: Array) -> Array:
-        return self.log_probs_reusing(sequence, {})
-
-    def log_probs_reusing(self, sequence: Array, known: Mapping[Model, Array]) -> Array:
-        return np.log((self.weights[:, None] * self.components(sequence, known)).sum(0))
+    def _log_probs(self, sequence: Array) -> Array:
+        return mix([model.log_probs(sequence) for model in self.models], sequence, self.config)
 
     def predict(self, contexts: Array, state: Any = None) -> tuple[Array, Any]:
         states = state or [None] * len(self.models)

@@ -1,16 +1,18 @@
 """Building the phrase index: the training tokens, and a suffix array for each stretch of them."""
 
+import math
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from nextgram.storage import artifact
-from nextgram.storage.arrays import Array, to_arrow, to_numpy, write_npy_header
-from nextgram.runtime.tasks import Runner
-from nextgram.corpus import text
+from nextgram.corpus.text import CleanText
 from nextgram.phrases import index
+from nextgram.runtime.tasks import Runner
+from nextgram.storage import parquet
+from nextgram.storage.arrays import Array, to_arrow, to_numpy, write_npy_header
+from nextgram.storage.stamps import Stamp, write_json
 from nextgram.tokens.stream import Stream
 from nextgram.tokens.tokenizer import Tokenizer
 
@@ -48,14 +50,15 @@ def _each_line(rows: pa.Table, positions: Array, tokenizer: Tokenizer) -> tuple[
 
 
 def build_index(train: Stream, text_folder: Path, folder: Path, run: Runner) -> None:
-    fingerprint, length = train.tokenizer.fingerprint, train.length
+    """Write the index of the train split into `folder`."""
+    lineage, length = train.tokenizer.lineage, train.length
+    text = CleanText(text_folder, lineage)
     folder.mkdir(parents=True, exist_ok=True)
     # A line end inside a table's cell says nothing about the lines of the file.
-    lines = train.tokenizer.style.document == "file" and not text.summary(text_folder)["tables"]
+    lines = train.tokenizer.style.document == "file" and not text.summary.tables
     by_line = lines and train.tokenizer.unknown is not None
-    sources = text.read_split(
-        text_folder, "train", ["document", "file", "line", *["text"] * by_line]
-    )
+    columns = ["document", "file", "line", "text"] if by_line else ["document", "file", "line"]
+    sources = text.read_split("train", columns)
     done = 0
     part_starts: list[int] = []
     with (folder / index.TOKENS).open("wb") as file:
@@ -67,13 +70,11 @@ def build_index(train: Stream, text_folder: Path, folder: Path, run: Runner) -> 
                 if by_line:
                     places, positions = _each_line(places, positions, train.tokenizer)
                 places = places.append_column("position", to_arrow(positions))
-                path = artifact.part(folder / index.PLACES, len(part_starts))
-                artifact.write_table(path, places, artifact.stamp("places", fingerprint))
+                path = parquet.part(folder / index.PLACES, len(part_starts))
+                parquet.write_table(path, places, Stamp("places", lineage))
                 part_starts.append(done + int(row_starts[0]))
             done += len(ids)
-    stretches = range(-(-length // STRETCH))
+    stretches = range(math.ceil(length / STRETCH))
     run(partial(_sort_suffixes, folder.resolve(), STRETCH), stretches, "Indexing")
-    summary = artifact.stamp(
-        "index", fingerprint, tokens=length, stretch=STRETCH, places=part_starts, lines=lines
-    )
-    artifact.write_json(folder / index.SUMMARY, summary)
+    summary = index.IndexSummary(tokens=length, stretch=STRETCH, places=part_starts, lines=lines)
+    write_json(folder / index.SUMMARY, Stamp("index", lineage).header(summary))

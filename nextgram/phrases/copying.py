@@ -1,75 +1,105 @@
-"""What a text copies from the training text: runs of at least SPAN tokens within one document."""
+"""What a text copies from the training text: long runs of tokens that stand in one document."""
 
+import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from nextgram.storage.arrays import Array
-from nextgram.storage.artifact import Json
+from nextgram.phrases.index import PhraseIndex, Place
 from nextgram.runtime.progress import progress
 from nextgram.runtime.tasks import threaded
-from nextgram.phrases.index import PhraseIndex
+from nextgram.storage.arrays import Array
 
-SPAN = 8
-AHEAD = 32  # tokens by which the place that matches longest is chosen
+SPAN_BYTES = 33  # about how much text a run must have to count as copied: six words of English
+AHEAD = 24  # tokens beyond the shortest span, by which the place that matches longest is chosen
 BLOCK = 1 << 20
 
 
-def copied_spans(
-    index: PhraseIndex, samples: Sequence[list[int]], first_new: int
-) -> list[list[Json]]:
-    """Each sample's spans that reach past its prompt, with a place where each stands."""
-    skipped, gap = max(0, first_new - SPAN + 1), -2  # the gap matches nothing
-    joined = np.concatenate([[*ids[skipped:], gap] for ids in samples])
-    phrases = sliding_window_view(np.append(joined, [gap] * (AHEAD - 1)), AHEAD)
-    batches = np.array_split(phrases, -(-len(phrases) // 20_000))
-    positions = np.concatenate([index.longest(batch, SPAN) for batch in batches])
+class Copy(NamedTuple):
+    """The ids `start` to `stop` of a sample, and one place where the training text has them."""
 
-    found: list[list[Json]] = []
+    start: int
+    stop: int
+    place: Place
+
+
+def shortest_span(index: PhraseIndex) -> int:
+    """How many tokens hold SPAN_BYTES of this text: 8 of GPT-2's in English, or 33 single bytes."""
+    tokenizer, ids = index.tokenizer, index.tokens()[:BLOCK]
+    bytes_per_token = float(tokenizer.lengths[ids[ids != tokenizer.eot]].mean())
+    if tokenizer.unknown is not None:
+        bytes_per_token += 1  # the space that a word's token leaves out
+    return max(2, round(SPAN_BYTES / bytes_per_token))
+
+
+def copied_spans(
+    index: PhraseIndex, samples: Sequence[list[int]], first_new: int, span: int
+) -> list[list[Copy]]:
+    """Each sample's runs of `span` tokens or more that reach past its prompt."""
+    skipped, gap = max(0, first_new - span + 1), -2  # the gap matches nothing
+    joined = np.concatenate([[*ids[skipped:], gap] for ids in samples])
+    phrases = sliding_window_view(np.append(joined, [gap] * (span + AHEAD - 1)), span + AHEAD)
+    batches = np.array_split(phrases, math.ceil(len(phrases) / 20_000))
+    positions = np.concatenate([index.longest(batch, span) for batch in batches])
+
+    found: list[list[Copy]] = []
     for ids in samples:
         size = len(ids[skipped:]) + 1
         own, positions = positions[:size], positions[size:]
         found.append([])
         covered = 0
         for start in (np.flatnonzero(own >= 0) + skipped).tolist():
-            if start + SPAN > covered:
+            if start + span > covered:
                 position = int(own[start - skipped])
                 text = index.tokens()[position : position + len(ids) - start]
-                covered = start + int(
-                    np.logical_and.accumulate(text == ids[start:][: len(text)]).sum()
-                )
-                found[-1].append({"start": start, "stop": covered, **index.place(position)})
+                agrees = np.logical_and.accumulate(text == ids[start:][: len(text)])
+                covered = start + int(np.count_nonzero(agrees))
+                found[-1].append(Copy(start, covered, index.place(position)))
     return found
 
 
-def _hashes(ids: Array) -> Array:
-    """A 64-bit hash of each run of SPAN ids, built up from runs of 1, 2 and 4."""
-    hashes = ids.astype(np.uint64)
-    for reach in (1, 2, 4):
-        hashes += np.uint64(reach)
-        mixed = hashes * np.uint64(0x9E3779B97F4A7C15)
-        mixed ^= mixed >> np.uint64(29)
-        mixed *= np.uint64(0xBF58476D1CE4E5B9)
-        hashes = mixed[:-reach] + hashes[reach:]
+def _mix(hashes: Array) -> Array:
+    """Spread each value's bits over all 64, with the multipliers of SplitMix64."""
+    mixed = hashes * np.uint64(0x9E3779B97F4A7C15)
+    mixed ^= mixed >> np.uint64(29)
+    mixed *= np.uint64(0xBF58476D1CE4E5B9)
+    return mixed
+
+
+def _hashes(ids: Array, span: int) -> Array:
+    """A 64-bit hash of each run of `span` ids.
+
+    The hashes of two runs that touch or overlap give the hash of the run that they cover, so each
+    round can double the length.
+    """
+    hashes, length = ids.astype(np.uint64), 1
+    while length < span:
+        shift = min(length, span - length)
+        hashes += np.uint64(length)  # or runs of id 0 would hash to 0 at every length
+        hashes = _mix(hashes)[:-shift] + hashes[shift:]
+        length += shift
     return hashes * np.uint64(0x9E3779B97F4A7C15)
 
 
-def _blocks(length: int) -> list[slice]:
-    return [slice(start, start + BLOCK + SPAN - 1) for start in range(0, length - SPAN + 1, BLOCK)]
+def _blocks(length: int, span: int) -> list[slice]:
+    return [slice(start, start + BLOCK + span - 1) for start in range(0, length - span + 1, BLOCK)]
 
 
-def copied_shares(index: PhraseIndex, sequences: Sequence[Array]) -> list[float]:
+def copied_shares(index: PhraseIndex, sequences: Sequence[Array], span: int) -> list[float]:
     """The share of each held-out sequence's tokens that lie in copied spans.
 
     That is too many look-ups for the suffix arrays, so the training text streams past the sorted
     hashes of the held-out runs instead.
     """
-    runs = np.empty(sum(max(0, len(ids) - SPAN + 1) for ids in sequences), np.uint64)
+    runs = np.empty(sum(max(0, len(ids) - span + 1) for ids in sequences), np.uint64)
     # Most training runs are turned away by a table of the hashes' leading bits, with no search.
     bits = (2 * len(runs) + 1).bit_length()
     possible, shift, done = np.zeros(1 << bits, bool), np.uint64(64 - bits), 0
-    for hashes in (_hashes(ids[block]) for ids in sequences for block in _blocks(len(ids))):
+    for hashes in (
+        _hashes(ids[block], span) for ids in sequences for block in _blocks(len(ids), span)
+    ):
         runs[done : done + len(hashes)] = hashes
         possible[(hashes >> shift).view(np.int64)] = True
         done += len(hashes)
@@ -77,12 +107,12 @@ def copied_shares(index: PhraseIndex, sequences: Sequence[Array]) -> list[float]
     in_train = np.zeros(len(runs), bool)
 
     def mark(block: slice) -> None:
-        hashes = _hashes(index.tokens()[block])
+        hashes = _hashes(index.tokens()[block], span)
         hashes = np.sort(hashes.compress(possible[(hashes >> shift).view(np.int64)]))
         places = runs.searchsorted(hashes)
         in_train[places.compress(runs.take(places, mode="clip") == hashes)] = True
 
-    train = _blocks(index.facts["tokens"]) if len(runs) else []
+    train = _blocks(index.facts.tokens, span) if len(runs) else []
     for _ in progress(threaded(mark, train), "Looking for leaks", total=len(train)):
         pass
 
@@ -90,17 +120,17 @@ def copied_shares(index: PhraseIndex, sequences: Sequence[Array]) -> list[float]
         ends = ids == index.tokenizer.eot
 
         def hits(block: slice) -> Array:
-            hashes = _hashes(ids[block])
+            hashes = _hashes(ids[block], span)
             order = np.argsort(hashes)
             found = np.empty(len(hashes), bool)
             found[order] = in_train[runs.searchsorted(hashes[order])]
-            for step in range(SPAN):
+            for step in range(span):
                 found &= ~ends[block][step : step + len(found)]
             return found
 
-        starts = np.concatenate([np.empty(0, bool), *threaded(hits, _blocks(len(ids)))])
+        starts = np.concatenate([np.empty(0, bool), *threaded(hits, _blocks(len(ids), span))])
         covered = np.zeros(len(ids), bool)
-        for step in range(SPAN):
+        for step in range(span):
             covered[step : step + len(starts)] |= starts
         return float(covered.sum() / max(1, (~ends).sum()))
 

@@ -10,20 +10,39 @@ from pathlib import Path
 
 import numpy as np
 
-from nextgram.storage import artifact
+from nextgram.storage import parquet
 from nextgram.storage.arrays import Array, to_numpy
-from nextgram.storage.artifact import Json
+from nextgram.storage.disk import reading
+from nextgram.storage.stamps import Record, Stamp, read_json
 from nextgram.tokens.tokenizer import Tokenizer
 
 SUMMARY, TOKENS, PLACES = "_summary.json", "tokens.npy", "places"
 
 
+class IndexSummary(Record):
+    """How the index is laid out."""
+
+    tokens: int
+    stretch: int  # tokens that one suffix array covers
+    places: list[int]  # the first position in each part of the table of places
+    lines: bool  # whether line ends in a document are the source file's
+
+
+class Place(Record):
+    """Where something stands in the corpus."""
+
+    document: int
+    file: str
+    line: int
+
+
 def suffixes_path(folder: Path, number: int) -> Path:
+    """The file with one stretch's suffix array."""
     return folder / f"suffixes-{number:05}.npy"
 
 
 def _map(path: Path, length: int) -> Array:
-    with artifact.reading(path):
+    with reading(path):
         return np.asarray(np.load(path, mmap_mode="r")).reshape(length)
 
 
@@ -50,17 +69,19 @@ def _bisect(tokens: Array, suffixes: Array, phrases: Array) -> Array:
 
 
 class PhraseIndex:
+    """The train split's tokens and their suffix arrays, read from `folder` as needed."""
+
     def __init__(self, folder: Path, tokenizer: Tokenizer) -> None:
         self.folder, self.tokenizer = folder, tokenizer
-        self.facts = artifact.read_json(folder / SUMMARY, "index", tokenizer.fingerprint)
+        self.facts = read_json(folder / SUMMARY, Stamp("index", tokenizer.lineage), IndexSummary)
 
     def tokens(self) -> Array:
         """The training sequence, mapped anew: the pages that are read leave memory with the map."""
-        return _map(self.folder / TOKENS, self.facts["tokens"])
+        return _map(self.folder / TOKENS, self.facts.tokens)
 
     def _stretches(self) -> Iterator[tuple[int, Array, Array]]:
         """Where each stretch starts, all tokens from there on, and its suffix array."""
-        size, total = self.facts["stretch"], self.facts["tokens"]
+        size, total = self.facts.stretch, self.facts.tokens
         for number, start in enumerate(range(0, total, size)):
             suffixes = _map(suffixes_path(self.folder, number), min(size, total - start))
             yield start, self.tokens()[start:], suffixes
@@ -99,15 +120,15 @@ class PhraseIndex:
                 lengths = np.maximum(shared, lengths)
         return positions
 
-    def place(self, position: int) -> Json:
+    def place(self, position: int) -> Place:
         """The document, file and line that a position came from."""
-        path = artifact.part(self.folder / PLACES, bisect_right(self.facts["places"], position) - 1)
-        rows, _ = artifact.read_table(path, "places", self.tokenizer.fingerprint)
+        path = parquet.part(self.folder / PLACES, bisect_right(self.facts.places, position) - 1)
+        rows = parquet.read_table(path, Stamp("places", self.tokenizer.lineage))
         number = to_numpy(rows["position"]).searchsorted(position, "right") - 1
-        row: Json = rows.slice(number, 1).to_pylist()[0]
-        start = row.pop("position")
-        if self.facts["lines"]:
-            ids, times = np.unique(self.tokens()[start:position], return_counts=True)
+        (row,) = rows.slice(number, 1).to_pylist()
+        line = row["line"]
+        if self.facts.lines:
+            ids, times = np.unique(self.tokens()[row["position"] : position], return_counts=True)
             line_ends = [self.tokenizer.bytes_of(token).count(b"\n") for token in ids]
-            row["line"] += int(times @ np.array(line_ends))
-        return row
+            line += int(times @ np.array(line_ends))
+        return Place(document=row["document"], file=row["file"], line=line)

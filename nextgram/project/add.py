@@ -6,58 +6,38 @@ import shutil
 import tempfile
 from collections import Counter
 from pathlib import Path
-from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from ruamel.yaml import YAML
-
-from nextgram.storage.artifact import Json, replacing
-from nextgram.runtime.errors import UserError, note
-from nextgram.storage.settings import read_yaml
 from nextgram.corpus import documents
 from nextgram.corpus.decode import COMPRESSIONS
+from nextgram.corpus.download import download, read_pointer, sha256
 from nextgram.corpus.files import format_of, list_files
 from nextgram.corpus.params import CleanParams, CorpusParams, check_name
-from nextgram.corpus.download import download, read_pointer, sha256
 from nextgram.project.root import dvc, git
+from nextgram.runtime.errors import UserError, note
+from nextgram.storage.settings import Settings, editing_yaml, read_yaml, write_yaml
 
 LOCAL, SOURCES = Path("data/local"), Path("data/sources")
 
 
-def _round_trip_yaml() -> YAML:
-    yaml = YAML(typ="rt")
-    yaml.indent(mapping=2, sequence=4, offset=2)
-    yaml.preserve_quotes, yaml.width = True, 4096
-    yaml.representer.add_representer(
-        type(None), lambda dumper, _: dumper.represent_scalar("tag:yaml.org,2002:null", "null")
-    )
-    return yaml
+def _register(root: Path, name: str, entry: Settings, alone: bool) -> None:
+    with editing_yaml(root / "params.yaml") as params:
+        if alone or not params.get("corpora"):
+            params["corpora"] = {name: entry}
+            params.yaml_set_comment_before_after_key("clean", before="\n")
+        else:
+            # First, which makes it the corpus that commands use by default.
+            params["corpora"].insert(0, name, entry)
 
 
-def _write_yaml(path: Path, content: Any) -> None:
-    with replacing(path) as staged:  # a full disk must not empty params.yaml
-        _round_trip_yaml().dump(content, staged)
-
-
-def _register(root: Path, name: str, entry: Json, alone: bool) -> None:
-    params = _round_trip_yaml().load((root / "params.yaml").read_bytes())
-    if alone or not params.get("corpora"):
-        params["corpora"] = {name: entry}
-        params.yaml_set_comment_before_after_key("clean", before="\n")
-    else:
-        # First, which makes it the corpus that commands use by default.
-        params["corpora"].insert(0, name, entry)
-    _write_yaml(root / "params.yaml", params)
-
-
-def _with_document(paths: list[Path], options: Json) -> Json:
+def _with_document(paths: list[Path], options: Settings) -> Settings:
     """Unless the user says otherwise, a document is a table's row or a text's paragraph."""
     settings = CorpusParams.parse({"source": ".", **options}, "the corpus")
     tabular = all(format_of(path, settings) != "text" for path in paths)
     return {"document": "file" if tabular else "paragraph", **options}
 
 
-def _settings(source: Path, options: Json) -> Json:
+def _settings(source: Path, options: Settings) -> Settings:
     """Try the start of every file, so that a wrong setting shows now and nothing is registered."""
     settings = CorpusParams.parse({"source": str(source), **options}, "the corpus")
     files = list_files(source, settings, Counter())
@@ -81,7 +61,7 @@ def _free(target: Path) -> Path:
     return target
 
 
-def _add_url(root: Path, name: str, url: str, options: Json) -> Json:
+def _add_url(root: Path, name: str, url: str, options: Settings) -> Settings:
     file = _file_name(name, unquote(urlsplit(url).path))
     pointer, kept = _free(root / SOURCES / f"{name}.yaml"), _free(root / LOCAL / file)
     with tempfile.TemporaryDirectory(dir=kept.parent) as folder:
@@ -91,12 +71,12 @@ def _add_url(root: Path, name: str, url: str, options: Json) -> Json:
         except UserError as error:
             raise UserError(str(error).replace(str(staged), url)) from None
         staged.replace(kept)  # where fetch looks first
-    _write_yaml(pointer, {"urls": [url], "sha256": sha256(kept), "file": file})
+    write_yaml(pointer, {"urls": [url], "sha256": sha256(kept), "file": file})
     git(root, "add", "--", str(pointer))
     return {"source": pointer.relative_to(root).as_posix(), **entry}
 
 
-def _add_path(root: Path, name: str, source: Path, options: Json) -> Json:
+def _add_path(root: Path, name: str, source: Path, options: Settings) -> Settings:
     if source.is_file() and (remote := read_pointer(source)):
         entry = _with_document([Path(remote.file)], options)
         if not (pointer := source.resolve()).is_relative_to(root / SOURCES):
@@ -125,7 +105,7 @@ def _add_path(root: Path, name: str, source: Path, options: Json) -> Json:
     return {"source": kept.relative_to(root).as_posix(), **entry}
 
 
-def _copy_corpus_files(source: Path, target: Path, options: Json) -> None:
+def _copy_corpus_files(source: Path, target: Path, options: Settings) -> None:
     dropped: Counter[str] = Counter()
     settings = CorpusParams.parse(
         {**options, "source": str(source), "own_split": False}, "the corpus"
@@ -148,7 +128,7 @@ def _keep_out_of_git(root: Path, original: Path) -> None:
             file.write(os.fsencode(f"\n/{pattern}\n"))
 
 
-def add(root: Path, name: str, source: str, options: Json, alone: bool = False) -> str:
+def add(root: Path, name: str, source: str, options: Settings, alone: bool = False) -> str:
     """Return the `source` that params.yaml now has. `alone` drops the other corpora."""
     check_name(name)
     taken = {str(other).lower() for other in read_yaml(root / "params.yaml").get("corpora") or ()}

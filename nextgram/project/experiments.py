@@ -1,32 +1,22 @@
 """DVC's experiments, boiled down to what differs between them."""
 
 import json
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-
-from nextgram.report import results
-from nextgram.storage.artifact import Json
+from nextgram.generation.files import read_samples
+from nextgram.project.freshness import reported_settings
+from nextgram.project.root import dvc
+from nextgram.project.run import Run
 from nextgram.runtime.errors import UserError
 from nextgram.storage.layout import METRICS
-from nextgram.project.root import dvc, git
-from nextgram.project.run import Run
+from nextgram.storage.settings import flatten
 
 NOT_MODELS = ("windows", "held_out")
 
 
-def flatten(tree: Json, prefix: str = "") -> Json:
-    flat: Json = {}
-    for key, value in tree.items():
-        flat |= (
-            flatten(value, f"{prefix}{key}.")
-            if isinstance(value, dict)
-            else {f"{prefix}{key}": value}
-        )
-    return flat
+Json = dict[str, Any]
 
 
 def _file(state: Json, kind: str, name: str) -> Json:
@@ -55,20 +45,10 @@ def _records(shown: list[Json]) -> Iterator[Json]:
             yield _record(experiment["revs"][0], experiment["name"], state)
 
 
-def _reported_params(root: Path, rev: str | None) -> Json:
-    """The params that the metrics were made with. A run that stopped early keeps older metrics."""
-    try:
-        lock = (
-            git(root, "show", f"{rev}:./dvc.lock")
-            if rev
-            else (root / "dvc.lock").read_text("utf-8")
-        )
-    except (UserError, FileNotFoundError):
-        return {}
-    stage = re.search(r"(?ms)^  report:\n.*?(?=^  \S|\Z)", lock)  # the whole file is slow to parse
-    return (
-        flatten(YAML(typ="safe").load(stage[0])["report"]["params"]["params.yaml"]) if stage else {}
-    )
+def _stopped_early(root: Path, run: Json) -> bool:
+    """A run that stopped before its report keeps the metrics of other params."""
+    reported = reported_settings(Run(run["rev"], root)) or {}
+    return any(reported.get(key, value) != value for key, value in run["params"].items())
 
 
 def read_runs(root: Path, all_commits: bool) -> list[Json]:
@@ -76,7 +56,7 @@ def read_runs(root: Path, all_commits: bool) -> list[Json]:
     shown = dvc(root, "exp", "show", "--json", *["--all-commits"] * all_commits)
     workspace, *runs = records = list(_records(json.loads(shown)))
     for run in records:
-        if run["metrics"] and _reported_params(root, run["rev"]) != run["params"]:
+        if run["metrics"] and _stopped_early(root, run):
             run.update(status="unfinished", metrics={})
     same = any(all(run[key] == workspace[key] for key in ("params", "metrics")) for run in runs)
     runs = runs if same else [workspace, *runs]
@@ -105,7 +85,7 @@ def first_sample(root: Path, run: Json, corpus: str, model: str) -> Any:
     if model not in scores(run, corpus):
         return None
     try:
-        found = results.read(Run(run["rev"], root).corpus(corpus), "generate")
+        found, _ = read_samples(Run(run["rev"], root).corpus(corpus).samples(model), None)
     except UserError:
         return None
-    return found["models"][model]["samples"][0][0]["text"]
+    return found[0].text

@@ -1,4 +1,4 @@
-"""Making a new pipeline project, with its own copy of the code so that its history pins it."""
+"""Making a new pipeline project, which uses the installed library."""
 
 import re
 import shutil
@@ -6,11 +6,12 @@ import unicodedata
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from nextgram.storage.artifact import Json
-from nextgram.runtime.errors import UserError
 from nextgram.corpus.params import check_name
 from nextgram.project.add import add
 from nextgram.project.root import git
+from nextgram.runtime.errors import UserError
+from nextgram.storage.disk import write_text
+from nextgram.storage.settings import Settings
 
 LIBRARY = Path(__file__).parent.parent
 # The wheel carries these under nextgram/template. A checkout has them beside the library.
@@ -25,6 +26,9 @@ FILES = (
     ".gitattributes",
     ".gitignore",
 )
+# DVC cannot watch an installed library, so there the check stage looks at it on every run.
+LIBRARY_IN_CHECKOUT = "deps: [params.yaml, stages, nextgram]"
+LIBRARY_INSTALLED = "always_changed: true"
 BOOKS = ("data/sources/the-verdict.yaml", "data/sources/frankenstein.yaml")
 
 
@@ -62,12 +66,10 @@ def _copy(source: Path, target: Path) -> None:
         shutil.copyfile(source, target)
 
 
-def init(root: Path, corpus: str | None, name: str | None, options: Json) -> None:
+def init(root: Path, corpus: str | None, name: str | None, options: Settings) -> None:
     """Nothing that is in `root` is changed, and a failure takes back all that was made."""
     root = root.resolve()
-    sources = {"nextgram": LIBRARY} | {
-        path: TEMPLATE / path for path in FILES + BOOKS * (not corpus)
-    }
+    sources = {path: TEMPLATE / path for path in (FILES if corpus else FILES + BOOKS)}
     ours = sorted({path.split("/")[0] for path in sources} | {"data", "artifacts", "dvc.lock"})
     if in_the_way := [
         path for path in ours if (root / path).exists() or (root / path).is_symlink()
@@ -80,6 +82,8 @@ def init(root: Path, corpus: str | None, name: str | None, options: Json) -> Non
     try:
         for path, source in sources.items():
             _copy(source, root / path)
+        pipeline = (root / "dvc.yaml").read_text("utf-8")
+        write_text(root / "dvc.yaml", pipeline.replace(LIBRARY_IN_CHECKOUT, LIBRARY_INSTALLED))
         if new_repository:
             git(root, "init", "--quiet")
         if corpus:

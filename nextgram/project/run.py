@@ -1,20 +1,25 @@
 """One run of the pipeline to read from: the workspace, a git revision or an experiment."""
 
+import json
 import logging
+import shlex
 import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from types import TracebackType
+from typing import Any, Self
 
-from nextgram.runtime.errors import UserError
-from nextgram.storage.layout import Corpus
-from nextgram.storage.settings import read_yaml, unknown_name
 from nextgram.corpus.params import read_corpora
 from nextgram.models.catalog import Models
-from nextgram.project.root import find_root
+from nextgram.params import Params, network_names, parse_params
+from nextgram.project.root import find_root, git
+from nextgram.runtime.errors import UserError
+from nextgram.storage.disk import ArtifactError
+from nextgram.storage.layout import PARAMS, Corpus
+from nextgram.storage.settings import flatten, read_yaml, unknown_name
 
 COPIES = ".dvc/tmp/nextgram"  # files of past runs, by commit; safe to delete
 
@@ -30,11 +35,23 @@ def quiet_dvc() -> Iterator[None]:
 
 
 class Run:
+    """Use it in a `with` block, which gives a past run's faults the remedy that suits that run."""
+
     def __init__(self, rev: str | None = None, root: Path | str | None = None) -> None:
         self.root, self.rev = find_root(root), rev
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        if self.rev is not None and isinstance(error, ArtifactError):
+            raise UserError(f"In {self.rev}: {error.cause}", self._rebuild()) from None
+
     @cached_property
-    def _commit(self) -> str:
+    def commit(self) -> str:
+        """The hash of the revision or experiment."""
         from dvc.exceptions import DvcException
         from dvc.repo import Repo
         from dvc.scm import resolve_rev
@@ -44,50 +61,75 @@ class Run:
                 return str(resolve_rev(repo.scm, self.rev))
         except DvcException:
             raise UserError(
-                f"{self.rev!r} is not one git revision or experiment of this project. "
-                "`nextgram compare` lists the experiments."
+                f"{self.rev!r} is not one git revision or experiment of this project.",
+                "`nextgram compare` lists the experiments.",
             ) from None
+
+    def _rebuild(self) -> str:
+        """How to make all of a past run's artifacts."""
+        names = git(self.root, "for-each-ref", "--format=%(refname:lstrip=-1)", "refs/exps")
+        if self.rev not in names.split():
+            return "Check that revision out and run `dvc repro`."
+        then, now = flatten(self.values), flatten(read_yaml(self.root / PARAMS))
+        command = ["dvc", "exp", "run", "--temp", "--force", "--name", str(self.rev)]
+        for key, value in then.items():
+            if key not in now or now[key] != value:
+                prefix = "" if key in now else "+"
+                command += ["-S", f"{prefix}{key}={json.dumps(value, ensure_ascii=False)}"]
+        return f"Run the whole experiment with `{shlex.join(command)}`."
 
     @cached_property
     def _files(self) -> Any:
         from dvc.api import DVCFileSystem
 
-        return DVCFileSystem(str(self.root), rev=self._commit)
+        return DVCFileSystem(str(self.root), rev=self.commit, skip_instance_cache=True)
 
     def _copy_out(self, path: str, target: Path) -> None:
         from dvc.exceptions import DvcException
+        from dvc_data.index import DataIndexDirError
 
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=target.parent) as folder, quiet_dvc():
             try:
-                self._files.get(f"/{path}", staged := f"{folder}/copy", recursive=True)
+                if not self._files.exists(path):
+                    raise ArtifactError(f"{path} was never built.")
+                self._files.get(path, staged := f"{folder}/copy", recursive=True)
                 shutil.move(staged, target)
-            except (FileNotFoundError, DvcException):
+            except (FileNotFoundError, DvcException, DataIndexDirError):
                 raise UserError(
-                    f"{self.rev} never built {path}, or it is not in DVC's cache. Check that "
-                    "revision out and run `dvc repro`, or get its files from a remote with "
-                    "`dvc fetch --all-commits` or `dvc exp pull`."
+                    f"In {self.rev}: {path} is not in DVC's cache, as in a fresh clone or after "
+                    "`dvc gc`.",
+                    f"{self._rebuild()} If a remote has its files, `dvc fetch --all-commits` or "
+                    "`dvc exp pull` gets them instead.",
                 ) from None
 
-    def locate(self, path: str, builder: str) -> Path:
+    def locate(self, path: str) -> Path:
+        """Where a file or folder of this run can be opened."""
         if self.rev is None:
             if not (self.root / path).exists():
-                raise UserError(f"{path} is missing. Build it with `dvc repro {builder}`.")
+                raise ArtifactError(f"{path} is missing.")
             return self.root / path
-        if not (copy := self.root / COPIES / self._commit / path).exists():
+        if not (copy := self.root / COPIES / self.commit / path).exists():
             self._copy_out(path, copy)
         return copy
 
     @cached_property
-    def params(self) -> dict[str, Any]:
-        return read_yaml(self.locate("params.yaml", "report"))
+    def values(self) -> dict[str, Any]:
+        """The run's params.yaml, unchecked: a mistake there need not keep a user from looking."""
+        return read_yaml(self.locate(str(PARAMS)))
+
+    @cached_property
+    def params(self) -> Params:
+        """The run's params.yaml, checked."""
+        return parse_params(self.values)
 
     def corpus(self, name: str | None) -> Corpus:
         """The named corpus, or the first that params.yaml lists."""
-        corpora = read_corpora(self.params)
+        corpora = read_corpora(self.values)
         if name is not None and name not in corpora:
-            raise UserError(f"{name!r} is not a corpus. {unknown_name(name, corpora)}")
+            raise UserError(f"{name!r} is not a corpus.", unknown_name(name, corpora))
         return Corpus(name or next(iter(corpora)), self.locate)
 
     def models(self, corpus: str | None) -> Models:
-        return Models(self.corpus(corpus), self.params.get("networks") or [])
+        """The models of the named corpus, or of the first."""
+        return Models(self.corpus(corpus), network_names(self.values))

@@ -3,27 +3,30 @@
 import io
 import zlib
 from pathlib import Path
-from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from ruamel.yaml import YAML
 
-from nextgram.storage.artifact import Json
+from nextgram.evaluation.ranking import rank
+from nextgram.models.registry import title
+from nextgram.params import Params
+from nextgram.report.findings import Findings
 from nextgram.runtime.errors import printable
-from nextgram.views.text import gloss, segments, visible
-from nextgram.views import charts
-from nextgram.evaluation.ranking import TITLES, rank
 from nextgram.tokens.tokenizer import END_OF_TEXT
+from nextgram.views import charts
+from nextgram.views.showcase import segments
+from nextgram.views.text import figure, visible
 
 
-def _as_yaml(params: dict[str, Any]) -> str:
+def _as_yaml(params: Params) -> str:
     """The values alone: a comment is no dependency of the report, so it could go stale here."""
     yaml, text = YAML(typ="rt"), io.StringIO()
-    yaml.dump(params, text)
+    yaml.dump(params.tree(), text)
     return text.getvalue()
 
 
-def render(corpora: dict[str, Json], params: dict[str, Any]) -> str:
+def render(corpora: dict[str, Findings], params: Params) -> str:
+    """The page for the corpora's findings."""
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).parent / "templates"),
         autoescape=True,
@@ -35,14 +38,14 @@ def render(corpora: dict[str, Json], params: dict[str, Any]) -> str:
         visible=lambda token: "¶" if token == END_OF_TEXT else visible(token),
         printable=printable,
         segments=segments,
-        gloss=gloss,
+        figure=figure,
         shade=lambda token: zlib.crc32(token.encode()) % 6,
         number=lambda value, digits=0: f"{value:,.{digits}f}",
         percent=lambda value, digits=0: f"{value:.{digits}%}",
     )
-    environment.globals.update(charts=charts, titles=TITLES, params=params)
+    environment.globals.update(charts=charts, title=title, params=params)
     return environment.get_template("page.html").render(
         corpora=corpora,
-        rankings={name: rank(found["evaluate"]) for name, found in corpora.items()},
+        rankings={name: rank(found.evaluation.splits) for name, found in corpora.items()},
         params_text=_as_yaml(params),
     )

@@ -4,13 +4,59 @@ This module uses the standard library alone, so that it can explain a missing de
 """
 
 import errno
+import shlex
 import sys
 import unicodedata
+from dataclasses import dataclass
 from types import TracebackType
 
 
+@dataclass(frozen=True)
+class Setting:
+    """A corpus's setting that a remedy names. It is a key in params.yaml, and an option too."""
+
+    key: str
+    value: str | bool | None = None
+
+    def as_key(self) -> str:
+        """The setting as params.yaml spells it."""
+        if self.value is None:
+            return f"the corpus's `{self.key}` in params.yaml"
+        value = str(self.value).lower() if isinstance(self.value, bool) else self.value
+        return f"`{self.key}: {value}` under the corpus in params.yaml"
+
+    def as_option(self) -> str:
+        """The setting as a command line spells it."""
+        name = self.key.replace("_", "-")
+        if self.value is False:
+            return f"`--no-{name}`"
+        if isinstance(self.value, str):
+            return f"`--{name} {shlex.quote(self.value)}`"
+        return f"`--{name}`"
+
+
 class UserError(Exception):
-    """Bad input or a bad setting. The message names the cause and the remedy."""
+    """Bad input or a bad setting: what is wrong (`cause`), and what to do about it (`remedy`).
+
+    Both are whole sentences. A remedy may come in parts, with a `Setting` among them:
+
+        UserError("a.csv has no column 'text'.", "Use ", Setting("field"), " to name one.")
+    """
+
+    on_command_line = False  # whether the user gives settings as options, not in params.yaml
+
+    def __init__(self, cause: str, *remedy: str | Setting) -> None:
+        super().__init__(cause, *remedy)
+        self.cause, self.remedy_parts = cause, remedy
+
+    @property
+    def remedy(self) -> str:
+        """What to do, with each setting spelt as the user would give it."""
+        spell = Setting.as_option if self.on_command_line else Setting.as_key
+        return "".join(part if isinstance(part, str) else spell(part) for part in self.remedy_parts)
+
+    def __str__(self) -> str:
+        return f"{self.cause} {self.remedy}"
 
 
 def printable(text: str) -> str:
@@ -55,10 +101,7 @@ def explain(error: BaseException | None) -> str | None:
                 "params.yaml. For the other stages, lower NEXTGRAM_MEMORY."
             )
         case OSError(errno=errno.ENOSPC | errno.EDQUOT | errno.EFBIG):
-            return (
-                "The disk is full. Free some space and run the command again; "
-                "`dvc checkout` restores the earlier results."
-            )
+            return "The disk is full. Free some space and run the command again."
         case OSError(filename=str() as name):
             return f"{name}: {error.strerror}. Check the path and its permissions."
     # Libraries wrap a failed write in errors of their own.

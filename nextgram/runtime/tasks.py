@@ -40,6 +40,7 @@ def threaded(task: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
 
 
 def run_here(task: Callable[[Any], T], items: Sequence[Any], label: str) -> list[T]:
+    """Run a task for each item on this machine's threads, with a progress bar."""
     return list(progress(threaded(task, items), label, total=len(items), unit="task"))
 
 

@@ -13,11 +13,13 @@ Array = NDArray[Any]
 
 
 def to_arrow(values: Array) -> pa.Array:
+    """An Arrow array that shares the numbers' memory."""
     buffer = pa.py_buffer(np.ascontiguousarray(values))
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
 
 
 def to_numpy(column: pa.Array | pa.ChunkedArray) -> Array:
+    """A read-only NumPy array of a column of numbers without nulls."""
     if isinstance(column, pa.ChunkedArray):
         if not len(column):
             return np.empty(0, np.dtype(str(column.type).replace("float", "float32")))

@@ -1,4 +1,4 @@
-"""Where each artifact of a corpus lives."""
+"""Where each artifact lives."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,80 +7,89 @@ from pathlib import Path
 from nextgram.runtime.errors import UserError
 
 SPLITS = ("train", "valid", "test")
-HELD_OUT = SPLITS[1:]
+HELD_OUT = ("valid", "test")
+PARAMS = Path("params.yaml")
+CHECKED = Path("data/checked")
 RANKS = Path("data/ranks")
 METRICS = Path("artifacts/metrics.json")
 REPORT = Path("artifacts/report/index.html")
+REPORTED_PARAMS = Path("artifacts/report/params.json")
 
 
 def check_split(split: str) -> str:
+    """Refuse a name that is no split's."""
     if split not in SPLITS:
-        raise UserError(f"{split!r} is not a split. Choose train, valid or test.")
+        raise UserError(f"{split!r} is not a split.", "Choose train, valid or test.")
     return split
-
-
-def _here(path: str, _builder: str) -> Path:
-    return Path(path)
 
 
 @dataclass(frozen=True)
 class Corpus:
-    """A corpus's paths. `locate` is given each with the DVC target that builds it."""
+    """A corpus's paths. `locate` turns a path within the project into one that can be opened."""
 
     name: str
-    locate: Callable[[str, str], Path] = _here
-
-    def _at(self, path: str, stage: str, model: str = "") -> Path:
-        instance = f"{self.name}-{model}" if model else self.name
-        return self.locate(path.format(self.name), f"{stage}@{instance}")
+    locate: Callable[[str], Path] = Path
 
     @property
     def raw(self) -> Path:
-        return self._at("data/raw/{}", "fetch")
+        """The download."""
+        return self.locate(f"data/raw/{self.name}")
 
     @property
     def text(self) -> Path:
-        return self._at("data/text/{}", "clean")
+        """The cleaned documents."""
+        return self.locate(f"data/text/{self.name}")
 
     @property
     def tokens(self) -> Path:
-        return self._at("data/tokens/{}", "tokenize")
+        """The documents as ids."""
+        return self.locate(f"data/tokens/{self.name}")
 
     @property
     def tokenizer(self) -> Path:
-        return self._at("artifacts/{}/tokenizer.parquet", "tokenizer")
+        """The tokens' bytes by id."""
+        return self._artifact("tokenizer.parquet")
 
     @property
     def vocab(self) -> Path:
-        return self._at("artifacts/{}/vocab.parquet", "vocab")
+        """The tokens' counts."""
+        return self._artifact("vocab.parquet")
 
     @property
     def ngrams(self) -> Path:
-        return self._at("artifacts/{}/ngrams", "ngrams")
+        """The n-gram tables."""
+        return self._artifact("ngrams")
 
     @property
     def index(self) -> Path:
-        return self._at("artifacts/{}/index", "index")
+        """The phrase index."""
+        return self._artifact("index")
 
     @property
     def embeddings(self) -> Path:
-        return self._at("artifacts/{}/embeddings.safetensors", "embed")
+        """The seeded vectors."""
+        return self._artifact("embeddings.safetensors")
 
     @property
     def mixture(self) -> Path:
-        return self._at("artifacts/{}/mixture.json", "mixture")
+        """The mixture's weights."""
+        return self._artifact("mixture.json")
 
-    @property
-    def samples(self) -> Path:
-        return self._at("artifacts/{}/samples", "generate")
+    def samples(self, model: str) -> Path:
+        """One model's generated texts."""
+        return self._artifact(f"samples/{model}.parquet")
 
     def windows(self, split: str) -> Path:
-        return self._at(f"artifacts/{{}}/windows/{split}.pt", "windows")
+        """One split's inputs and targets."""
+        return self._artifact(f"windows/{split}.pt")
 
     def model(self, name: str, file: str) -> Path:
-        path = f"artifacts/{{}}/models/{name}/{file}"
-        return self._at(path, "ngrams") if name == "ngram" else self._at(path, "train", name)
+        """One file of one model."""
+        return self._artifact(f"models/{name}/{file}")
 
-    def results(self, stage: str) -> Path:
+    def results(self, name: str) -> Path:
         """What a stage hands to the report."""
-        return self._at(f"artifacts/results/{{}}/{stage}.json", stage)
+        return self.locate(f"artifacts/results/{self.name}/{name}.json")
+
+    def _artifact(self, path: str) -> Path:
+        return self.locate(f"artifacts/{self.name}/{path}")

@@ -1,6 +1,7 @@
-"""Reading YAML settings, and refusing bad ones by name."""
+"""Reading and editing YAML settings, and refusing bad ones by name."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -10,6 +11,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from nextgram.runtime.errors import UserError
+from nextgram.storage.disk import replacing
 
 # A field's description completes the sentence "It must be ...".
 Count = Annotated[int, Field(ge=1, description="a whole number, 1 or more")]
@@ -17,17 +19,59 @@ Seed = Annotated[int, Field(ge=0, lt=2**32, description="a whole number from 0 t
 Share = Annotated[float, Field(ge=0, lt=1, description="a number from 0 up to, but not, 1")]
 Switch = Annotated[bool, Field(description="true or false")]
 
+Settings = dict[str, Any]  # values by their dotted keys in params.yaml, such as "ngram.n"
+
 
 def read_yaml(path: Path) -> dict[str, Any]:
     """Read a mapping as YAML 1.2, as DVC does: `1e-05` is a number and `no` is a word."""
     try:
         content = YAML(typ="safe", pure=True).load(path.read_bytes())
     except YAMLError as error:
-        problem = " ".join(str(error).split()).replace('"<byte string>", ', "")
-        raise UserError(f"{path.name} is not valid YAML: {problem}. Mend it there.") from None
+        problem = getattr(error, "problem", None) or getattr(error, "reason", "it cannot be read")
+        place = getattr(error, "problem_mark", None)
+        where = f"{path.name}, line {place.line + 1}," if place else path.name
+        raise UserError(
+            f"{where} is not valid YAML: {problem}.", "Mend it there, and save it as UTF-8."
+        ) from None
     if not isinstance(content, dict):
-        raise UserError(f"{path.name} must hold `key: value` lines.")
+        raise UserError(f"{path.name} holds no settings.", "It must have `key: value` lines.")
     return content
+
+
+def _round_trip_yaml() -> YAML:
+    yaml = YAML(typ="rt")
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    yaml.preserve_quotes, yaml.width = True, 4096
+    yaml.representer.add_representer(
+        type(None), lambda dumper, _: dumper.represent_scalar("tag:yaml.org,2002:null", "null")
+    )
+    return yaml
+
+
+def write_yaml(path: Path, content: Any) -> None:
+    """Write UTF-8 in every locale, and the whole file or nothing."""
+    with replacing(path) as staged, staged.open("wb") as file:
+        _round_trip_yaml().dump(content, file)
+
+
+@contextmanager
+def editing_yaml(path: Path) -> Iterator[Any]:
+    """A file's content to change in place. It is saved on leaving, with its comments."""
+    read_yaml(path)  # names a fault in it
+    content = _round_trip_yaml().load(path.read_bytes())
+    yield content
+    write_yaml(path, content)
+
+
+def flatten(tree: Mapping[str, Any], prefix: str = "") -> Settings:
+    """Nested values by their dotted keys: {"ngram": {"n": 3}} gives {"ngram.n": 3}."""
+    flat: Settings = {}
+    for key, value in tree.items():
+        if isinstance(value, Mapping):
+            flat |= flatten(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat
 
 
 def unknown_name(name: object, allowed: Iterable[str]) -> str:
@@ -38,7 +82,10 @@ def unknown_name(name: object, allowed: Iterable[str]) -> str:
 
 
 class Section(BaseModel):
-    """A group of settings. Nothing is coerced, and no unknown key is passed over."""
+    """A group of settings. Nothing is coerced, and no unknown key is passed over.
+
+    A rule that joins several keys raises `ValueError(cause, remedy)` in a model validator.
+    """
 
     model_config = ConfigDict(
         extra="forbid", strict=True, frozen=True, allow_inf_nan=False, defer_build=True
@@ -46,23 +93,25 @@ class Section(BaseModel):
 
     @classmethod
     def parse(cls, values: object, where: str) -> Self:
+        """Check the values that stand under the key `where`. None gives the defaults."""
         try:
-            return cls.model_validate(values)
+            return cls.model_validate({} if values is None else values)
         except ValidationError as error:
             fault = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
         if not fault["loc"]:
-            rule = fault.get("ctx", {}).get("error", f"set {', '.join(cls.model_fields)} under it")
-            raise UserError(f"{where}: {rule}.")
+            if broken_rule := fault.get("ctx", {}).get("error"):
+                cause, remedy = broken_rule.args
+                raise UserError(f"{where}: {cause}", remedy)
+            keys = ", ".join(cls.model_fields)
+            raise UserError(f"{where} is {values!r:.80}.", f"Set {keys} under it.")
         key = str(fault["loc"][0])
         if key not in cls.model_fields:
-            raise UserError(
-                f"{where}.{key} is not a setting. {unknown_name(key, cls.model_fields)}"
-            )
+            raise UserError(f"{where}.{key} is not a setting.", unknown_name(key, cls.model_fields))
         found = "missing" if fault["type"] == "missing" else f"{fault['input']!r:.80}"
         raise UserError(
-            f"{where}.{key} is {found}. It must be {cls.model_fields[key].description}."
+            f"{where}.{key} is {found}.", f"It must be {cls.model_fields[key].description}."
         )
 
-    @classmethod
-    def read(cls, params: dict[str, Any], key: str) -> Self:
-        return cls.parse(params.get(key), key)
+    def settings(self, where: str) -> Settings:
+        """The values by their dotted keys, for a section that stands under the key `where`."""
+        return flatten(self.model_dump(mode="json"), f"{where}.")

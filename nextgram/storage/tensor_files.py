@@ -1,25 +1,39 @@
-"""Named arrays in a safetensors file, with the artifact stamp."""
+"""Named arrays in a stamped safetensors file."""
 
 import json
 from pathlib import Path
+from typing import Any
 
 from safetensors import safe_open
 from safetensors.numpy import save
 
-from nextgram.storage import artifact
 from nextgram.storage.arrays import Array
-from nextgram.storage.artifact import Json
+from nextgram.storage.disk import reading
+from nextgram.storage.stamps import KEY, R, Record, Stamp
 
 
-def write_arrays(path: Path, arrays: dict[str, Array], mark: Json) -> None:
+def write_arrays(
+    path: Path, arrays: dict[str, Array], stamp: Stamp, facts: Record | None = None
+) -> None:
+    """Write the arrays, with the stamp and any facts as the file's metadata."""
     path.parent.mkdir(parents=True, exist_ok=True)
     # One metadata key, because safetensors orders several at random.
-    path.write_bytes(save(arrays, {artifact.KEY: json.dumps(mark, sort_keys=True)}))
+    path.write_bytes(save(arrays, {KEY: json.dumps(stamp.header(facts), sort_keys=True)}))
 
 
-def read_arrays(path: Path, kind: str, fingerprint: str | None) -> dict[str, Array]:
-    with artifact.reading(path), safe_open(path, "numpy") as file:
-        mark = json.loads((file.metadata() or {}).get(artifact.KEY, "null"))
-        artifact.check(path, mark, kind, fingerprint)
+def _header(path: Path, file: Any, stamp: Stamp) -> dict[str, Any]:
+    return stamp.check(path, json.loads((file.metadata() or {}).get(KEY, "null")))
+
+
+def read_arrays(path: Path, stamp: Stamp) -> dict[str, Array]:
+    """A file's arrays by name, if it bears the stamp."""
+    with reading(path), safe_open(path, "numpy") as file:
+        _header(path, file, stamp)
         names = file.keys()
         return {name: file.get_tensor(name) for name in names}
+
+
+def read_array_facts(path: Path, stamp: Stamp, shape: type[R]) -> R:
+    """What stands beside a file's stamp, without reading its arrays."""
+    with reading(path), safe_open(path, "numpy") as file:
+        return shape.model_validate(_header(path, file, stamp))

@@ -6,10 +6,10 @@ from typing import Self
 import torch
 from torch import Tensor, nn
 
-from nextgram.storage import artifact
 from nextgram.runtime.errors import UserError
-from nextgram.tensors.params import EmbedParams
+from nextgram.storage.stamps import Lineage, Stamp
 from nextgram.storage.tensor_files import read_arrays, write_arrays
+from nextgram.tensors.params import EmbeddingFacts, EmbedParams
 
 
 class Embeddings(nn.Module):
@@ -24,7 +24,8 @@ class Embeddings(nn.Module):
         if ids.shape[-1] > self.position.num_embeddings:
             raise UserError(
                 f"These embeddings have {self.position.num_embeddings} positions, and the input "
-                f"has {ids.shape[-1]}. Shorten it, or raise windows.length."
+                f"has {ids.shape[-1]}.",
+                "Shorten it, or raise windows.length.",
             )
         vectors: Tensor = self.token(ids) + self.position.weight[: ids.shape[-1]]
         return vectors
@@ -36,12 +37,12 @@ class Embeddings(nn.Module):
         token = torch.randn(vocabulary, params.dim, generator=generator)
         return cls(token, torch.randn(length, params.dim, generator=generator))
 
-    def save(self, path: Path, fingerprint: str) -> None:
+    def save(self, path: Path, lineage: Lineage, facts: EmbeddingFacts | None = None) -> None:
         tables = {"token": self.token.weight, "position": self.position.weight}
         arrays = {name: table.detach().numpy() for name, table in tables.items()}
-        write_arrays(path, arrays, artifact.stamp("embeddings", fingerprint))
+        write_arrays(path, arrays, Stamp("embeddings", lineage), facts)
 
     @classmethod
-    def load(cls, path: Path, fingerprint: str) -> Self:
-        arrays = read_arrays(path, "embeddings", fingerprint)
+    def load(cls, path: Path, lineage: Lineage) -> Self:
+        arrays = read_arrays(path, Stamp("embeddings", lineage))
         return cls(torch.from_numpy(arrays["token"]), torch.from_numpy(arrays["position"]))

@@ -13,14 +13,14 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from nextgram.storage import artifact
-from nextgram.storage.artifact import Json
 from nextgram.runtime.errors import UserError
-from nextgram.tensors.params import WindowParams
+from nextgram.storage.disk import reading
+from nextgram.storage.stamps import KEY, Lineage, Stamp
+from nextgram.tensors.params import WindowFacts, WindowParams
 from nextgram.tokens.stream import Stream
 
 
-def write_windows(stream: Stream, params: WindowParams, path: Path, scratch: Path) -> Json:
+def write_windows(stream: Stream, params: WindowParams, path: Path, scratch: Path) -> WindowFacts:
     """Save both tensors as views of one token buffer, so that overlap costs no space."""
     buffer = scratch / stream.split
     with buffer.open("wb") as file:
@@ -35,11 +35,12 @@ def write_windows(stream: Stream, params: WindowParams, path: Path, scratch: Pat
         inputs = targets = torch.empty((0, params.length), dtype=torch.int32)
 
     covered = (windows - 1) * min(params.stride, params.length) + params.length if windows else 0
-    facts = {"tokens": count, "windows": windows, "skipped": 1 - covered / max(1, count - 1)}
-    mark = artifact.stamp("windows", stream.tokenizer.fingerprint, **params.model_dump(), **facts)
+    skipped = 1 - covered / max(1, count - 1)
+    facts = WindowFacts(**params.model_dump(), tokens=count, windows=windows, skipped=skipped)
+    header = Stamp("windows", stream.tokenizer.lineage).header(facts)
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:  # given a path, torch would write its name into the file
-        torch.save({"inputs": inputs, "targets": targets, artifact.KEY: mark}, file)
+        torch.save({"inputs": inputs, "targets": targets, KEY: header}, file)
     return facts
 
 
@@ -51,11 +52,12 @@ def too_short(split: str, tokens: int, length: int) -> str:
 class Windows(Dataset[tuple[Tensor, Tensor]]):
     """Pairs of int64 input and target, read from the file as they are needed."""
 
-    def __init__(self, path: Path, fingerprint: str | None = None) -> None:
+    def __init__(self, path: Path, lineage: Lineage | None = None) -> None:
         self.path = path
-        with artifact.reading(path):
+        with reading(path):
             saved = torch.load(path, mmap=True, weights_only=True)
-            self.facts = artifact.check(path, saved.get(artifact.KEY), "windows", fingerprint)
+            header = Stamp("windows", lineage).check(path, saved.get(KEY))
+            self.facts = WindowFacts.model_validate(header)
         self.inputs: Tensor = saved["inputs"]
         self.targets: Tensor = saved["targets"]
 
@@ -74,7 +76,8 @@ class Windows(Dataset[tuple[Tensor, Tensor]]):
     ) -> DataLoader[tuple[Tensor, Tensor]]:
         if not len(self):
             raise UserError(
-                f"{too_short(self.path.stem, self.facts['tokens'], self.facts['length'])}."
+                f"{too_short(self.path.stem, self.facts.tokens, self.facts.length)}.",
+                "Lower windows.length and run `dvc repro`.",
             )
         generator = torch.Generator().manual_seed(seed)
         return DataLoader(

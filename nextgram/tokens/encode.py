@@ -7,38 +7,42 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from nextgram.storage import artifact
-from nextgram.storage.arrays import to_arrow
+from nextgram.corpus.text import CleanText
 from nextgram.runtime.tasks import Runner
-from nextgram.corpus import text
-from nextgram.tokens.stream import SUMMARY
-from nextgram.tokens.tokenizer import Style, Tokenizer, load_tokenizer
+from nextgram.storage import parquet
+from nextgram.storage.arrays import to_arrow
+from nextgram.storage.stamps import Lineage, Stamp
+from nextgram.tokens.stream import SCHEMA, TokenCount, TokenSummary
+from nextgram.tokens.tokenizer import Style, Tokenizer, load_tokenizer, read_lineage
 
 
 def spaced(rows: pa.Table, style: Style) -> list[str]:
+    """The texts to encode, for rows of the cleaned text."""
     return style.spaced(zip(rows["text"].to_pylist(), rows["first"].to_pylist(), strict=True))
 
 
 _thread = threading.local()
 
 
-def _tokenizer(path: Path, fingerprint: str) -> Tokenizer:
+def _tokenizer(path: Path, lineage: Lineage) -> Tokenizer:
     """One for each thread: threads that share one wait for its regular expression."""
-    if getattr(_thread, "fingerprint", None) != fingerprint:
-        _thread.tokenizer, _thread.fingerprint = load_tokenizer(path), fingerprint
+    if getattr(_thread, "lineage", None) != lineage:
+        _thread.tokenizer, _thread.lineage = load_tokenizer(path), lineage
     return _thread.tokenizer
 
 
-def _encode_part(tokenizer_path: Path, fingerprint: str, folder: Path, source: Path) -> int:
-    tokenizer = _tokenizer(tokenizer_path, fingerprint)
-    rows = text.read_part(source, ["document", "split", "text", "first"])
+def _encode_part(
+    text: CleanText, tokenizer_path: Path, lineage: Lineage, folder: Path, number: int
+) -> int:
+    tokenizer = _tokenizer(tokenizer_path, lineage)
+    rows = text.read_part(number, ["document", "split", "text", "first"])
     ids, lengths = tokenizer.encode_rows(spaced(rows, tokenizer.style))
     offsets = np.concatenate([[0], np.cumsum(lengths)]).astype(np.int32)
     tokens = pa.ListArray.from_arrays(to_arrow(offsets), to_arrow(ids.view(np.int32)))
-    artifact.write_table(
-        folder / source.name,
+    parquet.write_table(
+        parquet.part(folder, number),
         rows.select(["document", "split"]).append_column("tokens", tokens),
-        artifact.stamp("tokens", fingerprint),
+        Stamp("tokens", lineage),
         use_dictionary=["split"],
         write_statistics=["document", "split"],
         column_encoding={"tokens.list.element": "BYTE_STREAM_SPLIT"},
@@ -48,14 +52,16 @@ def _encode_part(tokenizer_path: Path, fingerprint: str, folder: Path, source: P
 
 def encode_corpus(text_folder: Path, tokenizer_path: Path, folder: Path, run: Runner) -> int:
     """Write the token table, and return how many tokens it holds."""
-    fingerprint = artifact.fingerprint_of(tokenizer_path)
-    task = partial(_encode_part, tokenizer_path.resolve(), fingerprint, folder.resolve())
-    counts = run(task, artifact.parts(text_folder.resolve()), "Tokenizing")
+    lineage = read_lineage(tokenizer_path)
+    text = CleanText(text_folder.resolve(), lineage)
+    sizes = text.summary.splits
+    parts = range(max(size.parts[1] for size in sizes.values()))
+    task = partial(_encode_part, text, tokenizer_path.resolve(), lineage, folder.resolve())
+    counts = run(task, parts, "Tokenizing")
     splits = {
-        split: {**facts, "tokens": sum(counts[slice(*facts["parts"])])}
-        for split, facts in text.summary(text_folder)["splits"].items()
+        split: TokenCount(**size.model_dump(), tokens=sum(counts[slice(*size.parts)]))
+        for split, size in sizes.items()
     }
-    artifact.write_json(
-        folder / SUMMARY, artifact.stamp("token summary", fingerprint, splits=splits)
-    )
+    stamp = Stamp("token summary", lineage)
+    parquet.write_summary(folder, SCHEMA, stamp, TokenSummary(splits=splits))
     return sum(counts)

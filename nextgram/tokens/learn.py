@@ -1,15 +1,19 @@
 """Making a corpus's tokenizer. Whatever is learned comes from the train split alone."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from nextgram.corpus import text
+from nextgram.corpus.text import CleanText
+from nextgram.storage.settings import Settings
 from nextgram.tokens.encode import spaced
 from nextgram.tokens.params import TokenizeParams, VocabParams
 from nextgram.tokens.published import GPT2_PATTERN, read_published
 from nextgram.tokens.tokenizer import (
+    CORPUS_UNKNOWN,
     END_OF_TEXT,
     UNKNOWN,
     BytePairTokenizer,
@@ -26,11 +30,14 @@ BPE_STRETCH = 10_000  # characters; one endless word would stall or crash the tr
 
 
 def byte_tokenizer(style: Style) -> Tokenizer:
+    """The 256 bytes, then end-of-text."""
     tokens = [*(bytes([byte]) for byte in range(256)), END_OF_TEXT.encode()]
     return ByteTokenizer("byte", tokens, 256, style)
 
 
 def learn_words(name: str, batches: Batches, min_count: int, style: Style) -> Tokenizer:
+    """The words that occur `min_count` times or more. A text's own <unk> is the unknown word."""
+
     def merged(tables: list[pa.Table]) -> pa.Table:
         sums = pa.concat_tables(tables).group_by("values").aggregate([("counts", "sum")])
         return pa.table({"values": sums["values"], "counts": sums["counts_sum"]})
@@ -42,7 +49,7 @@ def learn_words(name: str, batches: Batches, min_count: int, style: Style) -> To
             tables = [merged(tables)]
     counts = merged(tables).sort_by("values")
     kept = counts["values"].filter(counts["counts"].to_numpy() >= min_count)
-    words = kept.cast(pa.binary()).to_pylist()
+    words = kept.filter(pc.not_equal(kept, CORPUS_UNKNOWN)).cast(pa.binary()).to_pylist()
     return WordTokenizer(name, [*words, END_OF_TEXT.encode(), UNKNOWN.encode()], len(words), style)
 
 
@@ -66,20 +73,22 @@ def learn_bpe(batches: Batches, size: int, style: Style) -> Tokenizer:
 
 
 def make_tokenizer(
-    params: TokenizeParams, vocab: VocabParams, folder: Path, published: Path
+    params: TokenizeParams, vocab: VocabParams, text: CleanText, published: Path
 ) -> Tokenizer:
-    """The tokenizer for the cleaned text in `folder`."""
-    summary = text.summary(folder)
-    style = Style(summary["document"], summary["lowercase"], params.prefix_space)
-
-    def train() -> Iterator[list[str]]:
-        return (spaced(rows, style) for rows in text.read_split(folder, "train", ["text", "first"]))
-
+    """The tokenizer for a cleaned text. `published` is the folder with a downloaded vocabulary."""
+    style = Style(text.summary.document, text.summary.lowercase, params.prefix_space)
+    train = (spaced(rows, style) for rows in text.read_split("train", ["text", "first"]))
+    settings: Settings = {}  # those that this kind of tokenizer heeds
     match params.tokenizer:
         case "byte":
-            return byte_tokenizer(style)
+            tokenizer = byte_tokenizer(style)
         case "word" | "whitespace":
-            return learn_words(params.tokenizer, train(), vocab.min_count, style)
+            tokenizer = learn_words(params.tokenizer, train, vocab.min_count, style)
+            settings = vocab.settings("vocab")
         case "bpe":
-            return learn_bpe(train(), params.vocab_size, style)
-    return read_published(params.tokenizer, published, style)
+            tokenizer = learn_bpe(train, params.vocab_size, style)
+            settings = params.settings("tokenize")
+        case _:
+            tokenizer = read_published(params.tokenizer, published, style)
+    lineage = text.lineage.with_tokenizer(tokenizer.fingerprint)
+    return replace(tokenizer, lineage=lineage, settings=settings)

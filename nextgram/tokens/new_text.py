@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from nextgram.storage.arrays import Array
-from nextgram.runtime.errors import UserError, note
 from nextgram.corpus import documents
 from nextgram.corpus.files import list_files
 from nextgram.corpus.params import CleanParams, CorpusParams
+from nextgram.runtime.errors import UserError, note
+from nextgram.storage.arrays import Array
 from nextgram.tokens.tokenizer import Tokenizer
 
 
@@ -32,9 +32,9 @@ def read_sequence(
         )
         firsts = np.array([row.first for row in batch])
         stretches.append(np.insert(ids, (np.cumsum(lengths) - lengths)[firsts], tokenizer.eot))
-        size += sum(len(row.text.encode()) + row.first for row in batch)
+        size += sum(len(row.text.encode()) for row in batch) + int(np.count_nonzero(firsts))
     if not stretches:
-        raise UserError(f"{source} has no text to score. Choose a file that has some.")
+        raise UserError(f"{source} has no text to score.", "Choose a file that has some.")
     for what, count in (+dropped).items():
         note(f"Dropped {what}: {count:,}.")
     return np.concatenate([*stretches, [tokenizer.eot]]), size

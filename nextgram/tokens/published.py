@@ -59,6 +59,7 @@ def _cl100k(content: bytes) -> dict[int, bytes]:
 
 
 def read_published(name: str, folder: Path, style: Style) -> BytePairTokenizer:
+    """The tokenizer whose file the fetch_tokenizer stage has put into `folder`."""
     parse, pattern = (_gpt2, GPT2_PATTERN) if name == "gpt2" else (_cl100k, CL100K_PATTERN)
     by_id = parse((folder / FILES[name].file).read_bytes())
     tokens = [by_id.get(token_id) for token_id in range(max(by_id) + 1)]

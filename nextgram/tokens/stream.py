@@ -9,43 +9,58 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
-from nextgram.storage import artifact
-from nextgram.storage.arrays import Array, to_numpy
-from nextgram.storage.artifact import Json
+from nextgram.corpus.text import SplitSize
 from nextgram.runtime.progress import progress
 from nextgram.runtime.tasks import threaded
+from nextgram.storage import parquet
+from nextgram.storage.arrays import Array, to_numpy
+from nextgram.storage.stamps import Record, Stamp
 from nextgram.tokens.tokenizer import Tokenizer
 
-SUMMARY = "_summary.json"
+SCHEMA = pa.schema({"document": pa.int64(), "split": pa.string(), "tokens": pa.list_(pa.int32())})
+
+
+class TokenCount(SplitSize):
+    """A split's size, with its tokens. End-of-text is not counted among them."""
+
+    tokens: int
+
+
+class TokenSummary(Record):
+    """What the token table holds."""
+
+    splits: dict[str, TokenCount]
 
 
 @dataclass(frozen=True)
 class Stream:
+    """One split of the token table in `folder`."""
+
     folder: Path
     split: str
     tokenizer: Tokenizer
 
     @cached_property
-    def facts(self) -> Json:
+    def count(self) -> TokenCount:
         """How many documents, bytes and tokens the split has, and which parts hold them."""
-        summary = artifact.read_json(
-            self.folder / SUMMARY, "token summary", self.tokenizer.fingerprint
-        )
-        return dict(summary["splits"][self.split])
+        stamp = Stamp("token summary", self.tokenizer.lineage)
+        return parquet.read_summary(self.folder, stamp, TokenSummary).splits[self.split]
 
     @property
     def length(self) -> int:
-        return int(self.facts["tokens"] + self.facts["documents"] + 1)
+        """How many ids the sequence has, every end-of-text included."""
+        return self.count.tokens + self.count.documents + 1
 
     @property
     def size(self) -> int:
         """The bytes that bits per byte divides by: the documents', and one for the end of each."""
-        return int(self.facts["bytes"] + self.facts["documents"])
+        return self.count.bytes + self.count.documents
 
     def _read_part(self, number: int) -> tuple[Array, Array, Array]:
-        path, columns = artifact.part(self.folder, number), ["document", "tokens"]
-        table, _ = artifact.read_table(path, "tokens", self.tokenizer.fingerprint, columns)
+        path, columns = parquet.part(self.folder, number), ["document", "tokens"]
+        table = parquet.read_table(path, Stamp("tokens", self.tokenizer.lineage), columns)
         lists = table["tokens"].combine_chunks()
         ids = to_numpy(lists.values).astype(self.tokenizer.dtype)
         return ids, to_numpy(lists.offsets)[:-1], to_numpy(table["document"])
@@ -53,7 +68,7 @@ class Stream:
     def parts(self) -> Iterator[tuple[Array, Array]]:
         """The sequence in stretches, each with the places in it where its rows start."""
         previous = -1
-        numbers = range(*self.facts["parts"])
+        numbers = range(*self.count.parts)
         read = progress(
             threaded(self._read_part, numbers), self.split, total=len(numbers), leave=False
         )

@@ -7,9 +7,11 @@ new document begins. In a corpus or a prompt, the characters of its name are ord
 import codecs
 import hashlib
 import json
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,16 +19,20 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pyarrow as pa
 
-from nextgram.storage import artifact
-from nextgram.storage.arrays import Array
-from nextgram.runtime.errors import UserError
 from nextgram.corpus.normalize import normalize, unwrap
+from nextgram.runtime.errors import UserError
+from nextgram.storage import parquet
+from nextgram.storage.arrays import Array
+from nextgram.storage.settings import Settings
+from nextgram.storage.stamps import Lineage, Record, Stamp
 
 if TYPE_CHECKING:
     import tiktoken
 
 END_OF_TEXT = "<|endoftext|>"
 UNKNOWN = "<|unk|>"
+CORPUS_UNKNOWN = "<unk>"  # how corpora such as Penn Treebank write the unknown word
+SURROGATE = re.compile("[\ud800-\udfff]")
 PUNCTUATION = ",.:;?_!\"()'"
 
 
@@ -37,19 +43,34 @@ class Style:
     document: str = "file"
     lowercase: bool = False
     prefix_space: bool = False
+    join_lines: bool = True  # of a paragraph
 
     def spaced(self, rows: Iterable[tuple[str, bool]]) -> list[str]:
         """The texts to encode, for rows that each say whether they begin a document."""
         return [f" {text}" if first and self.prefix_space else text for text, first in rows]
 
 
+class TokenizerFacts(Record):
+    """What a tokenizer's file holds besides the tokens."""
+
+    name: str
+    eot: int
+    pattern: str | None
+    style: Style
+    settings: Settings = {}
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Tokenizer(ABC):
+    """A vocabulary, and the rule that cuts text into its tokens."""
+
     name: str
     tokens: Sequence[bytes | None]  # by id; None where the numbering has a gap
     eot: int
     style: Style = Style()
     pattern: str | None = None  # what byte-pair encoding splits text with first
+    lineage: Lineage = field(default_factory=Lineage)  # which every later artifact takes over
+    settings: Settings = field(default_factory=dict)  # the params that made it
 
     @property
     def size(self) -> int:
@@ -63,6 +84,7 @@ class Tokenizer(ABC):
 
     @property
     def dtype(self) -> type[np.uint16 | np.uint32]:
+        """The smallest type that holds every id."""
         return np.uint16 if self.size <= 1 << 16 else np.uint32
 
     @cached_property
@@ -72,11 +94,15 @@ class Tokenizer(ABC):
 
     @cached_property
     def exists(self) -> Array:
+        """For each id, whether a token has it."""
         return self.lengths > 0
 
     @cached_property
     def fingerprint(self) -> str:
-        digest = hashlib.sha256(json.dumps([self.eot, self.pattern, asdict(self.style)]).encode())
+        """A name that two tokenizers share only if they give every text the same ids."""
+        style = asdict(self.style)
+        del style["join_lines"]  # which changes the text that is encoded, and not its ids
+        digest = hashlib.sha256(json.dumps([self.eot, self.pattern, style]).encode())
         digest.update(self.lengths.astype("<i8").tobytes() + b"".join(filter(None, self.tokens)))
         return f"{self.name}-{digest.hexdigest()[:12]}"
 
@@ -89,25 +115,36 @@ class Tokenizer(ABC):
         """What each token adds to the text."""
 
     def unknown_words(self, text: str) -> list[str]:
+        """The words of a text that the vocabulary lacks."""
         return []
 
     def encode(self, text: str, allow_marker: bool = False, strict: bool = False) -> list[int]:
         """`allow_marker` reads <|endoftext|> as the token; `strict` refuses unknown words."""
+        if surrogate := SURROGATE.search(text):
+            raise UserError(
+                f"The text holds {surrogate[0]!a} at character {surrogate.start()}, which is half "
+                "of a surrogate pair and no character.",
+                'Take it out, as text.encode(errors="ignore").decode() does.',
+            )
         rows = text.split(END_OF_TEXT) if allow_marker else [text]
         if strict and (words := self.unknown_words(" ".join(rows))):
             raise UserError(
-                f"{words[0]!r} is not in the vocabulary. Without strict it becomes {UNKNOWN}."
+                f"{words[0]!r} is not in the vocabulary.", f"Without strict it becomes {UNKNOWN}."
             )
         ids, lengths = self.encode_rows(rows)
         marked: list[int] = np.insert(ids, np.cumsum(lengths)[:-1], self.eot).tolist()
         return marked
 
     def decode(self, ids: Iterable[int]) -> str:
+        """The text that the ids stand for."""
         return "".join(self.spell(ids))
 
     def bytes_of(self, token_id: int) -> bytes:
+        """One token's bytes."""
         if not 0 <= token_id < self.size or not (token := self.tokens[token_id]):
-            raise UserError(f"{self.name} has no token with id {token_id}.")
+            raise UserError(
+                f"{self.name} has no token with id {token_id}.", "`load.vocab` lists the ids."
+            )
         return token
 
     def label(self, token_id: int) -> str:
@@ -117,9 +154,12 @@ class Tokenizer(ABC):
     def clean(self, prompt: str) -> str:
         """A prompt as the corpus would have it. Spaces at its ends are the user's to keep."""
         # Bytes of a command line that the locale could not read are taken as UTF-8.
-        prompt = prompt.encode(errors="surrogateescape").decode(errors="replace")
+        with suppress(UnicodeEncodeError):  # `encode` names any other surrogate
+            prompt = prompt.encode(errors="surrogateescape").decode(errors="replace")
         prompt = normalize(prompt, self.style.lowercase)
-        return unwrap(prompt) if self.style.document == "paragraph" else prompt
+        if self.style.document == "paragraph" and self.style.join_lines:
+            return unwrap(prompt)
+        return prompt
 
     def context(self, prompt: str) -> Array:
         """The ids of a document that begins with the prompt, after the begin-of-text context."""
@@ -127,16 +167,17 @@ class Tokenizer(ABC):
         return np.array([self.eot, *self.encode(text)])
 
     def save(self, path: Path) -> None:
-        mark = artifact.stamp(
-            "tokenizer",
-            self.fingerprint,
+        """Write the file that `load_tokenizer` reads."""
+        facts = TokenizerFacts(
             name=self.name,
             eot=self.eot,
             pattern=self.pattern,
-            style=asdict(self.style),
+            style=self.style,
+            settings=self.settings,
         )
         table = pa.table({"id": np.arange(self.size), "bytes": pa.array(self.tokens, pa.binary())})
-        artifact.write_table(path, table, mark, use_dictionary=False)
+        stamp = Stamp("tokenizer", self.lineage)
+        parquet.write_table(path, table, stamp, facts, use_dictionary=False)
 
 
 class ByteTokenizer(Tokenizer):
@@ -183,8 +224,9 @@ class BytePairTokenizer(ByteTokenizer):
             )
         except ValueError:
             raise UserError(
-                f"The text has a run of about a million spaces or other like characters, which "
-                f"{self.name} cannot take. Shorten the run, or set tokenize.tokenizer to byte."
+                "The text has a run of about a million spaces or other like characters, which "
+                f"{self.name} cannot take.",
+                "Shorten the run, or set tokenize.tokenizer to byte.",
             ) from None
 
     def encode_rows(self, rows: Sequence[str]) -> tuple[Array, Array]:
@@ -231,7 +273,8 @@ class WordTokenizer(Tokenizer):
 
     def unknown_words(self, text: str) -> list[str]:
         words, _ = split_words([text], self.name)
-        return list(words.filter(self._look_up(words) == self.unknown).unique().to_pylist())
+        lacking = words.filter(self._look_up(words) == self.unknown).unique().to_pylist()
+        return [word for word in lacking if word != CORPUS_UNKNOWN]
 
     def spell(self, ids: Iterable[int]) -> list[str]:
         tight = set(PUNCTUATION) if self.name == "word" else set()
@@ -239,14 +282,23 @@ class WordTokenizer(Tokenizer):
         return [word if place == 0 or word in tight else f" {word}" for place, word in words]
 
 
+def read_lineage(path: Path) -> Lineage:
+    """The lineage of a tokenizer's file, without reading its tokens."""
+    return parquet.read_facts(path, Stamp("tokenizer", None), Lineage)
+
+
 def load_tokenizer(path: Path) -> Tokenizer:
-    table, mark = artifact.read_table(path, "tokenizer", None, ["bytes"])
+    """Read a corpus's tokenizer. Its lineage is what the corpus's other artifacts must have."""
+    lineage = read_lineage(path)
+    stamp = Stamp("tokenizer", lineage)
+    facts = parquet.read_facts(path, stamp, TokenizerFacts)
+    tokens = parquet.read_table(path, stamp, ["bytes"])["bytes"].to_pylist()
+    settings = {
+        "tokenize.tokenizer": facts.name,
+        "tokenize.prefix_space": facts.style.prefix_space,
+        "clean.lowercase": facts.style.lowercase,
+        **facts.settings,
+    }
     kinds = {"word": WordTokenizer, "whitespace": WordTokenizer, "byte": ByteTokenizer}
-    tokenizer: Tokenizer = kinds.get(mark["name"], BytePairTokenizer)(
-        mark["name"],
-        table["bytes"].to_pylist(),
-        mark["eot"],
-        Style(**mark["style"]),
-        mark["pattern"],
-    )
-    return tokenizer
+    kind = kinds.get(facts.name, BytePairTokenizer)
+    return kind(facts.name, tokens, facts.eot, facts.style, facts.pattern, lineage, settings)

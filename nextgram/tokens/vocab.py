@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from nextgram.storage import artifact
+from nextgram.storage import parquet
 from nextgram.storage.arrays import Array, to_numpy
+from nextgram.storage.stamps import Stamp
 from nextgram.tokens.stream import Stream
 from nextgram.tokens.tokenizer import Tokenizer
 
@@ -27,17 +28,18 @@ def write_vocab(train: Stream, path: Path) -> int:
             "count": counts[ids],
         }
     )
-    artifact.write_table(path, table, artifact.stamp("vocab", tokenizer.fingerprint))
+    parquet.write_table(path, table, Stamp("vocab", tokenizer.lineage))
     return int(np.count_nonzero(counts))
 
 
 def read_vocab(path: Path, tokenizer: Tokenizer) -> pa.Table:
-    return artifact.read_table(path, "vocab", tokenizer.fingerprint)[0]
+    """The whole table."""
+    return parquet.read_table(path, Stamp("vocab", tokenizer.lineage))
 
 
 def read_counts(path: Path, tokenizer: Tokenizer) -> Array:
     """The training count of each id."""
-    table, _ = artifact.read_table(path, "vocab", tokenizer.fingerprint, ["id", "count"])
+    table = parquet.read_table(path, Stamp("vocab", tokenizer.lineage), ["id", "count"])
     counts = np.zeros(tokenizer.size, np.int64)
     counts[to_numpy(table["id"])] = to_numpy(table["count"])
     return counts

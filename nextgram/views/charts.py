@@ -2,6 +2,7 @@
 
 import io
 import warnings
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,11 +13,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
 
-from nextgram.storage.artifact import Json
-from nextgram.views.text import visible
-from nextgram.evaluation.ranking import TITLES
+from nextgram.models.registry import title
+from nextgram.views.embeddings import MapPoint
+from nextgram.views.network import NetworkView
+from nextgram.views.statistics import OrderTrial, RankedToken
+from nextgram.views.text import figure, visible
 
 COLOURS = {"ngram": "#b45309", "rnn": "#0f766e", "transformer": "#4f46e5", "mixture": "#be185d"}
+SPARE_COLOURS = ("#0369a1", "#4d7c0f", "#7e22ce", "#b91c1c", "#57534e")
 INK, FAINT = "#1f2430", "#8a909c"
 STYLE: Any = {
     "svg.hashsalt": "nextgram",
@@ -31,6 +35,11 @@ STYLE: Any = {
 }
 
 
+def colour(model: str) -> str:
+    """The colour that stands for a model throughout."""
+    return COLOURS.get(model) or SPARE_COLOURS[zlib.crc32(model.encode()) % len(SPARE_COLOURS)]
+
+
 @contextmanager
 def chart(target: Path | io.StringIO, x: str, y: str, height: float = 3.0) -> Iterator[Axes]:
     """Axes to draw on, saved on leaving. The user's own Matplotlib settings have no say."""
@@ -38,27 +47,28 @@ def chart(target: Path | io.StringIO, x: str, y: str, height: float = 3.0) -> It
         mpl.rcdefaults()
         mpl.rcParams.update(STYLE)
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
-        figure = Figure((5.0, height), layout="constrained")
-        yield figure.add_subplot(xlabel=x, ylabel=y)
+        canvas = Figure((5.0, height), layout="constrained")
+        yield canvas.add_subplot(xlabel=x, ylabel=y)
         if isinstance(target, Path):
-            figure.savefig(target, dpi=200)
+            canvas.savefig(target, dpi=200)
         else:
             undated = dict.fromkeys(("Date", "Creator", "Format", "Type"))
-            figure.savefig(target, format="svg", metadata=undated, transparent=True)
+            canvas.savefig(target, format="svg", metadata=undated, transparent=True)
 
 
 def _inline(svg: io.StringIO) -> str:
     return "<svg" + svg.getvalue().partition("<svg")[2]
 
 
-def zipf(points: list[Json]) -> str:
+def zipf(points: list[RankedToken]) -> str:
+    """Token counts by rank, on logarithmic axes."""
     with chart(svg := io.StringIO(), "rank of the token", "count in train") as axes:
-        ranks, counts = [p["rank"] for p in points], [p["count"] for p in points]
+        ranks, counts = [p.rank for p in points], [p.count for p in points]
         axes.loglog([1, counts[0]], [counts[0], 1], "--", color=FAINT, label="count ∝ 1 / rank")
         axes.loglog(ranks, counts, ".", color=COLOURS["ngram"])
         for point in points[:: max(3, len(points) // 6)]:
-            place = (point["rank"], point["count"])
-            axes.annotate(visible(point["token"])[:16], place, (4, 4), textcoords="offset points")
+            place = (point.rank, point.count)
+            axes.annotate(visible(point.token)[:16], place, (4, 4), textcoords="offset points")
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
             axis.set_minor_formatter(NullFormatter())
@@ -66,52 +76,51 @@ def zipf(points: list[Json]) -> str:
     return _inline(svg)
 
 
-def by_order(trial: Json, n: int) -> str:
-    with chart(svg := io.StringIO(), "n", f"{trial['split']} perplexity") as axes:
-        colours = [COLOURS["ngram"] if int(k) == n else "#e5c9a8" for k in trial["perplexity"]]
-        bars = axes.bar(
-            list(trial["perplexity"]), list(trial["perplexity"].values()), color=colours
-        )
-        axes.bar_label(bars, fmt="{:,.1f}", padding=2)
+def by_order(trial: OrderTrial, n: int) -> str:
+    """A bar for each order's perplexity, with that of `n` darker."""
+    with chart(svg := io.StringIO(), "n", f"{trial.split} perplexity") as axes:
+        colours = [COLOURS["ngram"] if order == n else "#e5c9a8" for order in trial.perplexity]
+        orders = [str(order) for order in trial.perplexity]
+        bars = axes.bar(orders, list(trial.perplexity.values()), color=colours)
+        axes.bar_label(bars, fmt=figure, padding=2)
     return _inline(svg)
 
 
-def losses(networks: Json) -> str:
+def losses(networks: dict[str, NetworkView]) -> str:
+    """Each network's loss on train and on valid, by step."""
     with chart(svg := io.StringIO(), "step", "loss (nats for each token)") as axes:
-        for name, found in networks.items():
-            for split, line in (("train", "--"), ("valid", ".-")):
-                points = [(row["step"], row[f"{split}_loss"]) for row in found["curve"]]
-                if points[0][1] is not None:
-                    label = f"{TITLES[name]}, {split}"
-                    axes.plot(*zip(*points, strict=True), line, color=COLOURS[name], label=label)
+        for name, network in networks.items():
+            steps = [point.step for point in network.curve]
+            train = [point.train_loss for point in network.curve]
+            valid = [point.valid_loss for point in network.curve if point.valid_loss is not None]
+            axes.plot(steps, train, "--", color=colour(name), label=f"{title(name)}, train")
+            if valid:
+                axes.plot(steps, valid, ".-", color=colour(name), label=f"{title(name)}, valid")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.legend()
     return _inline(svg)
 
 
-def embedding_map(points: list[Json], name: str) -> str:
+def embedding_map(points: list[MapPoint], name: str) -> str:
     """Frequent tokens are labelled first, and a label that would cover another is left off."""
     with chart(svg := io.StringIO(), "", "", height=4.0) as axes:
         axes.set_axis_off()
-        axes.scatter(
-            [p["x"] for p in points], [p["y"] for p in points], 9, COLOURS[name], alpha=0.3
-        )
+        axes.scatter([p.x for p in points], [p.y for p in points], 9, colour(name), alpha=0.3)
         axes.margins(0.08)
         (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
         taken: list[tuple[float, float, float]] = []
         for point in points:
-            label = visible(point["token"].strip() or point["token"])[:16]
-            x, y = (point["x"] - left) / (right - left), (point["y"] - bottom) / (top - bottom)
+            label = visible(point.token.strip() or point.token)[:16]
+            x, y = (point.x - left) / (right - left), (point.y - bottom) / (top - bottom)
             reach = 0.0085 * len(label.encode()) + 0.008
             if all(abs(x - u) > reach + r or abs(y - v) > 0.045 for u, v, r in taken):
                 taken.append((x, y, reach))
-                axes.text(
-                    point["x"], point["y"], label, size=10, color=INK, ha="center", va="bottom"
-                )
+                axes.text(point.x, point.y, label, size=10, color=INK, ha="center", va="bottom")
     return _inline(svg)
 
 
 def against_param(lines: dict[str, list[tuple[Any, float]]], x: str, y: str, path: Path) -> None:
+    """Save a plot of one metric against one param, with a line for each label."""
     with chart(path, x, y) as axes:
         for label, points in lines.items():
             axes.plot(*zip(*points, strict=True), "o-", label=label)

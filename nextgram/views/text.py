@@ -1,8 +1,7 @@
-"""Showing tokens and samples to people."""
+"""Showing tokens and numbers to people."""
 
-from itertools import groupby
+import math
 
-from nextgram.storage.artifact import Json
 from nextgram.runtime.errors import printable
 
 _SYMBOLS = str.maketrans({" ": "␣", "\n": "↵", "\t": "⇥"})
@@ -13,17 +12,14 @@ def visible(token: str) -> str:
     return printable(token.translate(_SYMBOLS))
 
 
-def segments(sample: Json) -> list[tuple[str, str]]:
-    """A sample's text in stretches, each marked as "prompt", "new" or "copied"."""
-    prompt = sample["text"].removesuffix("".join(sample["pieces"]))
-    runs = groupby(zip(sample["pieces"], sample["copied"], strict=True), key=lambda pair: pair[1])
-    added = [
-        ("".join(piece for piece, _ in run), "copied" if flag else "new") for flag, run in runs
-    ]
-    return [(printable(text), kind) for text, kind in [(prompt, "prompt"), *added] if text]
+def shortened(text: str, length: int) -> str:
+    """A text on one line of at most `length` characters."""
+    line = " ".join(text.split())
+    return line if len(line) <= length else f"{line[: length - 1]}…"
 
 
-def gloss(ngram: Json) -> str:
-    """What an n-gram reads as, where its tokens are only parts of characters."""
-    in_parts = any("\\x" in token for token in ngram["tokens"]) and "\\x" not in ngram["text"]
-    return f" = {visible(ngram['text'])}" if in_parts and "\ufffd" not in ngram["text"] else ""
+def figure(value: float, decimals: int = 1) -> str:
+    """A number with `decimals` decimals, or as many more as three significant digits need."""
+    if value:
+        decimals = max(decimals, 2 - math.floor(math.log10(abs(value))))
+    return f"{value:,.{decimals}f}"

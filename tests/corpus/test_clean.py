@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nextgram.runtime.errors import UserError
 from nextgram.corpus import decode, documents, gutenberg
+from nextgram.runtime.errors import UserError
 from tests.support import NO_HELD_OUT, story
 
 TEXT = "\n  One line,\nwrapped.  \n \n\nTwo\n\n"
@@ -68,7 +68,10 @@ def test_lower_case_and_composed_accents_apply_to_prompts_too(make):
     text = unicodedata.normalize("NFD", "CAFÉ")
     project = make(text, clean={"lowercase": True})
     assert cleaned(project).text.tolist() == ["café"]
-    assert bytes(project.run(["ranks", "tokenizer"]).ask("tokens", text)["ids"]).decode() == "café"
+    assert (
+        bytes(project.run(["fetch_tokenizer", "tokenizer"]).ask("tokens", text)["ids"]).decode()
+        == "café"
+    )
 
 
 @pytest.mark.parametrize("document", ["line", "file"])

@@ -4,8 +4,8 @@ import ssl
 import pytest
 import trustme
 
-from nextgram.runtime.errors import UserError
 from nextgram.corpus.download import Pointer, fetch
+from nextgram.runtime.errors import UserError
 
 BOOK = b"A short book.\n" * 100
 DIGEST = hashlib.sha256(BOOK).hexdigest()

@@ -6,7 +6,8 @@ import pandas as pd
 import pytest
 from scipy.stats import chisquare
 
-from nextgram.generation.sampler import Sampling, distribution, sample
+from nextgram.generation.params import Sampling
+from nextgram.generation.sampler import distribution, sample
 from tests.support import TO_INDEX
 
 IDS, CHANCES = [3, 255, 256, 700], np.array([0.1, 0.4, 0.2, 0.3])

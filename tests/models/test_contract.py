@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from nextgram.evaluation.scores import compare
+from nextgram.generation.params import Sampling
+from nextgram.generation.sampler import sample
 from nextgram.models.mixture import fit_weights, recent_counts
-from nextgram.generation.sampler import Sampling, sample
 from nextgram.tokens.stream import Stream
-from tests.support import BOTH, STAGES, Project
+from tests.support import BOTH, STAGES, Project, story
 
 MODELS = ["ngram", *BOTH, "mixture"]
 VARIANTS = {
@@ -38,7 +38,7 @@ def case(request, tmp_path_factory):
             request.getfixturevalue("mirror")
         networks = BOTH if name == "mixture" else [name]
         project = Project.make(tmp_path_factory.mktemp("variant"), networks=networks, **changes)
-        project.run(STAGES[: STAGES.index("mixture") + 1])
+        project.run(STAGES[: STAGES.index("evaluate") + 1])
     model = project.load("model", name)
     held_out = Stream(project.root / "data/tokens/c", "test", model.tokenizer).read(40)
     return model, np.append(held_out, model.tokenizer.encode(" Ω zebra the cat"))
@@ -77,7 +77,9 @@ def test_cached_and_uncached_prediction_agree(case):
 
 def test_samples_are_real_ids_with_the_probabilities_that_scoring_gives(case):
     model, sequence = case
-    for each in sample(model, sequence[:3], Sampling(temperature=50, max_tokens=20, samples=3)):
+    for each in sample(
+        model, sequence[:3], Sampling(temperature=50, unseen=True, max_tokens=20, samples=3)
+    ):
         assert model.tokenizer.exists[each.ids].all()
         scores = model.log_probs(np.append(sequence[:3], each.ids))[2:]
         assert each.log_probs == pytest.approx(scores, abs=1e-4)
@@ -108,21 +110,10 @@ def test_fitting_finds_the_true_mixture():
 
 def test_the_mixture_is_fitted_on_valid_alone(trained, tmp_path):
     project = trained.copy(tmp_path / "copy")
-    last = project.json("data/tokens/c/_summary.json")["splits"]["test"]["parts"][0]
-    (project.root / f"data/tokens/c/part-{last:05}.parquet").unlink()
-    path = "artifacts/c/mixture.json"
-    assert project.run(["train", "mixture"]).json(path) == trained.json(path)
-
-
-def test_intervals_hold_the_truth_about_95_times_in_100(trained):
-    class Noisy:
-        tokenizer, generator = trained.load("tokenizer"), np.random.default_rng(0)
-
-        def log_probs_reusing(self, sequence, known):
-            return -self.generator.exponential(3, len(sequence) - 1)
-
-    found = [compare({"m": Noisy()}, np.full(901, 97), 900)["models"]["m"] for _ in range(100)]
-    held = sum(
-        low < np.exp(3) < high for low, high in (each["perplexity_interval"] for each in found)
+    lines = story().splitlines(keepends=True)
+    project.write(
+        "data/sources/c.txt", "".join(lines[:-3]) + "".join(lines[-3:]).upper().replace("É", "é")
     )
-    assert 87 <= held <= 99
+    path = "artifacts/c/mixture.json"
+    assert project.run().json(path)["weights"] == trained.json(path)["weights"]
+    assert project.metrics["c"]["mixture"]["test_bpb"] > trained.metrics["c"]["mixture"]["test_bpb"]

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nextgram.runtime.errors import UserError
 from nextgram.phrases import build, copying
 from nextgram.phrases.index import PhraseIndex
+from nextgram.runtime.errors import UserError
 from tests.support import NO_HELD_OUT, TO_INDEX, Project
 
 LINES = ["".join(random.Random(seed).choices("abc", k=40)) for seed in range(30)]
@@ -52,23 +52,21 @@ def test_find_agrees_with_a_plain_search(index, phrase):
 
 @given(texts.map(lambda text: text.replace("\n", "")))
 def test_spans_cover_the_copied_runs_and_name_their_lines(index, text):
-    _, spans = copying.copied_spans(index, [ids(LINES[0][:5]), ids(text)], 0)
-    assert {place for span in spans for place in range(span["start"], span["stop"])} == covered(
-        text
-    )
+    _, spans = copying.copied_spans(index, [ids(LINES[0][:5]), ids(text)], 0, 8)
+    assert {place for span in spans for place in range(span.start, span.stop)} == covered(text)
     for span in spans:
-        assert text[span["start"] : span["stop"]] in LINES[span["line"] - 1]
+        assert text[span.start : span.stop] in LINES[span.place.line - 1]
 
 
 def test_a_span_is_the_longest_match_and_may_begin_in_the_prompt(index):
-    (spans,) = copying.copied_spans(index, [ids(f"dd{LINES[7]}d")], 10)
-    assert [(span["start"], span["stop"], span["line"]) for span in spans] == [(3, 42, 8)]
+    (spans,) = copying.copied_spans(index, [ids(f"dd{LINES[7]}d")], 10, 8)
+    assert [(span.start, span.stop, span.place.line) for span in spans] == [(3, 42, 8)]
 
 
 @given(texts)
 def test_the_held_out_share(index, text):
     with mock.patch.object(copying, "BLOCK", 50):
-        (share,) = copying.copied_shares(index, [np.array(ids(f"\n{text}\n"))])
+        (share,) = copying.copied_shares(index, [np.array(ids(f"\n{text}\n"))], 8)
     assert share == pytest.approx(len(covered(text)) / max(1, len(text.replace("\n", ""))))
 
 

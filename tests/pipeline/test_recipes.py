@@ -44,7 +44,7 @@ def scores(project, model):
 
 
 def test_every_recipe_has_a_test():
-    source = (REPO / "tests/test_recipes.py").read_text("utf-8")
+    source = (REPO / "tests/pipeline/test_recipes.py").read_text("utf-8")
     assert set(RECIPES) == set(re.findall(r'follow\("([^"]+)"\)', source))
 
 

@@ -9,9 +9,9 @@ import zipfile
 
 import pytest
 
+from nextgram.project.init import init
 from nextgram.runtime.errors import UserError
 from nextgram.storage.settings import read_yaml
-from nextgram.project.init import init
 from tests.books import REPO
 from tests.support import SMALL, Project, in_checkout, story
 

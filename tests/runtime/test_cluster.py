@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 from distributed import Client
 
-from nextgram.runtime import cluster, tasks
-from nextgram.runtime.errors import UserError
 from nextgram.corpus import clean
 from nextgram.models.ngram import estimate, shards
 from nextgram.phrases import build
+from nextgram.runtime import cluster, tasks
+from nextgram.runtime.errors import UserError
 from tests.books import REPO
 from tests.support import TO_INDEX, Project, story
 
@@ -137,7 +137,7 @@ def test_no_worker_and_then_one_with_other_code(again, dask, tmp_path):
     ):
         again.run(["tokenize"])
     shutil.copytree(REPO / "nextgram", tmp_path / "old/nextgram")
-    with (tmp_path / "old/nextgram/ngram/count.py").open("a") as file:
+    with (tmp_path / "old/nextgram/models/ngram/count.py").open("a") as file:
         file.write("# another version\n")
     dask.add_workers(1, tmp_path / "old")
     with pytest.raises(UserError, match=r"worker at .* has other code"):

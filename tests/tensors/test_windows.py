@@ -37,7 +37,7 @@ def test_windows_are_those_of_a_plain_loop(tokens, length, stride):
     assert (targets - 1).tolist() == expected
     assert inputs.dtype == targets.dtype == torch.int64
     if expected:
-        assert facts["skipped"] == pytest.approx(1 - len(targets.unique()) / (tokens - 1))
+        assert facts.skipped == pytest.approx(1 - len(targets.unique()) / (tokens - 1))
 
 
 @pytest.mark.parametrize("memory", ["1GB", "1KB"])

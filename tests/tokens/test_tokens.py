@@ -9,8 +9,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from tiktoken_ext import openai_public
 
-from nextgram.runtime.errors import UserError
 from nextgram.corpus import clean, documents
+from nextgram.runtime.errors import UserError
 from nextgram.tokens.learn import byte_tokenizer, learn_bpe, learn_words
 from nextgram.tokens.published import read_published
 from nextgram.tokens.stream import Stream

@@ -11,14 +11,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from nextgram.runtime.progress import progress
 from nextgram.models.neural.params import NetworkParams
+from nextgram.runtime.progress import progress
 
 
 class Network(nn.Module, ABC):
     position: Tensor  # [length, dim]
 
-    def __init__(self, classes: int, dim: int, params: NetworkParams) -> None:
+    def __init__(self, classes: int, length: int, dim: int, params: NetworkParams) -> None:
         super().__init__()
         self.embedding_dropout = params.embedding_dropout
         self.dropout = nn.Dropout(params.dropout)

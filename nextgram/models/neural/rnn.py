@@ -21,7 +21,7 @@ CELLS = {"elman": nn.RNN, "gru": nn.GRU, "lstm": nn.LSTM}
 
 class Rnn(Network):
     def __init__(self, classes: int, length: int, dim: int, params: RnnParams) -> None:
-        super().__init__(classes, dim, params)
+        super().__init__(classes, length, dim, params)
         self.weight_dropout = params.weight_dropout
         self.cell = CELLS[params.cell](dim, params.hidden, params.layers, batch_first=True)
         self.output = nn.Linear(params.hidden, dim)

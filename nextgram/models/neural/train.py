@@ -12,14 +12,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from nextgram.storage.arrays import Array
-from nextgram.runtime.errors import UserError, note
-from nextgram.runtime.progress import progress
 from nextgram.models.neural import resume
-from nextgram.models.neural.loss import Loss
 from nextgram.models.neural.language_model import NetworkModel
+from nextgram.models.neural.loss import Loss
 from nextgram.models.neural.network import Network
 from nextgram.models.neural.params import NetworkParams, TrainParams
+from nextgram.runtime.errors import UserError, note
+from nextgram.runtime.progress import progress
+from nextgram.storage.arrays import Array
 from nextgram.tensors.embeddings import Embeddings
 from nextgram.tensors.windows import Windows
 from nextgram.tokens.tokenizer import Tokenizer

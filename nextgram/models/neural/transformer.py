@@ -75,7 +75,7 @@ class Block(nn.Module):
 
 class Transformer(Network):
     def __init__(self, classes: int, length: int, dim: int, params: TransformerParams) -> None:
-        super().__init__(classes, dim, params)
+        super().__init__(classes, length, dim, params)
         self.length = length
         self.hop = max(1, length // 2)
         self.position = nn.Parameter(torch.zeros(length, dim))

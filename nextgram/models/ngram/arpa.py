@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nextgram.storage.arrays import Array
-from nextgram.runtime.errors import UserError
-from nextgram.runtime.progress import progress
 from nextgram.models.ngram import tables
 from nextgram.models.ngram.query import NgramModel
+from nextgram.runtime.errors import UserError
+from nextgram.runtime.progress import progress
+from nextgram.storage.arrays import Array
 from nextgram.tokens.tokenizer import Tokenizer
 
 BATCH = 1 << 22  # rows whose back-off weights are looked up together
@@ -71,7 +71,7 @@ def write_arpa(model: NgramModel, path: Path) -> list[int]:
     words = pa.array([*names, "<s>", "<unk>"])
     extra = np.array([begin, unknown][: 1 + (tokenizer.unknown is None)])
     sizes = [int(tokenizer.exists.sum()) + len(extra)]
-    sizes += [entry["ngrams"] for entry in model.facts["orders"][1:]]
+    sizes += [entry.ngrams for entry in model.facts.orders[1:]]
     sizes += [0] * (model.n == 1)  # KenLM reads no file without a bigram section
 
     with path.open("wb") as file, progress(None, "Writing", total=sum(sizes)) as bar:

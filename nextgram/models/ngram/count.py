@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nextgram.storage.arrays import Array
 from nextgram.models.ngram.keys import number_runs, pack, run_starts, sort
+from nextgram.storage.arrays import Array
 
 
 class Counts(NamedTuple):

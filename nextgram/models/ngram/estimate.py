@@ -12,14 +12,13 @@ from pathlib import Path
 
 import numpy as np
 
-from nextgram.storage import artifact
-from nextgram.storage.arrays import Array, write_npy_header
-from nextgram.storage.artifact import Json
-from nextgram.runtime.tasks import Runner
 from nextgram.models.ngram import kneser_ney, shards, tables
 from nextgram.models.ngram.count import count, merge
 from nextgram.models.ngram.keys import number_runs, run_starts
 from nextgram.models.ngram.params import NgramParams
+from nextgram.runtime.tasks import Runner
+from nextgram.storage.arrays import Array, write_npy_header
+from nextgram.storage.stamps import Lineage, Stamp, write_json
 from nextgram.tokens.tokenizer import Tokenizer
 
 BLOCK = 1 << 20  # windows that one task deals out
@@ -34,7 +33,7 @@ class Job:
     eot: int
     vocabulary: int
     dtype: str
-    fingerprint: str
+    lineage: Lineage
     folder: Path
     scratch: Path
 
@@ -83,7 +82,9 @@ def _count(job: Job, work: tuple[int, list[tuple[Path, int, int]]]) -> tuple[Arr
     return np.array(tallies), tokens.astype(job.dtype), followers[tokens].astype(np.uint32)
 
 
-def _columns(tokens: list[Array], counts: Array, probability: Array, backoff: Array | None) -> Json:
+def _columns(
+    tokens: list[Array], counts: Array, probability: Array, backoff: Array | None
+) -> dict[str, Array]:
     columns = dict(zip(tables.token_columns(len(tokens)), tokens, strict=True))
     columns["count"] = counts.astype(np.int64)
     columns["log_prob"] = np.log(probability).astype(np.float32)
@@ -119,7 +120,7 @@ def _write_shard(job: Job, discounts: list[kneser_ney.Discounts], shard: int) ->
             if kept is not None:
                 columns = {name: values[kept] for name, values in columns.items()}
                 context_number[kept] = number_runs(run_starts(context[kept]))
-            tables.write(job.folder, order, shard, columns, job.fingerprint)
+            tables.write(job.folder, order, shard, columns, job.lineage)
             written.append(len(columns["count"]))
     return written
 
@@ -140,7 +141,7 @@ def _write_unigrams(
     by_id[ids] = probability
     (job.scratch / "unigrams").write_bytes(by_id.data)
     columns = _columns([ids.astype(np.int32)], counts[ids], probability, backoff)
-    tables.write(job.folder, 1, 0, columns, job.fingerprint)
+    tables.write(job.folder, 1, 0, columns, job.lineage)
     return int(np.count_nonzero(counts))
 
 
@@ -151,14 +152,14 @@ def estimate(
     folder: Path,
     scratch: Path,
     run: Runner,
-) -> Json:
+) -> tables.NgramSummary:
     """Write the tables for a sequence that comes in stretches, and return their summary."""
     job = Job(
         params,
         tokenizer.eot,
         tokenizer.size,
         np.dtype(tokenizer.dtype).str,
-        tokenizer.fingerprint,
+        tokenizer.lineage,
         folder.resolve(),
         scratch,
     )
@@ -187,16 +188,12 @@ def estimate(
     written = run(partial(_write_shard, job, discounts), range(len(firsts)), "Smoothing")
 
     rows = [unigrams, *map(sum, zip(*written, strict=True))]
-    orders: list[Json] = [{"order": k, "ngrams": number} for k, number in enumerate(rows, 1)]
+    orders = [tables.Order(order=k, ngrams=number) for k, number in enumerate(rows, 1)]
     if params.smoothing != "mle":
-        for entry, discount in zip(orders, discounts, strict=True):
-            entry.update(discounts=discount.amounts, fallback=discount.fallback)
-    summary = artifact.stamp(
-        "n-gram summary",
-        job.fingerprint,
-        **params.model_dump(),
-        orders=orders,
-        shards=firsts.tolist(),
-    )
-    artifact.write_json(folder / tables.SUMMARY, summary)
+        orders = [
+            entry.model_copy(update={"discounts": found.amounts, "fallback": found.fallback})
+            for entry, found in zip(orders, discounts, strict=True)
+        ]
+    summary = tables.NgramSummary(**params.model_dump(), orders=orders, shards=firsts.tolist())
+    write_json(folder / tables.SUMMARY, Stamp("n-gram summary", job.lineage).header(summary))
     return summary

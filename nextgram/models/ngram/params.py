@@ -8,7 +8,7 @@ from nextgram.storage.settings import Section
 
 
 class NgramParams(Section):
-    n: int = Field(ge=1, le=32, description="a whole number from 1 to 32")
+    n: int = Field(default=3, ge=1, le=32, description="a whole number from 1 to 32")
     smoothing: Literal["kneser_ney", "mle"] = Field(
         default="kneser_ney", description="kneser_ney or mle"
     )
@@ -19,9 +19,11 @@ class NgramParams(Section):
     @model_validator(mode="after")
     def _prunes_soundly(self) -> Self:
         if self.prune != sorted(self.prune):
-            raise ValueError("prune's counts must not fall from one order to the next")
+            raise ValueError(
+                "prune's counts fall.", "They must not fall from one order to the next."
+            )
         if any(self.prune) and self.smoothing == "mle":
-            raise ValueError("prune needs kneser_ney smoothing, which can back off past the gaps")
+            raise ValueError("mle cannot back off past pruned n-grams.", "prune needs kneser_ney.")
         return self
 
     def threshold(self, order: int) -> int:

@@ -12,14 +12,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nextgram.runtime import machine
-from nextgram.storage.arrays import Array
-from nextgram.runtime.errors import UserError
-from nextgram.runtime.progress import progress
-from nextgram.runtime.tasks import threaded
 from nextgram.models.interface import Model
 from nextgram.models.ngram import shards, tables
 from nextgram.models.ngram.keys import find, number_runs, pack, run_starts, sort
+from nextgram.runtime import machine
+from nextgram.runtime.errors import UserError
+from nextgram.runtime.progress import progress
+from nextgram.runtime.tasks import threaded
+from nextgram.storage.arrays import Array
 from nextgram.tokens.tokenizer import Tokenizer
 
 QUERIES = 1 << 18  # looked up at once
@@ -37,25 +37,31 @@ class Table(NamedTuple):
 class NgramModel(Model):
     def __init__(self, folder: Path, tokenizer: Tokenizer) -> None:
         self.folder, self.tokenizer = folder, tokenizer
-        self.facts = tables.summary(folder, tokenizer.fingerprint)
-        self.n: int = self.facts["n"]
-        self.smoothed: bool = self.facts["smoothing"] != "mle"
+        self.facts = tables.summary(folder, tokenizer.lineage)
+        self.n: int = self.facts.n
+        self.smoothed: bool = self.facts.smoothing != "mle"
         unigrams = self.read(1, 0)
         self.unigram = np.full(tokenizer.size, -np.inf, np.float32)
         self.unigram[unigrams["w1"]] = unigrams["log_prob"]
-        self._shard_of = shards.shard_of_token(
-            np.array(self.facts["shards"] or [0]), tokenizer.size
-        )
+        self.seen = np.zeros(tokenizer.size, bool)
+        self.seen[unigrams["w1"]] = unigrams["count"] > 0
+        self.settings = {
+            f"ngram.{key}": getattr(self.facts, key) for key in ("n", "smoothing", "prune")
+        }
+        self.summary = f"n={self.n}, {self.facts.smoothing}"
+        self._shard_of = shards.shard_of_token(np.array(self.facts.shards or [0]), tokenizer.size)
         self._recent: OrderedDict[tuple[int, int], Table] = OrderedDict()
         self._room = machine.memory() // 4
 
     def read(self, order: int, shard: int, columns: list[str] | None = None) -> dict[str, Array]:
-        return tables.read(self.folder, order, shard, self.tokenizer.fingerprint, columns)
+        return tables.read(self.folder, order, shard, self.tokenizer.lineage, columns)
 
     def checked_order(self, order: int | None) -> int:
         """The order that a user asked for, by default the highest."""
         if order is not None and not 1 <= order <= self.n:
-            raise UserError(f"There is no order {order}. Choose 1 to {self.n}, or raise ngram.n.")
+            raise UserError(
+                f"There is no order {order}.", f"Choose 1 to {self.n}, or raise ngram.n."
+            )
         return order or self.n
 
     def _load(self, order: int, shard: int) -> Table:
@@ -195,11 +201,11 @@ class NgramModel(Model):
                 for batch in np.array_split(places, -(-len(places) // (2 * QUERIES))):
                     task(loaded, batch)
 
-        every = range(len(self.facts["shards"]) if blocks else 0)
+        every = range(len(self.facts.shards) if blocks else 0)
         for _ in progress(threaded(serve, every), "Looking up", total=len(every), leave=False):
             pass
 
-    def log_probs(self, sequence: Array) -> Array:
+    def _log_probs(self, sequence: Array) -> Array:
         if self.n == 1:
             return self.unigram[sequence[1:]]
         padding = np.full(self.n - 2, self.tokenizer.eot)  # fills the first window

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from nextgram.storage import artifact
+from nextgram.storage import parquet
 from nextgram.storage.arrays import Array, to_arrow, to_numpy
-from nextgram.storage.artifact import Json
+from nextgram.storage.stamps import Lineage, Record, Stamp, read_json
 
 SUMMARY = "_summary.json"
 
@@ -16,12 +16,31 @@ def token_columns(order: int) -> list[str]:
     return [f"w{place}" for place in range(1, order + 1)]
 
 
-def summary(folder: Path, fingerprint: str) -> Json:
-    return artifact.read_json(folder / SUMMARY, "n-gram summary", fingerprint)
+class Order(Record):
+    """One order's size, and the discounts if its smoothing has any."""
+
+    order: int
+    ngrams: int
+    discounts: tuple[float, ...] | None = None
+    fallback: bool | None = None
+
+
+class NgramSummary(Record):
+    """The settings and sizes of a model's tables."""
+
+    n: int
+    smoothing: str
+    prune: list[int]
+    orders: list[Order]
+    shards: list[int]  # the first pivot of each
+
+
+def summary(folder: Path, lineage: Lineage) -> NgramSummary:
+    return read_json(folder / SUMMARY, Stamp("n-gram summary", lineage), NgramSummary)
 
 
 def write(
-    folder: Path, order: int, shard: int, columns: dict[str, Array], fingerprint: str
+    folder: Path, order: int, shard: int, columns: dict[str, Array], lineage: Lineage
 ) -> None:
     # Grouping each column's bytes by significance lets the quick LZ4 do nearly as well as zstd.
     # Back-off weights repeat whole, so they are left as they are.
@@ -29,10 +48,10 @@ def write(
         pa.field(name, pa.from_numpy_dtype(values.dtype), nullable=False)
         for name, values in columns.items()
     )
-    artifact.write_table(
-        artifact.part(folder / str(order), shard),
+    parquet.write_table(
+        parquet.part(folder / str(order), shard),
         pa.Table.from_arrays([to_arrow(values) for values in columns.values()], schema=schema),
-        artifact.stamp(f"{order}-gram", fingerprint),
+        Stamp(f"{order}-gram", lineage),
         compression="lz4",
         use_dictionary=False,
         use_byte_stream_split=[name for name in columns if name != "log_backoff"],
@@ -42,13 +61,13 @@ def write(
 
 
 def read(
-    folder: Path, order: int, shard: int, fingerprint: str, columns: Sequence[str] | None = None
+    folder: Path, order: int, shard: int, lineage: Lineage, columns: Sequence[str] | None = None
 ) -> dict[str, Array]:
-    path = artifact.part(folder / str(order), shard)
-    table, _ = artifact.read_table(path, f"{order}-gram", fingerprint, columns)
+    path = parquet.part(folder / str(order), shard)
+    table = parquet.read_table(path, Stamp(f"{order}-gram", lineage), columns)
     return {name: to_numpy(table[name]) for name in table.column_names}
 
 
-def shards_of(order: int, facts: Json) -> range:
+def shards_of(order: int, facts: NgramSummary) -> range:
     """Unigrams have no context to shard by."""
-    return range(len(facts["shards"]) if order > 1 else 1)
+    return range(len(facts.shards) if order > 1 else 1)

@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 import torch
 
-from nextgram.runtime.errors import UserError
 from nextgram.models.neural import resume
 from nextgram.models.neural.transformer import Attention
+from nextgram.runtime.errors import UserError
 from nextgram.tokens.stream import Stream
 from tests.support import BOTH, NO_HELD_OUT, STAGES, story
 
@@ -126,7 +126,7 @@ def test_a_budget_in_epochs_and_no_valid_split(make):
     ).run()
     curve = pd.read_csv(project.root / "artifacts/c/models/rnn/loss.csv")
     assert curve.step.iloc[-1] == 2 * np.ceil(project.metrics["c"]["windows"] / 500)
-    assert set(project.metrics["c"]["mixture"]) == {"distinct", "copied"}
+    assert set(project.metrics["c"]["mixture"]) == {"distinct", "copied", "unseen_words"}
 
 
 def test_a_diverging_loss_stops_with_a_message(make):
@@ -138,4 +138,4 @@ def test_a_diverging_loss_stops_with_a_message(make):
 def test_an_absent_device_is_named(make, monkeypatch, device):
     monkeypatch.setattr(f"torch.{device}.is_available", lambda: False)
     with pytest.raises(UserError, match=f"train.device is {device}.*Set it to cpu"):
-        make(networks=["rnn"], train={"device": device}).run(["fetch"])
+        make(networks=["rnn"], train={"device": device}).run(["check"])

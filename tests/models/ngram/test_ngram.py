@@ -12,11 +12,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nextgram.runtime.tasks import run_here
 from nextgram.models.ngram import estimate, keys, shards
 from nextgram.models.ngram.arpa import word
-from nextgram.models.ngram.query import NgramModel
 from nextgram.models.ngram.params import NgramParams
+from nextgram.models.ngram.query import NgramModel
+from nextgram.runtime.tasks import run_here
 from nextgram.tokens.stream import Stream
 from nextgram.tokens.tokenizer import ByteTokenizer
 from tests.support import NO_HELD_OUT, STAGES, TO_INDEX, need, story
@@ -94,7 +94,7 @@ def test_probabilities_are_those_of_the_definition(documents, held_out, n, optio
     held_out = [*held_out, documents[0][:6]]
     with tempfile.TemporaryDirectory() as folder:
         model = build(documents, params, folder)
-        discounts = [entry.get("discounts") for entry in model.facts["orders"]]
+        discounts = [entry.discounts for entry in model.facts.orders]
         expected = [
             naive_probability(
                 counts, params, discounts, padded[max(0, end + 1 - n) : end], padded[end]

@@ -1,0 +1,38 @@
+"""Settings of sampling."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from nextgram.storage.settings import Section, Seed, Switch
+
+Temperature = Annotated[float, Field(ge=0, le=1000, description="a number from 0 to 1000")]
+TopP = Annotated[float | None, Field(gt=0, le=1, description="a number above 0 up to 1, or null")]
+Samples = Annotated[int, Field(ge=1, le=1000, description="a whole number from 1 to 1000")]
+
+
+class Sampling(Section):
+    """How to draw text. Left as it is, it draws the tokens of train by the model's own odds."""
+
+    temperature: Temperature = 1.0
+    top_k: int | None = Field(default=None, ge=1, description="a whole number, 1 or more, or null")
+    top_p: TopP = None
+    unseen: Switch = False
+    max_tokens: int = Field(
+        default=60, ge=1, le=10_000, description="a whole number from 1 to 10000"
+    )
+    samples: Samples = 1
+    seed: Seed = 123
+
+
+class GenerateParams(Sampling):
+    """The `generate` section of params.yaml. Its defaults make for readable samples."""
+
+    prompts: list[Annotated[str, Field(max_length=100_000)]] | None = Field(
+        default=None,
+        min_length=1,
+        description="null, or a list of texts of up to 100000 characters, with numbers in quotes",
+    )
+    temperature: Temperature = 0.8
+    top_p: TopP = 0.8
+    samples: Samples = 3

@@ -1,0 +1,87 @@
+"""Prompts: openings of the corpus's held-out text, and remarks on those that a user gives."""
+
+import re
+from statistics import median_low
+from typing import NamedTuple
+
+from nextgram.corpus.text import CleanText
+from nextgram.runtime.errors import note
+from nextgram.storage.layout import HELD_OUT
+from nextgram.tokens.tokenizer import UNKNOWN, Tokenizer
+
+OPENINGS = 3
+WORDS = 4  # in an opening, at most
+CHARACTERS = 6  # in the opening of a text without spaces, at most
+LONGEST = 60  # characters; words longer than this are a script without spaces
+SHOWN = 240  # characters of how the author went on
+SEARCHED = 100_000  # characters of a long document in which to look for openings
+
+# Where a passage may begin inside a document, from the best kind of place to the worst.
+STARTS = (
+    re.compile(r"\A|(?<=\n\n)(?=\S)"),
+    re.compile(r"\A|(?<=\n)(?=\S)"),
+    re.compile(r"\A|(?<=\n)(?=\S)|(?<=[.!?] )(?=\S)|(?<=[。！？])(?=\w)"),
+)
+
+
+class Prompt(NamedTuple):
+    """The start of a text, and how its author went on, if that is known."""
+
+    text: str
+    author: str | None = None
+
+
+def _passages(documents: list[str]) -> list[str]:
+    """The documents, or their paragraphs, lines or sentences if they are too few to choose from."""
+    passages = documents
+    for starts in STARTS:
+        if len(passages) >= OPENINGS:
+            break
+        passages = [
+            document[start.start() : start.start() + 2 * SHOWN]
+            for document in documents
+            for start in starts.finditer(document, 0, SEARCHED)
+        ]
+    return passages
+
+
+def _opening(passage: str, whole_words: bool) -> Prompt:
+    """Cut a passage after its first few words, leaving at least half of them to the author."""
+    word_ends = [word.end() for word in re.finditer(r"\S+", passage[: 2 * SHOWN])]
+    taken = min(WORDS, len(word_ends) // 2)
+    cut = word_ends[taken - 1] if taken else 0
+    if not whole_words and (not taken or cut > LONGEST):  # a name, or a script without spaces
+        cut = min(CHARACTERS, len(passage) // 3)
+    rest = passage[cut:]
+    return Prompt(passage[:cut], rest if len(rest) <= SHOWN else f"{rest[:SHOWN].rstrip()}…")
+
+
+def held_out_prompts(text: CleanText, tokenizer: Tokenizer) -> list[Prompt]:
+    """Openings from valid, or else from test. With neither, a sample starts from nothing."""
+    parts = (part for split in HELD_OUT for part in text.read_split(split, ["text", "first"]))
+    rows = next(parts, None)
+    if rows is None:
+        return [Prompt("")]
+    passages = _passages(rows.filter(rows["first"])["text"].to_pylist())
+    # The longer half, which leaves out headings and one-word replies.
+    usual_length = median_low(map(len, passages))
+    passages = [passage for passage in passages if len(passage) >= usual_length]
+    spread = [passages[len(passages) * number // OPENINGS] for number in range(OPENINGS)]
+    openings = [_opening(passage, tokenizer.unknown is not None) for passage in spread]
+    return list({opening.text: opening for opening in openings}.values())
+
+
+def note_unknown_words(tokenizer: Tokenizer, prompt: str) -> None:
+    """Tell the user which of a prompt's words the vocabulary lacks."""
+    if words := tokenizer.unknown_words(tokenizer.clean(prompt)):
+        note(f"Not in the vocabulary, and read as {UNKNOWN}: {', '.join(map(repr, words))}.")
+
+
+def note_prompt(tokenizer: Tokenizer, prompt: str) -> None:
+    """Tell the user of anything in a prompt that the model will read in an odd way."""
+    note_unknown_words(tokenizer, prompt)
+    if prompt.endswith(" ") and tokenizer.pattern:
+        note(
+            f"The prompt ends with a space, which {tokenizer.name} mostly makes part of the next "
+            "word. Leave it off for likelier text."
+        )

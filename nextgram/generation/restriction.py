@@ -1,0 +1,58 @@
+"""Which tokens a sample may take next: those of the training text, and only whole characters.
+
+A model gives some probability to every token of its tokenizer, since held-out text may hold any of
+them. But of the 50,000 that a short story never uses, it knows nothing, and in a sample they are
+noise. And a token may be only a part of a character: "猫" is the bytes e7 8c ab. Once a character
+has begun, the next token must go on with it.
+"""
+
+import codecs
+
+import numpy as np
+
+from nextgram.storage.arrays import Array
+from nextgram.tokens.tokenizer import Tokenizer
+
+
+def unfinished_character(text: bytes) -> bytes | None:
+    """The bytes at the end that only begin a character. None if the text can never be UTF-8."""
+    try:
+        _, decoded = codecs.utf_8_decode(text, "strict", False)
+    except UnicodeDecodeError:
+        return None
+    return text[decoded:]
+
+
+class Restriction:
+    """The tokens that `seen` marks, each where it keeps the text valid UTF-8."""
+
+    def __init__(self, tokenizer: Tokenizer, seen: Array) -> None:
+        self._tokens = {i: tokenizer.tokens[i] or b"" for i in np.flatnonzero(seen).tolist()}
+        # In UTF-8, every byte of a character but its first lies between 0x80 and 0xbf.
+        self._endings = {i: token for i, token in self._tokens.items() if 0x80 <= token[0] <= 0xBF}
+        self._allowed: dict[bytes, Array] = {}
+
+    def allowed(self, unfinished: bytes) -> Array:
+        """The ids, in order, that may follow a text which ends with these bytes of a character."""
+        if unfinished not in self._allowed:
+            tokens = self._endings if unfinished else self._tokens
+            fit = [i for i in tokens if unfinished_character(unfinished + tokens[i]) is not None]
+            self._allowed[unfinished] = np.array(fit, np.intp)
+        return self._allowed[unfinished]
+
+    def after(self, unfinished: bytes, token: int) -> bytes:
+        """What is left unfinished once an allowed token has been added."""
+        return unfinished_character(unfinished + self._tokens[token]) or b""
+
+
+class NoRestriction(Restriction):
+    """Every token anywhere: the distribution that is scored, as it is."""
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._every = np.arange(tokenizer.size)
+
+    def allowed(self, unfinished: bytes) -> Array:
+        return self._every
+
+    def after(self, unfinished: bytes, token: int) -> bytes:
+        return b""

@@ -1,0 +1,65 @@
+"""The first stage. It refuses bad settings before DVC removes any output, and records the code."""
+
+from pathlib import Path
+
+from nextgram.params import Params, read_params
+from nextgram.project.code_hash import code_hash
+from nextgram.project.pipeline import read_pipeline
+from nextgram.runtime import machine
+from nextgram.runtime.errors import UserError, note
+from nextgram.storage.disk import edit_mark, write_text
+from nextgram.storage.layout import CHECKED, PARAMS
+from nextgram.storage.settings import editing_yaml, flatten, read_yaml
+from nextgram.storage.stamps import write_json
+
+CHECKED_PARAMS = CHECKED / "params.json"
+
+
+def _add_listed_defaults(root: Path, params: Params) -> None:
+    """DVC stops at a section or key that dvc.yaml lists and params.yaml lacks. Write those in."""
+    listed = {key for stage in read_pipeline(root).values() for key in stage.params}
+    values, defaults = read_yaml(root / PARAMS), params.tree()
+    present = {*values, *flatten(values)}
+    known = {*defaults, *flatten(defaults)}
+    if missing := sorted((listed | set(params.networks)) & known - present):
+        with editing_yaml(root / PARAMS) as content:
+            for section, _, key in (name.partition(".") for name in missing):
+                if not content.get(section):
+                    content[section] = defaults[section]
+                elif key:
+                    content[section][key] = defaults[section][key]
+        note(f"Added to params.yaml, with the defaults: {', '.join(missing)}.")
+
+
+def _check_machine(params: Params) -> None:
+    machine.memory()
+    machine.workers()
+    if params.networks and params.train.device != "cpu":
+        from nextgram.models.neural.train import set_up
+
+        set_up(params.train)
+
+
+def check(root: Path) -> None:
+    """Write each stage's code hash and the checked params. Every other stage depends on those."""
+    _add_listed_defaults(root, read_params(root / PARAMS))
+    before = edit_mark(root / PARAMS)
+    params = read_params(root / PARAMS)
+    for name, corpus in params.corpora.items():
+        if not (root / corpus.source).exists():
+            raise UserError(
+                f"corpora.{name}.source is {corpus.source}, which does not exist.",
+                f"Mend the path, get the text with `dvc pull`, or run `nextgram add {name} PATH`.",
+            )
+    _check_machine(params)
+
+    stages = [path.stem for path in root.glob("stages/[!_]*.py") if path.stem != "check"]
+    hashes = {stage: code_hash(stage, root) for stage in stages}
+    for stage, digest in hashes.items():
+        write_text(root / CHECKED / stage, f"{digest}\n")
+    write_json(root / CHECKED_PARAMS, params.tree())
+    for leftover in set((root / CHECKED).iterdir()) - {root / CHECKED_PARAMS}:
+        if leftover.name not in hashes:
+            leftover.unlink()
+    if edit_mark(root / PARAMS) != before:
+        raise UserError("params.yaml was edited while it was checked.", "Run `dvc repro` again.")

@@ -1,0 +1,33 @@
+"""What dvc.yaml says of each stage."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from nextgram.storage.settings import read_yaml
+
+
+class StageEntry(NamedTuple):
+    """One stage's params and outputs."""
+
+    params: list[str]
+    outs: list[str]
+
+
+def _names(entries: list[object], values: Mapping[str, str]) -> list[str]:
+    """An entry is a name, or a mapping from one name to its options."""
+    names = [str(next(iter(each)) if isinstance(each, dict) else each) for each in entries]
+    for variable, value in values.items():
+        names = [name.replace(f"${{{variable}}}", value) for name in names]
+    return names
+
+
+def read_pipeline(root: Path, corpus: str = "", network: str = "") -> dict[str, StageEntry]:
+    """Each stage's entry, as it reads for one corpus and one network."""
+    values = {"key": corpus, "item.corpus": corpus, "item.model": network}
+    entries = {}
+    for name, stage in read_yaml(root / "dvc.yaml")["stages"].items():
+        stage = stage.get("do", stage)
+        outs = [out for kind in ("outs", "plots", "metrics") for out in stage.get(kind, [])]
+        entries[name] = StageEntry(_names(stage.get("params", []), values), _names(outs, values))
+    return entries

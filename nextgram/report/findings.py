@@ -1,0 +1,41 @@
+"""What the stages have found out about one corpus, read back for the report."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from nextgram.evaluation.held_out import Evaluation
+from nextgram.storage.layout import Corpus
+from nextgram.storage.results import read_result
+from nextgram.tensors.params import WindowFacts
+from nextgram.tokens.tokenizer import read_lineage
+from nextgram.views.network import NetworkView
+from nextgram.views.ngrams import NgramOverview
+from nextgram.views.showcase import Showcase
+from nextgram.views.statistics import Statistics
+
+
+@dataclass(frozen=True)
+class Findings:
+    """Each stage's result. All are of one text, split and tokenizer."""
+
+    statistics: Statistics
+    windows: WindowFacts  # of train
+    ngrams: NgramOverview
+    networks: dict[str, NetworkView]
+    evaluation: Evaluation
+    showcase: Showcase
+
+    @classmethod
+    def read(cls, corpus: Corpus) -> Self:
+        """Read the files under artifacts/results."""
+        lineage = read_lineage(corpus.tokenizer)
+        evaluation = read_result(corpus, "evaluate", lineage, Evaluation)
+        networks = [name for name in evaluation.mixture.models if name != "ngram"]
+        return cls(
+            read_result(corpus, "statistics", lineage, Statistics),
+            read_result(corpus, "windows", lineage, WindowFacts),
+            read_result(corpus, "ngrams", lineage, NgramOverview),
+            {name: read_result(corpus, f"score-{name}", lineage, NetworkView) for name in networks},
+            evaluation,
+            read_result(corpus, "generate", lineage, Showcase),
+        )

@@ -1,0 +1,63 @@
+"""Stamped Parquet files, and tables that come in many parts."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from nextgram.storage.disk import reading
+from nextgram.storage.stamps import KEY, R, Record, Stamp, read_json
+
+ROW_GROUP = 1 << 20
+# A table's summary is a part without rows, so that any Parquet reader takes the folder whole.
+SUMMARY = "_summary.parquet"
+SUMMARY_OF_0_1_0 = "_summary.json"
+
+
+def part(folder: Path, number: int) -> Path:
+    """The path of one part of a table."""
+    return folder / f"part-{number:05}.parquet"
+
+
+def write_table(
+    path: Path, table: pa.Table, stamp: Stamp, facts: Record | None = None, **options: Any
+) -> None:
+    """Write a table with its stamp. `options` go to Arrow's writer."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    header = json.dumps(stamp.header(facts), sort_keys=True)
+    # Parquet's bytes follow the chunks of the input, so give it one.
+    table = table.combine_chunks().replace_schema_metadata({KEY: header})
+    pq.write_table(table, path, row_group_size=ROW_GROUP, **{"compression": "zstd", **options})
+
+
+def _header(path: Path, file: pq.ParquetFile, stamp: Stamp) -> dict[str, Any]:
+    return stamp.check(path, json.loads((file.metadata.metadata or {}).get(KEY.encode(), "null")))
+
+
+def read_table(path: Path, stamp: Stamp, columns: Sequence[str] | None = None) -> pa.Table:
+    """A file's rows, if it bears the stamp."""
+    with reading(path), pq.ParquetFile(path) as file:
+        _header(path, file, stamp)
+        return file.read(columns, use_threads=False)
+
+
+def read_facts(path: Path, stamp: Stamp, shape: type[R]) -> R:
+    """What stands beside a file's stamp, without reading its rows."""
+    with reading(path), pq.ParquetFile(path) as file:
+        return shape.model_validate(_header(path, file, stamp))
+
+
+def write_summary(folder: Path, schema: pa.Schema, stamp: Stamp, summary: Record) -> None:
+    """Say what the parts in `folder` hold."""
+    empty = pa.Table.from_batches([], schema)
+    write_table(folder / SUMMARY, empty, stamp, summary, use_dictionary=False)
+
+
+def read_summary(folder: Path, stamp: Stamp, shape: type[R]) -> R:
+    """What `write_summary` wrote."""
+    if (folder / SUMMARY_OF_0_1_0).exists() and not (folder / SUMMARY).exists():
+        return read_json(folder / SUMMARY_OF_0_1_0, stamp, shape)
+    return read_facts(folder / SUMMARY, stamp, shape)

@@ -1,0 +1,84 @@
+"""The stamp on every artifact, which keeps those of different runs from being used together.
+
+A stamp holds the artifact's kind, its format version and its lineage: the text, the split and the
+tokenizer that it came from. A reader states the stamp that it expects, and any other is refused.
+"""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+from nextgram.runtime.errors import UserError
+from nextgram.storage.disk import ArtifactError, reading, write_text
+
+FORMAT = 1
+KEY = "nextgram"  # of the stamp in a Parquet, safetensors or .pt file
+
+
+class Record(BaseModel):
+    """A typed value that goes to and from JSON."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+R = TypeVar("R", bound=Record)
+
+
+class Lineage(Record):
+    """Fingerprints of what an artifact came from. Those of release 0.1.0 name the tokenizer alone.
+
+    The cleaned text itself comes before any tokenizer, and names none.
+    """
+
+    text: str | None = None
+    split: str | None = None
+    tokenizer: str | None = None
+
+    def with_tokenizer(self, fingerprint: str | None) -> "Lineage":
+        """The lineage of the same text and split under another tokenizer, or under none."""
+        return Lineage(text=self.text, split=self.split, tokenizer=fingerprint)
+
+
+@dataclass(frozen=True)
+class Stamp:
+    """What to write on an artifact, or to expect of one. A reader's lineage of None admits any."""
+
+    kind: str
+    lineage: Lineage | None
+
+    def header(self, facts: Record | None = None) -> dict[str, Any]:
+        """The stamp as it is stored, with the facts that go beside it."""
+        assert self.lineage is not None
+        header = {"kind": self.kind, "format": FORMAT, **self.lineage.model_dump()}
+        return header | (facts.model_dump(mode="json") if facts else {})
+
+    def check(self, path: Path, header: object) -> dict[str, Any]:
+        """Give back the header that `path` holds, if it bears this stamp."""
+        if not isinstance(header, dict) or header.get("kind") != self.kind:
+            raise ArtifactError(f"{path} is not a nextgram {self.kind} file.")
+        if header.get("format") != FORMAT:
+            raise UserError(
+                f"{path} has format {header.get('format')}, and this nextgram reads {FORMAT}.",
+                "Upgrade nextgram, or run `dvc repro` to build it again.",
+            )
+        for part, expected in self.lineage or ():
+            if header.get(part) != expected:
+                raise ArtifactError(
+                    f"{path} was made with another {part} than the artifacts that it is used with "
+                    f"({header.get(part) or 'not recorded'}, against {expected or 'not recorded'})."
+                )
+        return header
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    """Write strict JSON, as UTF-8. An artifact's content is `stamp.header(facts)`."""
+    write_text(path, json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def read_json(path: Path, stamp: Stamp, shape: type[R]) -> R:
+    """The facts in a stamped JSON file."""
+    with reading(path):
+        return shape.model_validate(stamp.check(path, json.loads(path.read_bytes())))

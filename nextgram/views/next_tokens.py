@@ -1,0 +1,52 @@
+"""The likeliest tokens after a prompt."""
+
+import numpy as np
+
+from nextgram.generation.params import Sampling
+from nextgram.generation.sampler import distribution, restriction_for
+from nextgram.models.interface import Model
+from nextgram.models.ngram.query import NgramModel
+from nextgram.storage.stamps import Record
+
+
+class Candidate(Record):
+    """One token that may come next."""
+
+    token: str
+    id: int
+    probability: float
+    seen: bool  # in train
+    order: int | None = None  # for the n-gram model: of the longest n-gram in train that ends so
+    count: int | None = None  # of that n-gram
+
+
+class NextTokens(Record):
+    """The top of a next-token distribution."""
+
+    candidates: list[Candidate]
+    unseen: float  # the probability of all tokens that train lacks, listed or not
+
+
+def next_tokens(model: Model, prompt: str, params: Sampling, limit: int) -> NextTokens:
+    """The chances that sampling with `params` gives the first token after the prompt."""
+    tokenizer = model.tokenizer
+    context = tokenizer.context(prompt)
+    log_probs, _ = model.predict(context[None])  # [1, ids]
+    allowed = restriction_for(model, params.unseen).allowed(b"")
+    chances = np.zeros(tokenizer.size)
+    chances[allowed] = distribution(log_probs[0, allowed], params)
+    likeliest = np.argsort(-chances, kind="stable")[: min(limit, np.count_nonzero(chances))]
+    evidence = model.explain(context) if isinstance(model, NgramModel) else None
+
+    candidates = [
+        Candidate(
+            token=tokenizer.label(token),
+            id=token,
+            probability=float(chances[token]),
+            seen=bool(model.seen[token]),
+            order=int(evidence[0][token]) if evidence else None,
+            count=int(evidence[1][token]) if evidence else None,
+        )
+        for token in likeliest.tolist()
+    ]
+    return NextTokens(candidates=candidates, unseen=float(chances[~model.seen].sum()))

@@ -1,0 +1,98 @@
+"""Where a phrase stands in the training text."""
+
+from itertools import product
+
+import numpy as np
+
+from nextgram.phrases.index import PhraseIndex, Place
+from nextgram.runtime.errors import UserError
+from nextgram.storage.stamps import Record
+from nextgram.tokens.tokenizer import CORPUS_UNKNOWN
+from nextgram.views.tokens import phrase_forms
+
+AROUND = 8  # tokens shown on each side of a phrase
+# What a keyboard types, and the ways in which books print it.
+LOOK_ALIKES = (("'", "’"), ('"', "“", "”"), ("--", "—", "–"), ("...", "…"))
+
+
+class Occurrence(Place):
+    """One place, with the words around it."""
+
+    position: int  # in the training sequence
+    text: str
+    match: tuple[int, int]  # where in `text` the phrase begins and ends
+
+
+class Occurrences(Record):
+    """How often a phrase occurs, and its first places."""
+
+    count: int
+    ids: list[list[int]]  # the forms that were looked for
+    places: list[Occurrence]
+    spelling: str | None  # if it never occurs: a spelling of it that does
+
+
+def _occurrence(index: PhraseIndex, position: int, length: int) -> Occurrence:
+    start = max(0, position - AROUND)
+    ids, at = index.tokens()[start : position + length + AROUND], position - start
+    ends = np.flatnonzero(ids == index.tokenizer.eot)  # show nothing of other documents
+    first = max(ends[ends < at], default=-1) + 1
+    stop = min(ends[ends > at], default=len(ids))
+    pieces, at = index.tokenizer.spell(ids[first:stop].tolist()), at - first
+    before = "".join(pieces[:at]).lstrip("\ufffd")  # less a character that was cut in two
+    match = "".join(pieces[at : at + length])
+    after = "".join(pieces[at + length :]).rstrip("\ufffd")
+    return Occurrence(
+        **index.place(position).model_dump(),
+        position=position,
+        text=before + match + after,
+        match=(len(before), len(before) + len(match)),
+    )
+
+
+def _other_spellings(phrase: str) -> list[str]:
+    """The phrase with other quotes, dashes and dots, and in other letter case."""
+    spellings = [phrase]
+    for group in LOOK_ALIKES:
+        swaps = [(old, new) for old, new in product(group, group) if old in phrase and old != new]
+        spellings += [each.replace(old, new) for each in spellings for old, new in swaps]
+    spellings += [each.replace('"', "“", 1).replace('"', "”") for each in spellings]
+    cases = (str, str.lower, str.capitalize, str.title, str.upper)
+    return list(dict.fromkeys(case(each) for case in cases for each in spellings))[1:]
+
+
+def _spelling_that_occurs(index: PhraseIndex, phrase: str) -> str | None:
+    tokenizer = index.tokenizer
+    for spelling in _other_spellings(phrase):
+        if tokenizer.unknown_words(tokenizer.clean(spelling)):
+            continue
+        if any(index.find(ids, 1)[0] for ids in phrase_forms(tokenizer, spelling)):
+            return spelling
+    return None
+
+
+def occurrences(index: PhraseIndex, phrase: str, limit: int) -> Occurrences:
+    """Count a phrase of whole tokens, with and without a space before it."""
+    tokenizer = index.tokenizer
+    forms = phrase_forms(tokenizer, phrase)
+    count, found = 0, []
+    if unknown := tokenizer.unknown_words(tokenizer.clean(phrase)):
+        # Rare words were indexed as the unknown word, so the index cannot deny this one.
+        merged = tokenizer.settings.get("vocab.min_count") != 1
+        if merged and index.find(tokenizer.encode(CORPUS_UNKNOWN), 1)[0]:
+            raise UserError(
+                f"{unknown[0]!r} is not in the vocabulary, and the index cannot tell rare words "
+                "apart.",
+                "Set vocab.min_count to 1 and run `dvc repro` to search for them.",
+            )
+    else:
+        for ids in forms:
+            times, positions = index.find(ids, limit)
+            count += times
+            found += [(position, len(ids)) for position in positions]
+    return Occurrences(
+        count=count,
+        ids=forms,
+        places=[_occurrence(index, *each) for each in sorted(found)[:limit]],
+        spelling=None if count else _spelling_that_occurs(index, phrase),
+    )

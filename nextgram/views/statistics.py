@@ -1,0 +1,105 @@
+"""Facts about a corpus's tokens, small enough for a page."""
+
+from pathlib import Path
+
+import numpy as np
+
+from nextgram.corpus.text import CleanText
+from nextgram.evaluation.scores import scores
+from nextgram.models.ngram.estimate import estimate
+from nextgram.models.ngram.params import NgramParams
+from nextgram.models.ngram.query import NgramModel
+from nextgram.phrases.copying import copied_shares, shortest_span
+from nextgram.phrases.index import PhraseIndex
+from nextgram.runtime.tasks import run_here
+from nextgram.storage.arrays import Array
+from nextgram.storage.layout import HELD_OUT, SPLITS, Corpus
+from nextgram.storage.stamps import Record
+from nextgram.tokens.stream import Stream, TokenCount
+from nextgram.tokens.tokenizer import Tokenizer
+from nextgram.tokens.vocab import by_count, read_counts
+from nextgram.views.tokens import TokenList, token_list
+
+PASSAGE = 160  # tokens
+TRIAL_TOKENS = 500_000  # of train and of held-out text, for comparing orders
+ORDERS = 5  # compared
+
+
+class RankedToken(Record):
+    """A point on the plot of Zipf's law."""
+
+    rank: int
+    count: int
+    token: str
+
+
+class OrderTrial(Record):
+    """The held-out perplexity of a Kneser-Ney model of each order."""
+
+    split: str
+    cap: int | None  # how many tokens of each split were used, if not all
+    perplexity: dict[int, float]
+
+
+class Statistics(Record):
+    """A corpus in numbers."""
+
+    tokenizer_name: str
+    splits: dict[str, TokenCount]
+    dropped: dict[str, int]
+    shortest_span: int  # tokens that a run needs to count as copied
+    copied: dict[str, float]  # the share of each held-out split that stands in train too
+    vocabulary: int
+    seen: int
+    seen_once: int
+    zipf: list[RankedToken]
+    passage: TokenList  # the opening of train
+    by_order: OrderTrial | None
+
+
+def _zipf(counts: Array, tokenizer: Tokenizer) -> list[RankedToken]:
+    ranked = by_count(counts)
+    ranks = np.unique(np.geomspace(1, len(ranked), 120).round().astype(int))
+    return [
+        RankedToken(rank=rank, count=int(counts[token]), token=tokenizer.label(token))
+        for rank, token in zip(ranks.tolist(), ranked[ranks - 1].tolist(), strict=True)
+    ]
+
+
+def _order_trial(train: Stream, held_out: Stream, scratch: Path) -> OrderTrial:
+    tokenizer = train.tokenizer
+    sequence, trial = train.read(TRIAL_TOKENS), held_out.read(TRIAL_TOKENS)
+    whole = len(sequence) == train.length and len(trial) == held_out.length
+    sequence[-1] = tokenizer.eot
+    perplexity = {}
+    for order in range(1, ORDERS + 1):
+        folder = scratch / f"order-{order}"
+        estimate([sequence], tokenizer, NgramParams(n=order), folder, scratch, run_here)
+        log_probs = NgramModel(folder, tokenizer).log_probs(trial)
+        found = scores(log_probs, trial, held_out.size, tokenizer).perplexity
+        assert found is not None  # Kneser-Ney rules out no token
+        perplexity[order] = found
+    cap = None if whole else TRIAL_TOKENS
+    return OrderTrial(split=held_out.split, cap=cap, perplexity=perplexity)
+
+
+def statistics(corpus: Corpus, tokenizer: Tokenizer, scratch: Path) -> Statistics:
+    """Count a corpus's tokens, look for leaks into its held-out text, and try each order."""
+    streams = {split: Stream(corpus.tokens, split, tokenizer) for split in SPLITS}
+    held_out = [streams[split] for split in HELD_OUT if streams[split].length > 1]
+    counts, index = read_counts(corpus.vocab, tokenizer), PhraseIndex(corpus.index, tokenizer)
+    span = shortest_span(index)
+    shares = copied_shares(index, [each.read() for each in held_out], span)
+    return Statistics(
+        tokenizer_name=tokenizer.name,
+        splits={split: stream.count for split, stream in streams.items()},
+        dropped=CleanText(corpus.text, tokenizer.lineage).summary.dropped,
+        shortest_span=span,
+        copied={each.split: share for each, share in zip(held_out, shares, strict=True)},
+        vocabulary=int(np.count_nonzero(tokenizer.exists)),
+        seen=int(np.count_nonzero(counts)),
+        seen_once=int(np.count_nonzero(counts == 1)),
+        zipf=_zipf(counts, tokenizer),
+        passage=token_list(tokenizer, streams["train"].read(PASSAGE + 2)[1:-1].tolist()),
+        by_order=_order_trial(streams["train"], held_out[0], scratch) if held_out else None,
+    )
