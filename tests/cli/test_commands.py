@@ -130,7 +130,7 @@ def test_commands_work_from_any_folder_and_ngram_work_loads_nothing_heavy(traine
 @pytest.mark.parametrize(
     ("command", "words"),
     [
-        (["next", "a"], ["dvc repro ngrams@c"]),
+        (["next", "a"], ["ngrams is missing", "`dvc repro`"]),
         (["next", "a", "--corpus", "d"], ["'d' is not a corpus", "Allowed: c"]),
         (["next", "a", "--model", "rnn"], ["`networks` in params.yaml"]),
         (["neighbors", "a"], ["Only networks learn embeddings"]),
