@@ -1,5 +1,6 @@
 # Change a value and run `dvc repro`, or try one with `dvc exp run -S ngram.n=4`.
 # Every setting is described in docs/params.md of nextgram's repository.
+# Put no comment or blank line on or right after a list: `-S` would then write invalid YAML.
 
 corpora:  # the first is the commands' default; add your own with `nextgram add NAME PATH_OR_URL`
   frankenstein:
@@ -28,8 +29,9 @@ vocab:
 
 ngram:
   n: 3  # predict from the last n - 1 tokens
+  # [0, 0, 1] drops n-grams of order 3 and up that occur once
+  prune: []
   smoothing: kneser_ney  # kneser_ney | mle
-  prune: []  # [0, 0, 1] drops n-grams of order 3 and up that occur once
 
 windows:
   length: 64  # tokens in each training window
@@ -39,10 +41,8 @@ embed:
   dim: 128  # numbers in each token's and each position's vector
   seed: 123  # for their random start
 
-networks:  # [] gives a quick run with the n-gram model alone
-  - rnn
-  - transformer
-
+# [] gives a quick run with the n-gram model alone
+networks: [rnn, transformer]
 train:
   device: cpu  # cpu | cuda | mps
   threads: 2  # a param, because the last bits of the weights depend on it
@@ -86,6 +86,7 @@ mixture:
   cache: 500  # how many recent tokens it remembers; 0 for none
 
 generate:
+  # null takes openings from the held-out text; or a list such as [I had always, ""]
   prompts: null
   temperature: 0.8  # 0 takes the likeliest token; above 1 favours rare ones
   top_k: null  # draw only from the k likeliest tokens
