@@ -5,13 +5,15 @@ import sys
 from contextlib import AbstractContextManager
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 from nextgram.cli import options as o
 from nextgram.cli import projects
+from nextgram.cli.add import add
+from nextgram.cli.reading import with_reading_options
 from nextgram.runtime.errors import explain_uncaught_errors
 
 if TYPE_CHECKING:
@@ -96,24 +98,22 @@ def next_token(
 
 
 @app.command()
+@with_reading_options(without=("document", "join_lines", "shuffle", "own_split"))
 def score(
     file: Annotated[Path, Argument(help="A file or a folder.")],
     corpus: o.CorpusName = None,
     model: o.ModelName = "ngram",
     per_token: Annotated[bool, Option("--per-token", help="Show each token's surprise.")] = False,
-    field: o.Field = None,
-    encoding: o.Encoding = None,
-    file_format: o.Format = None,
-    quotes: o.Quotes = None,
     rev: o.Rev = None,
     as_json: o.AsJson = False,
+    *,
+    reading: dict[str, Any],
 ) -> None:
     """Score new text, read as the corpus was. Reading options default to the corpus's."""
     from nextgram.cli import predict
 
-    settings = o.given(field=field, encoding=encoding, format=file_format, quotes=quotes)
-    with o.settings_as_options(), _opened(rev, corpus) as subject:
-        predict.score(subject, model, file, settings, per_token).print(as_json)
+    with _opened(rev, corpus) as subject:
+        predict.score(subject, model, file, reading, per_token).print(as_json)
 
 
 @app.command()
@@ -245,7 +245,7 @@ def compare(
     compare.compare(Run(), corpus, model, wanted, all_commits).print(as_json)
 
 
-app.command()(projects.add)
+app.command()(add)
 app.command()(projects.init)
 
 

@@ -26,28 +26,6 @@ AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Limit = Annotated[int, Option("--limit", "-n", min=1, help="How many to list.")]
 Force = Annotated[bool, Option("--force", help="Replace a file that is there.")]
 
-Document = Annotated[
-    str | None,
-    Option(
-        help="What one document is: line, paragraph or file.",
-        show_default="paragraph; a row in a table",
-    ),
-]
-Field = Annotated[
-    str | None, Option(help="A table's column or key with the text.", show_default="text")
-]
-Encoding = Annotated[str | None, Option(help="Such as windows-1252.", show_default="utf-8")]
-Format = Annotated[
-    str | None,
-    Option("--format", help="text, jsonl, csv or parquet.", show_default="by the file's ending"),
-]
-
-
-Quotes = Annotated[bool | None, Option(help="Whether a CSV or TSV file quotes its cells.")]
-OwnSplit = Annotated[
-    bool | None, Option(help="Whether to keep the split of a folder with train and test files.")
-]
-
 
 @contextmanager
 def settings_as_options() -> Iterator[None]:

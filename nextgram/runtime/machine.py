@@ -72,9 +72,9 @@ def workspace() -> Path:
 
 
 @contextmanager
-def scratch(name: str) -> Iterator[Path]:
+def scratch(name: str, root: Path = Path()) -> Iterator[Path]:
     """An empty folder on the project's disk. Its fixed name clears what a killed run left."""
-    folder = SCRATCH.resolve() / name
+    folder = (root / SCRATCH).resolve() / name
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     try:

@@ -1,0 +1,23 @@
+"""add: the command that makes a corpus of a user's text."""
+
+from typing import Annotated, Any
+
+from typer import Argument
+
+from nextgram.cli.reading import with_reading_options
+
+
+@with_reading_options()
+def add(
+    name: Annotated[str, Argument(help="Letters, digits, _ and -.")],
+    source: Annotated[str, Argument(metavar="PATH_OR_URL")],
+    *,
+    reading: dict[str, Any],
+) -> None:
+    """Register your own text as a corpus. It stays out of git."""
+    from nextgram.project.add import add
+    from nextgram.project.root import find_root
+    from nextgram.runtime.errors import note
+
+    add(find_root(), name, source, reading)
+    note("Next: dvc repro")
