@@ -1,3 +1,5 @@
+"""`python -m nextgram`."""
+
 from nextgram.cli.main import main
 
 main()

@@ -13,7 +13,7 @@ from nextgram.report.page import render
 from nextgram.runtime import machine
 from nextgram.runtime.errors import note
 from nextgram.storage.disk import write_text
-from nextgram.storage.layout import METRICS, REPORT, REPORTED_PARAMS, Corpus
+from nextgram.storage.layout import METRICS, REPORT, REPORTED_LINEAGE, REPORTED_PARAMS, Corpus
 from nextgram.storage.stamps import write_json
 
 
@@ -23,6 +23,7 @@ def main(params: Params) -> None:
     write_json(METRICS, {name: corpus_metrics(each) for name, each in found.items()})
     write_text(REPORT, render(found, params))
     write_json(REPORTED_PARAMS, params.tree())
+    write_json(REPORTED_LINEAGE, {name: each.lineage.model_dump() for name, each in found.items()})
 
     if machine.workspace().resolve() == Path.cwd().resolve():
         note(f"Open {REPORT} in a browser, or run `nextgram report`.")

@@ -2,7 +2,7 @@
 
 import contextlib
 import hashlib
-import importlib
+import importlib.util
 import json
 import os
 import random
@@ -47,6 +47,11 @@ def need(present, reason):
     """Skip without something extra, except in CI, where nothing may be missing."""
     if not present:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+def need_module(name):
+    need(importlib.util.find_spec(name), f'needs the {name} package: pip install ".[peers]"')
+    return importlib.import_module(name)
 
 
 def in_checkout(*arguments):
@@ -145,12 +150,19 @@ class Project:
         shutil.copytree(self.root, root)
         return Project(root)
 
-    def say(self, *arguments):
-        """What a command prints."""
+    def invoke(self, *arguments):
         with contextlib.chdir(self.root):
             done = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
         assert done.exit_code == 0, done.output
-        return done.stdout
+        return done
+
+    def say(self, *arguments):
+        """What a command prints."""
+        return self.invoke(*arguments).stdout
+
+    def remarks(self, *arguments):
+        """What a command prints on standard error."""
+        return self.invoke(*arguments).stderr
 
     def ask(self, *arguments):
         return json.loads(self.say(*arguments, "--json"))

@@ -5,7 +5,7 @@ Probabilities are natural logarithms, over every id of the tokenizer.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -46,8 +46,8 @@ class Model(ABC):
     def next_token(self, contexts: Sequence[Ids] | Array) -> Array:
         """Next-token probabilities `[batch, ids]`, for contexts of any lengths."""
         remedy = "Give a list of contexts, such as [model.tokenizer.context(text)]."
-        if isinstance(contexts, str):
-            raise UserError("The contexts are a text, not ids.", remedy)
+        if isinstance(contexts, str) or not isinstance(contexts, Iterable):
+            raise UserError(f"{contexts!r:.60} is not a list of contexts.", remedy)
         rows = [self.predict(self._checked(context, remedy)[None])[0][0] for context in contexts]
         return np.exp(np.array(rows, np.float64))
 

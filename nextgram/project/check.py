@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from nextgram.params import Params, read_params
-from nextgram.project.code_hash import code_hash
+from nextgram.project.code_hash import code_hashes
 from nextgram.project.pipeline import read_pipeline
 from nextgram.runtime import machine
 from nextgram.runtime.errors import UserError, note
@@ -54,7 +54,7 @@ def check(root: Path) -> None:
     _check_machine(params)
 
     stages = [path.stem for path in root.glob("stages/[!_]*.py") if path.stem != "check"]
-    hashes = {stage: code_hash(stage, root) for stage in stages}
+    hashes = code_hashes(stages, root)
     for stage, digest in hashes.items():
         write_text(root / CHECKED / stage, f"{digest}\n")
     write_json(root / CHECKED_PARAMS, params.tree())

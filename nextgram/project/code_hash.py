@@ -6,15 +6,15 @@ The hash is of the syntax tree, so comments, docstrings and layout do not count.
 import ast
 import hashlib
 import re
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 LIBRARY = Path(__file__).resolve().parent.parent
 # These can stop a stage or slow it, but cannot change what it writes.
 SHAPES_NO_BYTES = ("nextgram.runtime", "nextgram.project", "stages._run")
 # This imports the sections of all stages. A stage reaches its own by other imports.
-PARAMS_TREE = LIBRARY / "params.py"
+PARAMS_TREE = "nextgram.params"
 NAMED_CLASS = re.compile(r"([\w.]+):\w+")  # as the registry of networks names them
 
 
@@ -46,13 +46,6 @@ def _imports(tree: ast.Module, package: str) -> Iterator[str]:
                 yield named[1]
 
 
-@cache
-def _read(path: Path, package: str, _content: bytes) -> tuple[str, frozenset[str]]:
-    """A file's syntax, and the modules that it may use."""
-    tree = ast.parse(_content, path)
-    return _spell(tree), frozenset(() if path == PARAMS_TREE else _imports(tree, package))
-
-
 def _file_of(module: str, root: Path) -> Path | None:
     """The source of a module of the library or of the project. None for all others."""
     top = LIBRARY.parent if module.partition(".")[0] == "nextgram" else root
@@ -61,27 +54,41 @@ def _file_of(module: str, root: Path) -> Path | None:
     return next((path for path in candidates if path.is_file()), None)
 
 
-def stage_code(stage: str, root: Path) -> dict[str, str]:
-    """The syntax of each module that can shape a stage's outputs, and any templates beside them."""
-    code: dict[str, str] = {}
-    waiting = {f"stages.{stage}"}
-    while waiting:
-        module = waiting.pop()
-        if module in code or module.startswith(SHAPES_NO_BYTES):
-            continue
-        if path := _file_of(module, root):
-            parent = module.rpartition(".")[0]
-            package = module if path.name == "__init__.py" else parent
-            code[module], used = _read(path, package, path.read_bytes())
-            waiting |= {*used, parent} - {""}  # a package's __init__.py runs too
-            for template in path.parent.glob("templates/[!.]*"):
-                code[f"{package}/{template.name}"] = template.read_text("utf-8")
-    return code
+class _Module(NamedTuple):
+    digest: str  # of its syntax, and of any templates beside it
+    uses: set[str]
 
 
-def code_hash(stage: str, root: Path) -> str:
-    """A hash that changes whenever the code that shapes a stage's outputs does."""
-    return hashlib.sha256(ascii(sorted(stage_code(stage, root).items())).encode()).hexdigest()
+def _read(module: str, root: Path) -> _Module | None:
+    """None for a name that is not code of ours which can shape an output."""
+    path = _file_of(module, root)
+    if path is None or module.startswith(SHAPES_NO_BYTES):
+        return None
+    tree, parent = ast.parse(path.read_bytes(), path), module.rpartition(".")[0]
+    digest = hashlib.sha256(_spell(tree).encode())
+    for template in sorted(path.parent.glob("templates/[!.]*")):
+        digest.update(template.read_bytes())
+    package = module if path.name == "__init__.py" else parent
+    uses = set() if module == PARAMS_TREE else set(_imports(tree, package))
+    return _Module(digest.hexdigest(), {*uses, parent} - {""})  # its package's __init__ runs too
+
+
+def code_hashes(stages: Iterable[str], root: Path) -> dict[str, str]:
+    """For each stage, a hash that changes whenever the code that shapes its outputs does."""
+    modules: dict[str, _Module | None] = {}
+    hashes = {}
+    for stage in stages:
+        reached: dict[str, str] = {}
+        waiting = {f"stages.{stage}"}
+        while waiting:
+            name = waiting.pop()
+            if name not in modules:
+                modules[name] = _read(name, root)
+            if name not in reached and (module := modules[name]):
+                reached[name] = module.digest
+                waiting |= module.uses
+        hashes[stage] = hashlib.sha256(repr(sorted(reached.items())).encode()).hexdigest()
+    return hashes
 
 
 def last_edit(root: Path) -> float:

@@ -3,12 +3,13 @@
 import json
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from nextgram.corpus.text import CleanText, TextSummary
+from nextgram.corpus.text import CleanText
 from nextgram.project.run import COPIES, Run
 from nextgram.runtime.errors import UserError
 from nextgram.storage.disk import ArtifactError, content_hash, edit_mark, replacing
-from nextgram.storage.layout import REPORTED_PARAMS, Corpus
+from nextgram.storage.layout import REPORTED_LINEAGE, REPORTED_PARAMS, Corpus
 from nextgram.storage.settings import Settings, flatten
 from nextgram.storage.stamps import Lineage
 from nextgram.tokens.tokenizer import Tokenizer
@@ -36,22 +37,23 @@ def _changed_settings(built: Settings, wanted: Settings) -> list[str]:
     ]
 
 
-def _cleaned(corpus: Corpus) -> tuple[TextSummary, Lineage] | None:
+def _cleaned(corpus: Corpus) -> CleanText | None:
     """None where only the models are at hand, as after a `dvc pull` of those alone."""
-    try:
+    with suppress(UserError):
         text = CleanText(corpus.text)
-        return text.summary, text.lineage
-    except UserError:
-        return None
+        if text.summary:
+            return text
+    return None
 
 
-def _changed_source(run: Run, corpus: Corpus, summary: TextSummary) -> list[str]:
-    name = run.params.corpora[corpus.name].source
-    source = run.root / name
-    if run.rev is not None or not summary.source_hash or not source.exists():
-        return []
-    if remembered_hash(run.root, source) != summary.source_hash:
-        return [f"the text in {name} has changed"]
+def _changed_text(run: Run, name: str, text: CleanText, lineage: Lineage) -> list[str]:
+    """How a corpus's text differs from the one that artifacts of this lineage came from."""
+    source, cleaned_from = run.params.corpora[name].source, text.summary.source_hash
+    at_hand = run.rev is None and (run.root / source).exists()
+    if at_hand and cleaned_from and remembered_hash(run.root, run.root / source) != cleaned_from:
+        return [f"the text in {source} has changed"]
+    if text.lineage != lineage.with_tokenizer(None):
+        return [f"{name} has been cleaned or split anew"]
     return []
 
 
@@ -80,27 +82,32 @@ def staleness(run: Run, corpus: Corpus, tokenizer: Tokenizer | None, built: Sett
     changes: list[str] = []
     if tokenizer:
         built = tokenizer.settings | built
-    if cleaned := _cleaned(corpus):
-        summary, lineage = cleaned
-        built = summary.settings | built
-        changes += _changed_source(run, corpus, summary)
-        if tokenizer and lineage != tokenizer.lineage.with_tokenizer(None):
-            changes.append("the cleaned text or its split is another")
+    if text := _cleaned(corpus):
+        built = text.summary.settings | built
+        changes = _changed_text(run, corpus.name, text, (tokenizer or text).lineage)
     return _verdict(run, _changed_settings(built, wanted) + changes)
+
+
+def _report_record(run: Run, path: Path) -> dict[str, Any]:
+    """What a report says that it was made from. Those of release 0.1.0 say nothing."""
+    try:
+        return json.loads(run.locate(path.as_posix()).read_bytes())
+    except UserError:
+        return {}
 
 
 def reported_settings(run: Run) -> Settings | None:
     """The params that a run's report and metrics were made with. None if it has no record."""
-    try:
-        return flatten(json.loads(run.locate(REPORTED_PARAMS.as_posix()).read_bytes()))
-    except UserError:
-        return None
+    return flatten(_report_record(run, REPORTED_PARAMS)) or None
 
 
 def report_staleness(run: Run) -> str | None:
     """What has changed since the report was made, or None if nothing has."""
     changes = _changed_settings(reported_settings(run) or {}, run.params.settings())
-    for corpus in map(run.corpus, run.params.corpora):
-        if run.rev is None and (cleaned := _cleaned(corpus)):
-            changes += _changed_source(run, corpus, cleaned[0])
+    lineages = _report_record(run, REPORTED_LINEAGE) if run.rev is None else {}
+    if lineages and list(lineages) != list(run.params.corpora):
+        changes.append(f"its corpora are {', '.join(lineages)}")
+    for name in run.params.corpora:
+        if name in lineages and (text := _cleaned(run.corpus(name))):
+            changes += _changed_text(run, name, text, Lineage(**lineages[name]))
     return _verdict(run, changes)

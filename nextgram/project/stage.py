@@ -12,7 +12,7 @@ from functools import wraps
 from pathlib import Path
 
 from nextgram.params import Params, read_params
-from nextgram.project.code_hash import code_hash, last_edit
+from nextgram.project.code_hash import code_hashes, last_edit
 from nextgram.project.pipeline import StageEntry, read_pipeline
 from nextgram.runtime.errors import UserError, note
 from nextgram.storage.disk import edit_mark
@@ -50,7 +50,7 @@ def _require_same_params(name: str, arguments: dict[str, str], before: Params) -
 def _require_same_code(name: str) -> None:
     record = CHECKED / name
     edited = record.exists() and last_edit(ROOT) > record.stat().st_mtime
-    if edited and record.read_text("ascii").strip() != code_hash(name, ROOT):
+    if edited and record.read_text("ascii").strip() != code_hashes([name], ROOT)[name]:
         raise UserError(f"The code of the {name} stage has changed since the check stage.", AGAIN)
 
 

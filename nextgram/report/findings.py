@@ -6,6 +6,7 @@ from typing import Self
 from nextgram.evaluation.held_out import Evaluation
 from nextgram.storage.layout import Corpus
 from nextgram.storage.results import read_result
+from nextgram.storage.stamps import Lineage
 from nextgram.tensors.params import WindowFacts
 from nextgram.tokens.tokenizer import read_lineage
 from nextgram.views.network import NetworkView
@@ -18,6 +19,7 @@ from nextgram.views.statistics import Statistics
 class Findings:
     """Each stage's result. All are of one text, split and tokenizer."""
 
+    lineage: Lineage
     statistics: Statistics
     windows: WindowFacts  # of train
     ngrams: NgramOverview
@@ -32,6 +34,7 @@ class Findings:
         evaluation = read_result(corpus, "evaluate", lineage, Evaluation)
         networks = [name for name in evaluation.mixture.models if name != "ngram"]
         return cls(
+            lineage,
             read_result(corpus, "statistics", lineage, Statistics),
             read_result(corpus, "windows", lineage, WindowFacts),
             read_result(corpus, "ngrams", lineage, NgramOverview),

@@ -16,7 +16,7 @@ IDS, CHANCES = [3, 255, 256, 700], np.array([0.1, 0.4, 0.2, 0.3])
 class Fixed:
     """The same distribution after every context, spread over several of the sampler's blocks."""
 
-    tokenizer = SimpleNamespace(eot=0)
+    tokenizer = SimpleNamespace(eot=0, size=701)
 
     def predict(self, contexts, state=None):
         scores = np.full((len(contexts), 701), -np.inf, np.float32)
@@ -26,7 +26,7 @@ class Fixed:
 
 @pytest.mark.parametrize("temperature", [0.5, 1, 2])
 def test_sampled_frequencies_fit_the_distribution(temperature):
-    params = Sampling(temperature=temperature, max_tokens=500, samples=20)
+    params = Sampling(temperature=temperature, max_tokens=500, samples=20, unseen=True)
     counts = Counter(token for each in sample(Fixed(), np.array([0]), params) for token in each.ids)
     expected = CHANCES ** (1 / temperature)
     assert set(counts) == set(IDS)
@@ -40,7 +40,9 @@ def test_samples_of_a_real_model_fit_what_it_scores(make, temperature):
     scores = [model.log_probs(np.append(context, i))[-1] for i in range(model.tokenizer.size)]
     expected = np.exp(np.array(scores, float) / temperature)
     expected *= 1000 / expected.sum()
-    made = sample(model, context, Sampling(temperature=temperature, max_tokens=1, samples=1000))
+    made = sample(
+        model, context, Sampling(temperature=temperature, max_tokens=1, samples=1000, unseen=True)
+    )
     counts = np.bincount([each.ids[0] for each in made], minlength=len(expected))
     bins = np.unique(
         np.where(expected > 20, np.arange(len(expected)), expected.argmax()), return_inverse=True

@@ -38,9 +38,10 @@ def ids(text):
     return [256 if char == "\n" else ord(char) for char in text]
 
 
-def covered(text):
-    runs = (s for s in range(len(text) - 7) if any(text[s : s + 8] in line for line in LINES))
-    return {place for start in runs for place in range(start, start + 8)}
+def covered(text, span=8):
+    starts = range(len(text) - span + 1)
+    runs = (s for s in starts if any(text[s : s + span] in line for line in LINES))
+    return {place for start in runs for place in range(start, start + span)}
 
 
 @given(excerpts | texts)
@@ -63,11 +64,11 @@ def test_a_span_is_the_longest_match_and_may_begin_in_the_prompt(index):
     assert [(span.start, span.stop, span.place.line) for span in spans] == [(3, 42, 8)]
 
 
-@given(texts)
-def test_the_held_out_share(index, text):
+@given(texts, st.integers(2, 33))
+def test_the_held_out_share(index, text, span):
     with mock.patch.object(copying, "BLOCK", 50):
-        (share,) = copying.copied_shares(index, [np.array(ids(f"\n{text}\n"))], 8)
-    assert share == pytest.approx(len(covered(text)) / max(1, len(text.replace("\n", ""))))
+        (share,) = copying.copied_shares(index, [np.array(ids(f"\n{text}\n"))], span)
+    assert share == pytest.approx(len(covered(text, span)) / max(1, len(text.replace("\n", ""))))
 
 
 def test_a_leak_shows_in_the_metrics(make):

@@ -11,7 +11,7 @@ import torch
 
 from nextgram.runtime.errors import UserError, explain
 from tests.books import REPO
-from tests.support import STAGES, Project, need, one_message
+from tests.support import PIPELINE, Project, need, one_message
 
 READERS = {
     "tokenizer.parquet": ["tokens", "a"],
@@ -56,7 +56,7 @@ def other(tmp_path_factory):
 def test_another_tokenizers_artifact_is_refused_by_name(trained, other, tmp_path, name):
     project = trained.copy(tmp_path / "copy")
     project.write(f"artifacts/c/{name}", (other.root / "artifacts/c" / name).read_bytes())
-    with pytest.raises(UserError, match=r"made with tokenizer byte-\w+, but .* is bpe-"):
+    with pytest.raises(UserError, match=r"another tokenizer .*byte-\w+, against bpe-"):
         project.say(*READERS[name])
 
 
@@ -75,19 +75,21 @@ def test_no_artifact_holds_a_path_or_is_private(trained):
         ).stat().st_mode & 0o100666
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "stage", ["clean", "tokenize", "ngrams", "index", "windows", "embed", "train"]
 )
 def test_a_full_disk_gets_one_message(trained, tmp_path, stage):
     """A limit on file size makes writes fail part of the way through, as a full disk does."""
     need(os.name == "posix", "needs ulimit")
-    command = f"ulimit -f 1; python -B -m stages.{stage} c {'rnn' * (stage == 'train')}"
+    command = f"ulimit -f 1; python -B -m stages.{stage} c {'rnn' if stage == 'train' else ''}"
     done = trained.copy(tmp_path / "copy").shell(
         "bash", "-c", command, check=False, PYTHONPATH=str(REPO)
     )
-    one_message(done, "The disk is full", "dvc checkout")
+    one_message(done, "The disk is full")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["endless.txt.gz", "endless.jsonl.gz", "endless.csv.gz"])
 def test_an_endless_line_is_refused_under_a_memory_cap(make, name):
     need(sys.platform == "linux", "needs Linux's limit on allocated memory")
@@ -105,7 +107,7 @@ def test_torch_out_of_memory_gets_a_message():
     assert explain(RuntimeError("a bug")) is None
 
 
-@pytest.mark.parametrize("stage", STAGES)
+@pytest.mark.parametrize("stage", PIPELINE)
 def test_an_interpreter_without_the_dependencies(make, stage):
     done = make().shell(
         sys.executable, "-S", "-m", f"stages.{stage}", "c", check=False, PYTHONPATH=str(REPO)
@@ -139,6 +141,7 @@ if first_time:
 """
 
 
+@pytest.mark.slow
 def test_kill_9_in_every_stage_ends_with_the_bytes_of_an_unbroken_run(make, other, tmp_path):
     need(sys.platform == "linux", "needs Linux's process groups")
     project = make(with_git=True, networks=["rnn"])
@@ -146,10 +149,10 @@ def test_kill_9_in_every_stage_ends_with_the_bytes_of_an_unbroken_run(make, othe
     (tools / "python").write_text(KILLER.format(python=sys.executable, marks=tools))
     (tools / "python").chmod(0o755)
     path = f"{tools}{os.pathsep}{os.environ['PATH']}"
-    for _ in STAGES:
+    for _ in PIPELINE:
         done = project.shell("dvc", "repro", check=False, PATH=path, SHELL="/bin/sh")
         assert done.returncode == -9, done.stderr
-    assert {mark.suffix[1:] for mark in tools.glob("stages.*")} == set(STAGES)
+    assert {mark.suffix[1:] for mark in tools.glob("stages.*")} == set(PIPELINE)
     project.dvc("repro")
     assert project.digests() == other.digests()
     assert [path for path in (project.root / "data/scratch").rglob("*") if path.is_file()] == []

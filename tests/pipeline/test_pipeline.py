@@ -1,62 +1,26 @@
 """The pipeline as DVC runs it."""
 
-import ast
 import json
+import os
 import re
+import shutil
+import sys
 
 import pytest
 
+from nextgram.runtime.errors import UserError
+from nextgram.storage.layout import REPORT
 from nextgram.storage.settings import read_yaml
+from nextgram.views.text import figure
 from tests.books import REPO
-from tests.support import BOTH, PIPELINE, Project, in_checkout, story
+from tests.support import BOTH, Project, in_checkout, need, one_message
 
-pytestmark = pytest.mark.xdist_group("pipeline")
-
-
-def imports(path):
-    for node in ast.walk(ast.parse(path.read_bytes())):
-        if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            yield from (node.module, *(f"{node.module}.{alias.name}" for alias in node.names))
-
-
-def code_of(path, found):
-    found.add(path)
-    for module in imports(path):
-        file = REPO / f"{module.replace('.', '/')}.py"
-        # The check of all params can stop a stage, and can never change what it writes.
-        if file.is_file() and file not in found and module != "nextgram.params":
-            code_of(file, found)
-    return found
-
-
-@pytest.mark.parametrize("name", PIPELINE)
-def test_a_stage_depends_on_the_code_that_it_imports(name):
-    stage = PIPELINE[name].get("do", PIPELINE[name])
-    assert re.fullmatch(
-        rf"python -m stages\.{name}( \$\{{(key|item\.corpus|item\.model)\}})*", stage["cmd"]
-    )
-    paths = [REPO / dep for dep in stage["deps"] if dep.startswith(("nextgram", "stages"))]
-    listed = {
-        file for path in paths for file in (path.glob("[!_]*.py") if path.is_dir() else [path])
-    }
-    imported = code_of(REPO / f"stages/{name}.py", set())
-    assert imported - listed == set()
-    whole = {"base", "tokens"}
-    if name in ("mixture", "evaluate", "generate", "probe", "describe"):
-        whole |= {"ngram", "networks", "tensors", "phrases"}
-    assert {file.parent.name for file in listed - imported} <= whole
-
-
-def test_every_stage_file_is_a_stage_and_packages_import_nothing():
-    assert {path.stem for path in (REPO / "stages").glob("[!_]*.py")} == set(PIPELINE)
-    packages = [*(REPO / "nextgram").rglob("__init__.py"), REPO / "stages/__init__.py"]
-    assert [module for path in packages for module in imports(path)] == []
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("pipeline")]
 
 
 def ran(output):
-    return set(re.findall(r"Running stage '([^']+)'", output))
+    """The stages that ran, less the check, which in a project from `init` always does."""
+    return set(re.findall(r"Running stage '([^']+)'", output)) - {"check"}
 
 
 @pytest.fixture(scope="module")
@@ -81,7 +45,7 @@ def test_a_second_repro_runs_nothing_and_git_stays_clean(built):
 
 def test_quickstart_ends_with_samples_scores_and_paths(built):
     score = built.metrics["c"]["rnn"]["test_perplexity"]
-    assert re.search(rf"rnn +{score:.1f} +[\d.]+ +the cat", built.said)
+    assert re.search(rf"rnn +{figure(score)} +[\d.]+ +the cat", built.said)
     assert "artifacts/report/index.html" in built.said
 
 
@@ -115,16 +79,17 @@ def test_another_clone_gives_the_same_bytes_whatever_the_machine_settings(built,
     assert bytes(ids).decode() == "“é”"
 
 
-READERS = {"mixture@c", "evaluate@c", "generate@c", "probe@c", "report"}
+READERS = {"evaluate@c", "generate@c", "report"}
+RNN, TRANSFORMER = ({f"train@c-{name}", f"score@c-{name}"} for name in BOTH)
 
 
 @pytest.mark.parametrize(
     ("change", "stages"),
     [
         ({"generate": {"temperature": 1.5}}, {"generate@c", "report"}),
-        ({"ngram": {"n": 4}}, {"ngrams@c", "describe@c", *READERS}),
-        ({"windows": {"stride": 3}}, {"windows@c", "train@c-rnn", "train@c-transformer", *READERS}),
-        ({"rnn": {"hidden": 8}}, {"train@c-rnn", *READERS}),
+        ({"ngram": {"n": 4}}, {"ngrams@c", *READERS}),
+        ({"windows": {"stride": 3}}, {"windows@c", *RNN, *TRANSFORMER, *READERS}),
+        ({"rnn": {"hidden": 8}}, {*RNN, *READERS}),
     ],
     ids=["temperature", "n", "stride", "rnn"],
 )
@@ -132,10 +97,65 @@ def test_a_change_reruns_only_what_it_affects(project, change, stages):
     assert ran(project.set(**change).dvc("repro")) == stages
 
 
-def test_editing_the_sampler_retrains_nothing(project):
-    with (project.root / "nextgram/sampler.py").open("a") as file:
-        file.write("# edited\n")
-    assert ran(project.dvc("repro")) == {"generate@c"}
+def append(path, text):
+    with path.open("a", encoding="utf-8") as file:
+        file.write(text)
+
+
+def test_a_change_to_the_installed_library_reruns_what_it_shapes(project, tmp_path):
+    shutil.copytree(REPO / "nextgram", library := tmp_path / "installed/nextgram")
+    append(library / "tokens/tokenizer.py", "# A remark.\n")
+    assert ran(project.dvc("repro", PYTHONPATH=str(library.parent))) == set()
+    append(library / "generation/sampler.py", "BLOCK = 2\n")
+    assert ran(project.dvc("repro", PYTHONPATH=str(library.parent))) == {"generate@c", "report"}
+
+
+def test_in_a_checkout_an_experiment_runs_and_records_the_code_that_it_was_given(project):
+    shutil.copytree(REPO / "nextgram", project.root / "nextgram")
+    shutil.copy(REPO / "dvc.yaml", project.root)
+    project.commit()
+    sampler = project.root / "nextgram/generation/sampler.py"
+    append(sampler, "def draw(weights, generator):\n    return int(weights.argmax())\n")
+    project.dvc("exp", "run", "--queue", "--name", "queued")
+    said = project.shell("dvc", "exp", "run", "--temp", "--name", "temporary")
+    project.shell("git", "checkout", sampler)
+    project.dvc("exp", "run", "--run-all")
+
+    assert ran(said.stdout) == {"generate@c", "report"}
+    assert "`nextgram report --rev temporary`" in said.stderr
+    page = project.ask("report", "--rev", "temporary", "--no-browser")["file"]
+    assert project.root.joinpath(page).read_bytes() != project.root.joinpath(REPORT).read_bytes()
+    (greedy,) = project.ask("generate", "the cat", "--temperature", 0)
+    assert project.ask("show", "samples")[0]["text"] != greedy["text"]
+    for name in ("queued", "temporary"):
+        assert project.ask("show", "samples", "--rev", name)[0]["text"] == greedy["text"]
+
+
+def test_a_bad_param_fails_before_any_output_is_removed(project, built):
+    done = project.set(generate={"temperature": "0,5"}).shell(
+        "dvc", "repro", "generate@c", check=False
+    )
+    assert "generate.temperature is '0,5'" in done.stderr
+    assert project.digests() == built.digests()
+
+
+def test_an_experiment_that_stopped_early_is_refused_with_the_command_that_mends_it(make):
+    project = make(with_git=True)
+    project.dvc("repro")
+    project.commit()
+    project.dvc("exp", "run", "--temp", "--name", "part", "-S", "split.test=0.5", "ngrams@c")
+    project.dvc("exp", "run", "--temp", "--name", "none", "-S", "clean.lowercase=true", "fetch@c")
+    with pytest.raises(UserError, match=r"In none: .*left over.*clean\.lowercase was false"):
+        project.say("tokens", "Hello", "--rev", "none")
+    with pytest.raises(UserError, match=r"In part: .*index.* another split") as caught:
+        project.say("find", "cat", "--rev", "part")
+    (command,) = re.findall("`(.+?)`", caught.value.remedy)
+    project.shell("bash", "-c", command)
+    assert (
+        0
+        < project.ask("find", "cat", "--rev", "part")["count"]
+        < project.ask("find", "cat")["count"]
+    )
 
 
 def test_push_and_pull_restore_everything(project, tmp_path):
@@ -154,11 +174,15 @@ def test_the_loss_curves_are_dvc_plots(built):
     assert not shown.get("errors")
 
 
-def test_a_failed_stage_leaves_earlier_results_recoverable(project, built):
-    project.write("data/sources/c.txt", story().encode("cp1252"))
-    done = project.shell("dvc", "repro", check=False)
-    assert done.returncode
-    assert "c.txt, line 2" in done.stderr
-    assert "Traceback" not in done.stderr
+def test_after_a_full_disk_the_advised_checkout_restores_the_earlier_results(
+    project, built, tmp_path
+):
+    need(sys.platform == "linux", "needs ulimit")
+    small_disk = '[ "$2" = stages.ngrams ] && ulimit -f 8'
+    (tmp_path / "python").write_text(f'#!/bin/bash\n{small_disk}\nexec {sys.executable} "$@"\n')
+    (tmp_path / "python").chmod(0o755)
+    tools = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "SHELL": "/bin/sh"}
+    done = project.set(ngram={"n": 4}).shell("dvc", "repro", check=False, **tools)
+    one_message(done, "The disk is full", "`dvc checkout`")
     project.dvc("checkout")
     assert project.digests() == built.digests()

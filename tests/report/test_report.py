@@ -3,10 +3,10 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from nextgram.evaluation.ranking import rank
+from nextgram.views.text import figure
 from tests.support import BOTH, need
 
-pytestmark = pytest.mark.xdist_group("browser")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("browser")]
 
 MARKUP = '</pre></svg><script>document.title="x"</script><img src=x onerror=alert(1)> $a_b$ {{7*7}}'
 SCRIPTS = {
@@ -60,7 +60,7 @@ def test_the_report_opens_with_the_answer_and_has_every_part(show, trained):
         name: trained.metrics["c"][name]["test_perplexity"] for name in ("ngram", *BOTH, "mixture")
     }
     assert page.locator(".answer td.model").all_inner_texts() == sorted(scores, key=scores.get)
-    assert f"{min(scores.values()):.1f}" in page.locator(".answer").inner_text()
+    assert figure(min(scores.values())) in page.locator(".answer").inner_text()
     others = {
         "What the models write",
         "Temperature",
@@ -75,11 +75,11 @@ def test_the_report_opens_with_the_answer_and_has_every_part(show, trained):
 
 
 def test_without_networks_their_parts_are_left_out(show, make):
-    page = show(project := make(ngram={"n": 6}).run())
+    page = show(project := make(ngram={"n": 5}).run())
     assert not parts(page) & NETWORK_PARTS
     assert page.locator(".sample mark").count() > 0
-    by_order = project.json("artifacts/results/c/describe.json")["by_order"]["perplexity"]
-    assert by_order["6"] == pytest.approx(
+    by_order = project.json("artifacts/results/c/statistics.json")["by_order"]["perplexity"]
+    assert by_order["5"] == pytest.approx(
         project.metrics["c"]["ngram"]["valid_perplexity"], abs=1e-4
     )
 
@@ -97,18 +97,3 @@ def test_any_script_goes_through_every_stage_and_stays_text(show, make, name):
     page = show(project.run())
     assert page.locator(".sample b").first.inner_text() == prompt
     assert page.title() == "nextgram report"
-
-
-@pytest.mark.parametrize(
-    ("interval", "headline"),
-    [
-        ([0.7, 0.9], "The RNN is best."),
-        ([0.7, 1.05], "The RNN leads, but is too close to the n-gram model to call."),
-    ],
-)
-def test_the_verdict_claims_no_more_than_the_interval_allows(interval, headline):
-    models = {"ngram": {"perplexity": 100}, "rnn": {"perplexity": 80}}
-    scored = {"tokens": 300, "models": models, "ratio_intervals": {"rnn": {"ngram": interval}}}
-    ranking = rank({"test": scored})
-    assert ranking["headline"] == headline
-    assert "20% below" in ranking["detail"]

@@ -135,6 +135,24 @@ def test_markers_in_a_corpus_are_ordinary_words(make):
     assert vocab["count"].tolist() == [1, 1, 2, 1, 0]
 
 
+@pytest.mark.parametrize("name", ["word", "whitespace"])
+def test_a_corpuss_own_unk_is_the_unknown_word(make, name):
+    files = {"train.txt": "a <unk> b a\n", "test.txt": "<unk> new a"}
+    project = make(files, tokenize={"tokenizer": name}).run()
+    words, vocab = project.load("tokenizer"), project.load("vocab")
+    assert words.encode("<unk> new", strict=False) == [words.unknown] * 2
+    assert dict(zip(vocab.token, vocab["count"], strict=True))["<|unk|>"] == 1
+    assert project.metrics["c"]["ngram"]["test_unknown_rate"] == 2 / 4
+    assert [project.ask("find", word)["count"] for word in ("<unk>", "new")] == [1, 0]
+
+
+@pytest.mark.parametrize("tokenizer", ["byte", "bpe", "word"], indirect=True)
+def test_half_a_surrogate_pair_is_named(tokenizer):
+    for read in (tokenizer.encode, tokenizer.context):
+        with pytest.raises(UserError, match=r"ud800' at character 1.*surrogate"):
+            read("a\ud800")
+
+
 def test_min_count_makes_rare_words_unknown(make):
     project = make("a a b", tokenize={"tokenizer": "word"}, vocab={"min_count": 2}).run(TO_INDEX)
     vocab = project.load("vocab")

@@ -1,0 +1,50 @@
+import pytest
+
+from nextgram.corpus.text import CleanText
+from nextgram.evaluation.readability import measure
+from nextgram.generation.samples import Sample
+
+EOT = 99
+
+
+def written(prompt, pieces, ended, copied=0):
+    tokens = [sum(piece.encode()) for piece in pieces]
+    return Sample(
+        prompt=prompt,
+        sample=0,
+        text=prompt + "".join(pieces),
+        prompt_tokens=[],
+        tokens=[*tokens, EOT] if ended else tokens,
+        log_probs=[],
+        pieces=pieces,
+        copied=[place < copied for place in range(len(pieces))],
+        spans=[],
+    )
+
+
+@pytest.fixture
+def text(make):
+    files = {"train.txt": "the cat's dog—sat, twice", "test.txt": "zebra"}
+    return CleanText(make(files).run(["fetch", "clean"]).root / "data/text/c")
+
+
+@pytest.mark.parametrize(
+    ("sample", "share"),
+    [
+        (written("", ["the", " dog", " sat", " cat's"], True), 0),
+        (written("", ["the", " zeb", "ra", " sat", " cat"], True), 2 / 4),
+        (written("zebra", [" the", " dog"], True), 0),
+        (written("the", ["m", " dog"], True), 1 / 2),
+        (written("", ["the", " tw"], False), 0),
+        (written("", ["<|unk|>", " dog"], True), 0),
+        (written("", [], False), 0),
+    ],
+    ids=["known", "held-out", "prompt", "glued", "cut short", "unknown", "empty"],
+)
+def test_the_share_of_words_that_train_lacks(text, sample, share):
+    assert measure({"m": [sample]}, text)["m"].unseen_words == share
+
+
+def test_distinct_and_copied(text):
+    found = measure({"m": [written("", list("ababa"), False, copied=2)]}, text)["m"]
+    assert (found.distinct, found.copied) == (2 / 4, 2 / 5)
