@@ -90,8 +90,9 @@ generate:
   prompts: null
   temperature: 0.8  # 0 takes the likeliest token; above 1 favours rare ones
   top_k: null  # draw only from the k likeliest tokens
-  top_p: 0.8  # draw only from the likeliest tokens that together hold this share
-  unseen: false  # true also draws tokens that train lacks, and parts of characters
+  top_p: 0.9  # draw only from the likeliest tokens that together hold this share
+  whole_words: true  # in a short text, join the pieces of a word only as train does
+  unseen: false  # true also draws tokens that train lacks, and any piece after any other
   max_tokens: 60  # new tokens in a sample, at most
   samples: 3  # for each prompt
   seed: 123  # each sample's own seed follows from this one

@@ -18,6 +18,7 @@ class Sampling(Section):
     top_k: int | None = Field(default=None, ge=1, description="a whole number, 1 or more, or null")
     top_p: TopP = None
     unseen: Switch = False
+    whole_words: Switch = False
     max_tokens: int = Field(
         default=60, ge=1, le=10_000, description="a whole number from 1 to 10000"
     )
@@ -34,5 +35,6 @@ class GenerateParams(Sampling):
         description="null, or a list of texts of up to 100000 characters, with numbers in quotes",
     )
     temperature: Temperature = 0.8
-    top_p: TopP = 0.8
+    top_p: TopP = 0.9
+    whole_words: Switch = True
     samples: Samples = 3

@@ -7,9 +7,12 @@ has begun, the next token must go on with it.
 """
 
 import codecs
+from functools import lru_cache
 
 import numpy as np
 
+from nextgram.generation.spelling import Spelling
+from nextgram.models.interface import Model
 from nextgram.storage.arrays import Array
 from nextgram.tokens.tokenizer import Tokenizer
 
@@ -24,21 +27,26 @@ def unfinished_character(text: bytes) -> bytes | None:
 
 
 class Restriction:
-    """The tokens that `seen` marks, each where it keeps the text valid UTF-8."""
+    """The tokens that `seen` marks, each where it keeps the text valid UTF-8.
 
-    def __init__(self, tokenizer: Tokenizer, seen: Array) -> None:
+    With a `spelling`, a token must also join the one before it as pieces of words do in train.
+    """
+
+    def __init__(self, tokenizer: Tokenizer, seen: Array, spelling: Spelling | None) -> None:
+        self._spelling = spelling
         self._tokens = {i: tokenizer.tokens[i] or b"" for i in np.flatnonzero(seen).tolist()}
         # In UTF-8, every byte of a character but its first lies between 0x80 and 0xbf.
         self._endings = {i: token for i, token in self._tokens.items() if 0x80 <= token[0] <= 0xBF}
-        self._allowed: dict[bytes, Array] = {}
+        self._valid: dict[bytes, Array] = {}
 
-    def allowed(self, unfinished: bytes) -> Array:
-        """The ids, in order, that may follow a text which ends with these bytes of a character."""
-        if unfinished not in self._allowed:
+    def allowed(self, previous: int, unfinished: bytes) -> Array:
+        """The ids, in order, that may follow a token which leaves these bytes unfinished."""
+        if unfinished not in self._valid:
             tokens = self._endings if unfinished else self._tokens
             fit = [i for i in tokens if unfinished_character(unfinished + tokens[i]) is not None]
-            self._allowed[unfinished] = np.array(fit, np.intp)
-        return self._allowed[unfinished]
+            self._valid[unfinished] = np.array(fit, np.intp)
+        valid = self._valid[unfinished]
+        return valid[self._spelling.may_follow(previous)[valid]] if self._spelling else valid
 
     def after(self, unfinished: bytes, token: int) -> bytes:
         """What is left unfinished once an allowed token has been added."""
@@ -51,8 +59,16 @@ class NoRestriction(Restriction):
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._every = np.arange(tokenizer.size)
 
-    def allowed(self, unfinished: bytes) -> Array:
+    def allowed(self, previous: int, unfinished: bytes) -> Array:
         return self._every
 
     def after(self, unfinished: bytes, token: int) -> bytes:
         return b""
+
+
+@lru_cache(maxsize=4)
+def restriction_for(model: Model, unseen: bool, spelling: Spelling | None) -> Restriction:
+    """What a sample of this model may hold. `unseen` lifts every limit."""
+    if unseen:
+        return NoRestriction(model.tokenizer)
+    return Restriction(model.tokenizer, model.seen, spelling)

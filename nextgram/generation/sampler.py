@@ -12,12 +12,12 @@ the thousands of unlikely ones add up. Three controls lie between those two:
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 import numpy as np
 
 from nextgram.generation.params import Sampling
-from nextgram.generation.restriction import NoRestriction, Restriction
+from nextgram.generation.restriction import Restriction, restriction_for
+from nextgram.generation.spelling import Spelling
 from nextgram.models.interface import Model
 from nextgram.storage.arrays import Array
 
@@ -92,6 +92,7 @@ class Continuation:
     """One sample, as it grows."""
 
     generator: np.random.Generator
+    last: int  # the token that the next one follows; at first, the context's last
     ids: list[int] = field(default_factory=list)  # with end-of-text, if the model chose it
     log_probs: list[float] = field(default_factory=list)  # the model's own
     unfinished: bytes = b""  # the start of a character that the next token must go on with
@@ -103,13 +104,14 @@ def sample_next_token(
 ) -> int | None:
     """Add one token to a sample, given the model's `log_probs` `[ids]`. None at a dead end."""
     # 1. Leave out the tokens that may not come next.
-    allowed = restriction.allowed(sample.unfinished)
+    allowed = restriction.allowed(sample.last, sample.unfinished)
     candidates = log_probs.take(allowed)  # [allowed]
     if is_dead_end(candidates):
         return None
     # 2. Apply temperature, top-k and top-p to the rest, and draw one.
     token = int(allowed[draw(weigh(candidates, params), sample.generator)])
     # 3. Append it. The model's next prediction reads it as part of the context.
+    sample.last = token
     sample.ids.append(token)
     sample.log_probs.append(float(log_probs[token]))
     sample.unfinished = restriction.after(sample.unfinished, token)
@@ -118,15 +120,15 @@ def sample_next_token(
     return token
 
 
-@lru_cache(maxsize=4)
-def restriction_for(model: Model, unseen: bool) -> Restriction:
-    """What a sample of this model may hold. `unseen` lifts every limit."""
-    return NoRestriction(model.tokenizer) if unseen else Restriction(model.tokenizer, model.seen)
-
-
-def _grow(model: Model, context: Array, batch: Sequence[Continuation], params: Sampling) -> None:
+def _grow(
+    model: Model,
+    context: Array,
+    batch: Sequence[Continuation],
+    restriction: Restriction,
+    params: Sampling,
+) -> None:
     """Continue the context once for each sample of the batch, all in step."""
-    eot, restriction = model.tokenizer.eot, restriction_for(model, params.unseen)
+    eot = model.tokenizer.eot
     tokens = np.full((len(batch), len(context) + params.max_tokens), eot)  # [batch, time]
     tokens[:, : len(context)] = context
     going = list(range(len(batch)))
@@ -146,18 +148,21 @@ def _grow(model: Model, context: Array, batch: Sequence[Continuation], params: S
             break
 
 
-def sample(model: Model, context: Array, params: Sampling) -> list[Continuation]:
+def sample(
+    model: Model, context: Array, params: Sampling, spelling: Spelling | None = None
+) -> list[Continuation]:
     """Continue the context until end-of-text or `max_tokens`, `samples` times.
 
     A sample's seed is made of `seed`, its context and its number, so no other sample affects it.
     """
     context_seed = int.from_bytes(hashlib.sha256(context.astype("<i8").data).digest()[:8])
     samples = [
-        Continuation(np.random.default_rng([params.seed, context_seed, number]))
+        Continuation(np.random.default_rng([params.seed, context_seed, number]), int(context[-1]))
         for number in range(params.samples)
     ]
+    restriction = restriction_for(model, params.unseen, spelling)
     for start in range(0, len(samples), BATCH):
-        _grow(model, context, samples[start : start + BATCH], params)
+        _grow(model, context, samples[start : start + BATCH], restriction, params)
     for each in samples:  # `max_tokens` may have cut a character in two
         del each.ids[each.whole :], each.log_probs[each.whole :]
     return samples

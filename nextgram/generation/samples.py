@@ -5,6 +5,7 @@ import numpy as np
 from nextgram.generation import sampler
 from nextgram.generation.params import Sampling
 from nextgram.generation.prompts import Prompt
+from nextgram.generation.spelling import spelling_of
 from nextgram.models.interface import Model
 from nextgram.phrases.copying import copied_spans, shortest_span
 from nextgram.phrases.index import PhraseIndex
@@ -53,7 +54,9 @@ def generate(model: Model, index: PhraseIndex, prompt: Prompt, params: Sampling)
     tokenizer = model.tokenizer
     context, start = tokenizer.context(prompt.text), tokenizer.clean(prompt.text)
     given = context[1:].tolist()
-    drawn = sampler.sample(model, context, params)
+    # Greedy decoding stays what its name says: the likeliest token, each time.
+    spelled = params.whole_words and params.temperature >= sampler.GREEDY_BELOW
+    drawn = sampler.sample(model, context, params, spelling_of(index) if spelled else None)
     texts = [given + [token for token in new.ids if token != tokenizer.eot] for new in drawn]
     copies = copied_spans(index, texts, len(given), shortest_span(index))
 

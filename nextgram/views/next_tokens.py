@@ -3,7 +3,8 @@
 import numpy as np
 
 from nextgram.generation.params import Sampling
-from nextgram.generation.sampler import distribution, restriction_for
+from nextgram.generation.restriction import restriction_for
+from nextgram.generation.sampler import distribution
 from nextgram.models.interface import Model
 from nextgram.models.ngram.query import NgramModel
 from nextgram.storage.stamps import Record
@@ -28,11 +29,11 @@ class NextTokens(Record):
 
 
 def next_tokens(model: Model, prompt: str, params: Sampling, limit: int) -> NextTokens:
-    """The chances that sampling with `params` gives the first token after the prompt."""
+    """The chances of the first token after the prompt, under `params` but for `whole_words`."""
     tokenizer = model.tokenizer
     context = tokenizer.context(prompt)
     log_probs, _ = model.predict(context[None])  # [1, ids]
-    allowed = restriction_for(model, params.unseen).allowed(b"")
+    allowed = restriction_for(model, params.unseen, None).allowed(context[-1], b"")
     chances = np.zeros(tokenizer.size)
     chances[allowed] = distribution(log_probs[0, allowed], params)
     likeliest = np.argsort(-chances, kind="stable")[: min(limit, np.count_nonzero(chances))]

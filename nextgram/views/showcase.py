@@ -46,6 +46,7 @@ def ladder(model: Model, index: PhraseIndex, prompt: Prompt, params: Sampling) -
         plain = Sampling(
             temperature=temperature,
             unseen=params.unseen,
+            whole_words=params.whole_words,
             max_tokens=min(params.max_tokens, LADDER_TOKENS),
             seed=params.seed,
         )
