@@ -31,7 +31,8 @@ ngram:
   n: 3  # predict from the last n - 1 tokens
   # [0, 0, 1] drops n-grams of order 3 and up that occur once
   prune: []
-  smoothing: kneser_ney  # kneser_ney | mle
+  smoothing: kneser_ney  # kneser_ney | witten_bell | add_k | mle
+  k: 1  # for add_k: what is added to every count
 
 windows:
   length: 64  # tokens in each training window

@@ -14,6 +14,7 @@ from nextgram.tokens.tokenizer import load_tokenizer
 
 @stage
 def main(params: Params, corpus: Corpus) -> None:
+    """Write the tables, and their summary as the model's config."""
     tokenizer = load_tokenizer(corpus.tokenizer)
     train = Stream(corpus.tokens, "train", tokenizer)
     with machine.scratch(f"ngrams-{corpus.name}") as scratch, tasks.runner(scratch) as run:
@@ -23,8 +24,10 @@ def main(params: Params, corpus: Corpus) -> None:
     write_json(corpus.model("ngram", "config.json"), stamp.header(summary))
 
     note(", ".join(f"{each.ngrams:,} {each.order}-grams" for each in summary.orders) + ".")
-    if few := [str(each.order) for each in summary.orders if each.fallback]:
-        note(f"The counts give no discounts for order {', '.join(few)}, so those are 0.5, 1, 1.5.")
+    if fixed := [each for each in summary.orders if each.fallback]:
+        orders = ", ".join(str(each.order) for each in fixed)
+        amounts = ", ".join(f"{amount:g}" for amount in fixed[0].discounts or ())
+        note(f"The counts give no discounts for order {orders}, so those are {amounts}.")
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ from tests.support import one_message
         ({"ngram": {"n": 10**6}}, "from 1 to 32"),
         ({"ngram": {"n": True}}, r"ngram\.n is True"),
         ({"ngram": {"prune": [1, 0]}}, "ngram: prune's counts fall"),
-        ({"ngram": {"prune": [0, 1], "smoothing": "mle"}}, "prune needs kneser_ney"),
+        ({"ngram": {"prune": [0, 1], "smoothing": "mle"}}, "mle cannot back off.*Set prune"),
         ({"ngram": 3}, "ngram is 3. Set n, .* under it"),
         ({"ngrams": {"n": 3}}, "ngrams is not a section.*Did you mean ngram"),
         ({"tokenize": {"tokenizer": "gpt"}}, "gpt2, cl100k_base, word, whitespace, byte or bpe"),

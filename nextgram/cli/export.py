@@ -7,12 +7,15 @@ import numpy as np
 
 from nextgram.cli.output import Answer, plain
 from nextgram.cli.subject import Subject
-from nextgram.models.ngram.arpa import write_arpa
+from nextgram.models.ngram.arpa import word, write_arpa
 from nextgram.runtime.errors import UserError
 from nextgram.storage.disk import replacing
+from nextgram.tokens.tokenizer import Tokenizer
 from nextgram.tokens.vocab import by_count
 from nextgram.views.embeddings import trained_space
 from nextgram.views.text import visible
+
+KENLM_MAX_ORDER = 6  # unless it is built with another
 
 
 def _writing(path: Path, force: bool) -> AbstractContextManager[Path]:
@@ -25,14 +28,46 @@ def _writing(path: Path, force: bool) -> AbstractContextManager[Path]:
     return replacing(path)
 
 
+def _about_words(tokenizer: Tokenizer) -> str:
+    """What an ARPA file's words are, and so what text its reader must be given."""
+    if tokenizer.unknown is None:
+        example = " ".join(word(tokenizer, token) for token in tokenizer.encode("the cat"))
+        return (
+            f"Its words are {tokenizer.name} tokens, not plain words: 'the cat' is '{example}'. "
+            "Scores of text that is not spelt so mean nothing. For plain text or a speech decoder, "
+            "set tokenize.tokenizer to whitespace, run `dvc repro`, and export again."
+        )
+    about = "Its words are plain words. Give a reader one document on each line"
+    if tokenizer.style.lowercase:
+        about += ", in lower case"
+    if tokenizer.name == "word":
+        about += ", with spaces around punctuation"
+    spellings = ((tokenizer.label(token), word(tokenizer, token)) for token in range(tokenizer.eot))
+    if encoded := [f"'{text}' is '{spelt}'" for text, spelt in spellings if spelt != text]:
+        about += f". Some words ({len(encoded):,}) are percent-encoded: {encoded[0]}"
+    return f"{about}."
+
+
+def _about_readers(n: int) -> str:
+    """What reads an ARPA file of this order."""
+    readers = "KenLM (query, build_binary, the kenlm package) and decoders such as pyctcdecode"
+    if n <= KENLM_MAX_ORDER:
+        return f"{readers} read it."
+    return (
+        f"{readers} refuse an order above {KENLM_MAX_ORDER}, and this is {n}. Lower ngram.n, or "
+        f"build KenLM with `cmake -DKENLM_MAX_ORDER={n}`."
+    )
+
+
 def arpa(subject: Subject, file: Path, force: bool) -> Answer:
     """Write the n-gram model in the ARPA format."""
     model = subject.models.ngram
     answer = subject.answer(None, [], f"ngram ({model.summary})", model.settings)  # may refuse
     with _writing(file, force) as staged:
         sizes = write_arpa(model, staged)
-    view = [plain(f"Wrote {sum(sizes):,} n-grams to {file}.")]
-    return answer._replace(data={"file": str(file), "ngrams": sizes}, view=view)
+    notes = [_about_words(model.tokenizer), _about_readers(model.n)]
+    view = [plain(line) for line in (f"Wrote {sum(sizes):,} n-grams to {file}.", *notes)]
+    return answer._replace(data={"file": str(file), "ngrams": sizes, "notes": notes}, view=view)
 
 
 def _cell(label: str) -> str:

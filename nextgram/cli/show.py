@@ -94,8 +94,8 @@ def ngrams(subject: Subject, choice: Choice) -> Answer:
             "dim",
         ),
     ]
-    if order < model.n and model.facts.smoothing == "kneser_ney":
-        view.append(plain("Below order n, that counts different predecessors, not uses.", "dim"))
+    if order < model.n and model.smoothing.about_lower_orders:
+        view.append(plain(model.smoothing.about_lower_orders, "dim"))
     total = model.facts.orders[order - 1].ngrams
     about = f"ngram ({model.summary}), the most frequent of {total:,} {order}-grams"
     return subject.answer(found, view, about, model.settings)

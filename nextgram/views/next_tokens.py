@@ -45,8 +45,8 @@ def next_tokens(model: Model, prompt: str, params: Sampling, limit: int) -> Next
             id=token,
             probability=float(chances[token]),
             seen=bool(model.seen[token]),
-            order=int(evidence[0][token]) if evidence else None,
-            count=int(evidence[1][token]) if evidence else None,
+            order=int(evidence.orders[token]) if evidence else None,
+            count=int(evidence.counts[token]) if evidence else None,
         )
         for token in likeliest.tolist()
     ]

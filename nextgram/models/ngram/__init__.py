@@ -1,1 +1,12 @@
-"""N-gram language models: counting, smoothing and querying."""
+"""N-gram language models: the next token is predicted from counts of the last n - 1.
+
+The ideas, in the order in which to read them:
+
+    count.py      how often each n-gram occurs
+    smoothing/    from counts to probabilities, with a file for each method
+    estimate.py   those two steps over a whole corpus, written out as tables
+    backoff.py    the probability of any token after any context, from the tables
+    query.py      the model that the sampler and the evaluator see
+
+`keys.py` and `shards.py` make them fast, and `tables.py` and `arpa.py` are the file formats.
+"""

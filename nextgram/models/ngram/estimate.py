@@ -1,27 +1,31 @@
-"""Estimating an n-gram model in two passes over the shards.
+"""Estimating an n-gram model from a text of any size, in two passes over the shards.
 
-The first counts. The discounts and the unigrams are sums over all shards, and with those in hand
-the second turns counts into probabilities and writes the tables.
+The first pass counts. The unigrams and the discounts are sums over all shards, and with those in
+hand the second pass turns counts into probabilities, from the shortest order up, since each order
+is interpolated with the one below. Tasks hand their work on in files, so they can run anywhere.
 """
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, pairwise
 from pathlib import Path
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from nextgram.models.ngram import kneser_ney, shards, tables
-from nextgram.models.ngram.count import count, merge
+from nextgram.models.ngram import shards, tables
+from nextgram.models.ngram.count import Counts, count, counts_of_counts, merge, with_extensions
 from nextgram.models.ngram.keys import number_runs, run_starts
 from nextgram.models.ngram.params import NgramParams
+from nextgram.models.ngram.smoothing import method_named
+from nextgram.models.ngram.smoothing.method import Discounts, Estimate, Ngrams, Smoothing
 from nextgram.runtime.tasks import Runner
 from nextgram.storage.arrays import Array, write_npy_header
-from nextgram.storage.stamps import Lineage, Stamp, write_json
+from nextgram.storage.stamps import Lineage
 from nextgram.tokens.tokenizer import Tokenizer
 
 BLOCK = 1 << 20  # windows that one task deals out
+MOST_BLOCKS = 4096
 BATCH = 1 << 21  # windows that a shard reads before it merges the equal ones
 
 
@@ -30,119 +34,35 @@ class Job:
     """What every task needs to know."""
 
     params: NgramParams
+    smoothing: Smoothing
     eot: int
-    vocabulary: int
-    dtype: str
+    vocabulary: int  # one more than the largest id
+    dtype: str  # of an id
     lineage: Lineage
-    folder: Path
-    scratch: Path
+    folder: Path  # for the tables
+    scratch: Path  # for what tasks hand on
 
 
-def _spool(job: Job, sequence: Iterable[Array]) -> Array:
-    """Write the sequence where tasks can read any stretch of it. Gives each id's count."""
-    counts = np.zeros(job.vocabulary, np.int64)
-    with (job.scratch / "sequence").open("wb") as file:
-        file.write(np.full(max(0, job.params.n - 2), job.eot, job.dtype).data)  # fills window 0
-        for stretch in sequence:
-            file.write(stretch.astype(job.dtype, copy=False).data)
-            counts += np.bincount(stretch, minlength=job.vocabulary)
-    counts[job.eot] -= 1  # the first id is a context only
-    return counts
+class ShardWindows(NamedTuple):
+    """Where the windows of one shard lie."""
+
+    shard: int
+    spans: list[shards.Span]
 
 
-def _deal(job: Job, firsts: Array, span: tuple[int, int]) -> shards.Block:
-    (start, stop), n = span, job.params.n
-    offset = start * np.dtype(job.dtype).itemsize
-    sequence = np.fromfile(job.scratch / "sequence", job.dtype, stop - start + n - 1, offset=offset)
-    shard_of = shards.shard_of_token(firsts, job.vocabulary)
-    return shards.deal(sequence, n, shard_of, job.scratch / f"block-{start}")
+class ShardTotals(NamedTuple):
+    """One shard's part of the sums over all shards."""
+
+    counts_of_counts: Array  # [orders from 2 up, 4]
+    tokens: Array  # [tokens] those that end a bigram of this shard
+    extensions: Array  # [tokens] how many of its bigrams each one ends
 
 
-def _count(job: Job, work: tuple[int, list[tuple[Path, int, int]]]) -> tuple[Array, Array, Array]:
-    """Gives each order's counts of counts, and the tokens that end bigrams with how many each."""
-    shard, spans = work
-    batches = shards.gather(spans, job.params.n, job.dtype, BATCH)
-    orders = count(*merge(batches, job.vocabulary), job.eot, job.vocabulary)
-    tallies: list[Array] = []
-    with (job.scratch / f"counts-{shard}").open("wb") as file:
-        for counts, longer in pairwise(chain(orders, [None])):
-            assert counts is not None
-            if not tallies:
-                followers = np.bincount(counts.last)
-            adjusted = counts.occurrences
-            if longer is not None:
-                extensions = np.bincount(longer.shorter, minlength=len(adjusted))
-                adjusted = kneser_ney.adjust(adjusted, extensions)
-            tallies.append(kneser_ney.counts_of_counts(adjusted))
-            for column in (*counts, adjusted):
-                small = column.astype(np.min_scalar_type(column.max(initial=0)), copy=False)
-                write_npy_header(file, small.dtype, len(small))
-                file.write(small.data)
-    tokens = np.flatnonzero(followers)
-    return np.array(tallies), tokens.astype(job.dtype), followers[tokens].astype(np.uint32)
+class Totals(NamedTuple):
+    """What no shard knows by itself."""
 
-
-def _columns(
-    tokens: list[Array], counts: Array, probability: Array, backoff: Array | None
-) -> dict[str, Array]:
-    columns = dict(zip(tables.token_columns(len(tokens)), tokens, strict=True))
-    columns["count"] = counts.astype(np.int64)
-    columns["log_prob"] = np.log(probability).astype(np.float32)
-    if backoff is not None:
-        columns["log_backoff"] = np.log(backoff).astype(np.float32)
-    return columns
-
-
-def _write_shard(job: Job, discounts: list[kneser_ney.Discounts], shard: int) -> list[int]:
-    """Gives the number of rows written for each order."""
-    probability = np.fromfile(job.scratch / "unigrams")
-    tokens: list[Array] = []
-    context_number = np.zeros(1, np.int32)  # of each row one order down, as it was written
-    written = []
-    with (job.scratch / f"counts-{shard}").open("rb") as file:
-        for order in range(2, job.params.n + 1):
-            first, last, counts, context, shorter, adjusted = (np.load(file) for _ in range(6))
-            context, shorter = context.astype(np.intp), shorter.astype(np.intp)
-            inner = [column.take(shorter) for column in tokens[:-1]]
-            tokens = [first.astype(np.int32), *inner, last.astype(np.int32)]
-            threshold = job.params.threshold(order)
-            kept = counts > threshold if threshold else None
-            if job.params.smoothing == "mle":
-                probability, backoff = counts / np.bincount(context, counts)[context], None
-            else:
-                lower = probability[last if order == 2 else shorter]
-                probability, backoff = kneser_ney.interpolate(
-                    adjusted, context, lower, discounts[order - 1].amounts, kept
-                )
-            columns = _columns(tokens, counts, probability, backoff)
-            columns["suffix"] = context_number[shorter]
-            context_number = context.astype(np.int32)
-            if kept is not None:
-                columns = {name: values[kept] for name, values in columns.items()}
-                context_number[kept] = number_runs(run_starts(context[kept]))
-            tables.write(job.folder, order, shard, columns, job.lineage)
-            written.append(len(columns["count"]))
-    return written
-
-
-def _write_unigrams(
-    job: Job, exists: Array, counts: Array, adjusted: Array, amounts: tuple[float, ...]
-) -> int:
-    """Every token gets a row under Kneser-Ney, since every token has some probability."""
-    ids = np.flatnonzero(counts if job.params.smoothing == "mle" else exists)
-    if job.params.smoothing == "mle":
-        probability, backoff = counts[ids] / counts.sum(), None
-    else:
-        kept = (counts[ids] > job.params.threshold(1)) | (ids == job.eot)
-        probability, backoff = kneser_ney.interpolate(
-            adjusted[ids], np.zeros_like(ids), np.array(1 / len(ids)), amounts, kept
-        )
-    by_id = np.zeros(job.vocabulary)
-    by_id[ids] = probability
-    (job.scratch / "unigrams").write_bytes(by_id.data)
-    columns = _columns([ids.astype(np.int32)], counts[ids], probability, backoff)
-    tables.write(job.folder, 1, 0, columns, job.lineage)
-    return int(np.count_nonzero(counts))
+    counts_of_counts: Array  # [orders from 2 up, 4]
+    extensions: Array  # [ids] after how many different tokens each one stands
 
 
 def estimate(
@@ -154,46 +74,189 @@ def estimate(
     run: Runner,
 ) -> tables.NgramSummary:
     """Write the tables for a sequence that comes in stretches, and return their summary."""
+    smoothing = method_named(params.smoothing)(params, int(np.count_nonzero(tokenizer.exists)))
     job = Job(
-        params,
-        tokenizer.eot,
-        tokenizer.size,
-        np.dtype(tokenizer.dtype).str,
-        tokenizer.lineage,
-        folder.resolve(),
-        scratch,
+        params=params,
+        smoothing=smoothing,
+        eot=tokenizer.eot,
+        vocabulary=tokenizer.size,
+        dtype=np.dtype(tokenizer.dtype).str,
+        lineage=tokenizer.lineage,
+        folder=folder.resolve(),
+        scratch=scratch,
     )
-    counts = _spool(job, sequence)
-    firsts = shards.plan(counts) if params.n > 1 else np.empty(0, int)
-    extensions, tallies = np.zeros_like(counts), np.zeros((params.n, 4), np.int64)
-    if params.n > 1:
-        total = int(counts.sum())
-        size = max(BLOCK, total // 4096)
-        spans = [(start, min(start + size, total)) for start in range(0, total, size)]
-        blocks = run(partial(_deal, job, firsts), spans, "Sharding")
-        work = [
-            (shard, [(block.path, *block.bounds[shard : shard + 2].tolist()) for block in blocks])
-            for shard in range(len(firsts))
-        ]
-        for tally, tokens, bigrams in run(partial(_count, job), work, "Counting"):
-            tallies[1:] += tally
-            extensions[tokens] += bigrams
-        for block in blocks:
-            block.path.unlink()
 
-    adjusted = kneser_ney.adjust(counts, extensions)
-    tallies[0] = kneser_ney.counts_of_counts(adjusted)
-    discounts = [kneser_ney.discounts(tally) for tally in tallies]
-    unigrams = _write_unigrams(job, tokenizer.exists, counts, adjusted, discounts[0].amounts)
-    written = run(partial(_write_shard, job, discounts), range(len(firsts)), "Smoothing")
+    # 1. Count the tokens, and then the longer n-grams, shard by shard.
+    occurrences = _spool(job, sequence)  # [ids]
+    first_pivots = shards.plan(occurrences) if params.n > 1 else np.empty(0, int)
+    totals = _count_shards(job, first_pivots, int(occurrences.sum()), run)
 
-    rows = [unigrams, *map(sum, zip(*written, strict=True))]
-    orders = [tables.Order(order=k, ngrams=number) for k, number in enumerate(rows, 1)]
-    if params.smoothing != "mle":
-        orders = [
-            entry.model_copy(update={"discounts": found.amounts, "fallback": found.fallback})
-            for entry, found in zip(orders, discounts, strict=True)
-        ]
-    summary = tables.NgramSummary(**params.model_dump(), orders=orders, shards=firsts.tolist())
-    write_json(folder / tables.SUMMARY, Stamp("n-gram summary", job.lineage).header(summary))
+    # 2. Work out what depends on the whole text: each order's discounts, and the unigrams.
+    adjusted = smoothing.adjust(occurrences, totals.extensions)
+    tallies = [counts_of_counts(adjusted), *totals.counts_of_counts]
+    discounts = {order: smoothing.discounts(tally) for order, tally in enumerate(tallies, 1)}
+    _smooth_unigrams(job, tokenizer.exists, occurrences, adjusted, discounts[1])
+
+    # 3. Smooth the longer n-grams, shard by shard.
+    rows = run(partial(_smooth_shard, job, discounts), range(len(first_pivots)), "Smoothing")
+
+    sizes = [int(np.count_nonzero(occurrences))]
+    sizes += [sum(of_each_shard) for of_each_shard in zip(*rows, strict=True)]
+    summary = tables.NgramSummary(
+        n=params.n,
+        smoothing=params.smoothing,
+        own_params={key: getattr(params, key) for key in smoothing.own_params},
+        prune=params.prune,
+        orders=[_order(order, size, discounts[order]) for order, size in enumerate(sizes, 1)],
+        shards=first_pivots.tolist(),
+    )
+    tables.write_summary(folder, summary, job.lineage)
     return summary
+
+
+def _order(order: int, size: int, discounts: Discounts | None) -> tables.Order:
+    if discounts is None:
+        return tables.Order(order=order, ngrams=size)
+    amounts, fallback = discounts
+    return tables.Order(order=order, ngrams=size, discounts=amounts, fallback=fallback)
+
+
+# The first pass.
+
+
+def _spool(job: Job, sequence: Iterable[Array]) -> Array:
+    """Write the sequence where tasks can read any stretch of it. Gives each id's count."""
+    occurrences = np.zeros(job.vocabulary, np.int64)
+    with (job.scratch / "sequence").open("wb") as file:
+        padding = np.full(max(0, job.params.n - 2), job.eot, job.dtype)  # fills the first window
+        file.write(padding.data)
+        for stretch in sequence:
+            file.write(stretch.astype(job.dtype, copy=False).data)
+            occurrences += np.bincount(stretch, minlength=job.vocabulary)
+    occurrences[job.eot] -= 1  # the first id is a context only
+    return occurrences
+
+
+def _count_shards(job: Job, first_pivots: Array, windows: int, run: Runner) -> Totals:
+    """Deal the windows out to their shards, count each shard, and add up."""
+    tallies = np.zeros((job.params.n - 1, 4), np.int64)
+    extensions = np.zeros(job.vocabulary, np.int64)
+    if job.params.n == 1:
+        return Totals(tallies, extensions)
+
+    size = max(BLOCK, windows // MOST_BLOCKS)
+    stretches = [range(start, min(start + size, windows)) for start in range(0, windows, size)]
+    blocks = run(partial(_deal_block, job, first_pivots), stretches, "Sharding")
+    work = [
+        ShardWindows(shard, [block.span(shard) for block in blocks])
+        for shard in range(len(first_pivots))
+    ]
+    for part in run(partial(_count_shard, job), work, "Counting"):
+        tallies += part.counts_of_counts
+        extensions[part.tokens] += part.extensions
+    for block in blocks:
+        block.path.unlink()
+    return Totals(tallies, extensions)
+
+
+def _deal_block(job: Job, first_pivots: Array, windows: range) -> shards.Block:
+    """Group one stretch of the sequence's windows by shard."""
+    n, offset = job.params.n, windows.start * np.dtype(job.dtype).itemsize
+    sequence = np.fromfile(job.scratch / "sequence", job.dtype, len(windows) + n - 1, offset=offset)
+    shard_of = shards.shard_of_token(first_pivots, job.vocabulary)
+    return shards.deal(sequence, n, shard_of, job.scratch / f"block-{windows.start}")
+
+
+def _count_shard(job: Job, work: ShardWindows) -> ShardTotals:
+    """Count one shard's n-grams, and save them for the second pass."""
+    batches = shards.gather(work.spans, job.params.n, job.dtype, BATCH)
+    orders = count(merge(batches, job.vocabulary), job.eot, job.vocabulary)
+    tallies = []
+    with (job.scratch / f"counts-{work.shard}").open("wb") as file:
+        for order, (counts, extensions) in enumerate(with_extensions(orders), 2):
+            adjusted = job.smoothing.adjust(counts.occurrences, extensions)
+            _save_order(file, counts, adjusted)
+            tallies.append(counts_of_counts(adjusted))
+            if order == 2:
+                bigrams_ended = np.bincount(counts.last)  # [ids]
+    tokens = np.flatnonzero(bigrams_ended).astype(job.dtype)
+    return ShardTotals(np.array(tallies), tokens, bigrams_ended[tokens].astype(np.uint32))
+
+
+def _save_order(file: BinaryIO, counts: Counts, adjusted: Array) -> None:
+    """Append the arrays as .npy, each in the smallest type that holds it."""
+    for column in (*counts, adjusted):
+        small = column.astype(np.min_scalar_type(column.max(initial=0)), copy=False)
+        write_npy_header(file, small.dtype, len(small))
+        file.write(small.data)
+
+
+def _load_order(file: BinaryIO) -> tuple[Counts, Array]:
+    """The next counts, and adjusted counts, that `_save_order` wrote."""
+    counts = Counts(**{name: np.load(file) for name in Counts._fields})
+    # NumPy would widen these at each of their many uses as an index.
+    context, shorter = counts.context.astype(np.intp), counts.shorter.astype(np.intp)
+    return counts._replace(context=context, shorter=shorter), np.load(file)
+
+
+# The second pass.
+
+
+def _smooth_unigrams(
+    job: Job, exists: Array, occurrences: Array, adjusted: Array, discounts: Discounts | None
+) -> None:
+    """Write the table of order 1, and save the probabilities for the bigrams to build on."""
+    ids = np.flatnonzero(exists if job.smoothing.smoothed else occurrences)  # all that can occur
+    unigrams = Ngrams(adjusted[ids], context=np.zeros_like(ids), discounts=discounts)
+    kept = (occurrences[ids] > job.params.threshold(1)) | (ids == job.eot)
+    even_share = np.full(len(ids), 1 / job.smoothing.vocabulary)
+    smoothed = job.smoothing.interpolate(unigrams, even_share, kept)
+
+    by_id = np.zeros(job.vocabulary)
+    by_id[ids] = smoothed.probability
+    (job.scratch / "unigrams").write_bytes(by_id.data)
+    columns = _columns(job, [ids.astype(np.int32)], occurrences[ids], smoothed)
+    tables.write(job.folder, 1, 0, columns, job.lineage)
+
+
+def _smooth_shard(job: Job, discounts: dict[int, Discounts | None], shard: int) -> list[int]:
+    """Write one shard's table of each order from 2 up. Gives the number of rows in each."""
+    # What the order below leaves for the next, by its rows:
+    probability = np.fromfile(job.scratch / "unigrams")
+    tokens: list[Array] = []  # a column for each place in the n-gram
+    stored_context = np.zeros(1, np.int32)  # the context's number among those that pruning kept
+    sizes = []
+    with (job.scratch / f"counts-{shard}").open("rb") as file:
+        for order in range(2, job.params.n + 1):
+            counts, adjusted = _load_order(file)
+            threshold = job.params.threshold(order)
+            kept = counts.occurrences > threshold if threshold else None
+
+            lower = probability[counts.last if order == 2 else counts.shorter]  # unigrams go by id
+            ngrams = Ngrams(adjusted, counts.context, discounts[order])
+            smoothed = job.smoothing.interpolate(ngrams, lower, kept)
+            probability = smoothed.probability
+
+            middle = [column.take(counts.shorter) for column in tokens[:-1]]
+            tokens = [counts.first.astype(np.int32), *middle, counts.last.astype(np.int32)]
+            columns = _columns(job, tokens, counts.occurrences, smoothed)
+            columns["suffix"] = stored_context[counts.shorter]
+            stored_context = counts.context.astype(np.int32)
+            if kept is not None:
+                columns = {name: values[kept] for name, values in columns.items()}
+                stored_context[kept] = number_runs(run_starts(counts.context[kept]))
+            tables.write(job.folder, order, shard, columns, job.lineage)
+            sizes.append(len(columns["count"]))
+    return sizes
+
+
+def _columns(
+    job: Job, tokens: list[Array], occurrences: Array, smoothed: Estimate
+) -> dict[str, Array]:
+    """A table's columns by name, in the types that are stored."""
+    columns = dict(zip(tables.token_columns(len(tokens)), tokens, strict=True))
+    columns["count"] = occurrences.astype(np.int64)
+    columns["log_prob"] = np.log(smoothed.probability).astype(np.float32)
+    if job.smoothing.smoothed:
+        columns["log_backoff"] = np.log(smoothed.backoff).astype(np.float32)
+    return columns

@@ -1,53 +1,74 @@
 """Grouping and finding n-grams of any length with 64-bit integers.
 
 Number the distinct contexts of one length. A context one token longer, or an n-gram, is then a pair
-(that number, a token), and the pair fits one integer. Sorting those numbers the next length.
+(that number, a token), and the pair fits one integer, its key. Sorting those keys numbers the next
+length. So NumPy sorts and searches plain integers, where a textbook would hash tuples.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from nextgram.storage.arrays import Array
 
+KEY_BITS = 63  # of an int64 that is not negative
+MISSING = -1  # the place of a key that a table lacks
+
+
+class Sorted(NamedTuple):
+    """Keys in rising order."""
+
+    keys: Array
+    origins: Array  # the place that each key had before
+
 
 def pack(numbers: Array, tokens: Array, vocabulary: int) -> Array:
+    """A key for each pair. Keys sort by number and then token. MISSING gives a negative key."""
     keys = np.multiply(numbers, vocabulary, dtype=np.int64)
     keys += tokens
     return keys
 
 
-def sort(keys: Array) -> tuple[Array, Array]:
-    """The keys in order, and where each came from. Equal keys keep their order."""
-    bits = len(keys).bit_length()
-    if int(keys.max(initial=0)).bit_length() + bits > 63:
-        order = np.argsort(keys, kind="stable")
-        return keys[order], order
-    # Sorting values is several times as fast as argsort, so carry each place in spare bits.
-    tagged = np.left_shift(keys, bits, dtype=np.int64)
+def sort(keys: Array) -> Sorted:
+    """Sort stably: equal keys keep their order."""
+    place_bits = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + place_bits > KEY_BITS:
+        origins = np.argsort(keys, kind="stable")
+        return Sorted(keys[origins], origins)
+    # Sorting values is several times as fast as argsort, so carry each place in spare low bits.
+    tagged = np.left_shift(keys, place_bits, dtype=np.int64)
     tagged |= np.arange(len(keys))
     tagged.sort()
-    order = tagged & ((1 << bits) - 1)
-    tagged >>= bits
-    return tagged, order
+    origins = tagged & ((1 << place_bits) - 1)
+    tagged >>= place_bits
+    return Sorted(tagged, origins)
 
 
 def run_starts(ordered: Array) -> Array:
-    """True at the first of each run of equal values."""
+    """True at the first of each run of equal values: 4 4 7 9 9 gives T F T T F."""
     starts = np.ones(len(ordered), bool)
     np.not_equal(ordered[1:], ordered[:-1], out=starts[1:])
     return starts
 
 
 def number_runs(starts: Array) -> Array:
-    """For each place, the number of the run that it lies in."""
+    """For each place, the number of the run that it lies in: T F T T F gives 0 0 1 2 2."""
     numbers = starts.astype(np.int32)
     numbers[:1] = 0
     return numbers.cumsum(out=numbers)
 
 
 def find(table: Array, keys: Array) -> Array:
-    """Each key's place in a sorted table, or -1. Keys nearly in order are found fastest."""
+    """Each key's place in a sorted table, or MISSING. Keys nearly in order are found fastest."""
     if not len(table):
-        return np.full(len(keys), -1)
+        return np.full(len(keys), MISSING)
     places = table.searchsorted(keys)
-    np.putmask(places, table.take(places, mode="clip") != keys, -1)
+    np.putmask(places, table.take(places, mode="clip") != keys, MISSING)
     return places
+
+
+def find_repeated(table: Array, keys: Array) -> Array:
+    """The same as `find`, but a run of equal keys is searched for only once."""
+    starts = np.flatnonzero(run_starts(keys))
+    run_lengths = np.diff(starts, append=len(keys))
+    return find(table, keys.take(starts)).repeat(run_lengths)

@@ -1,20 +1,29 @@
 """Settings of the n-gram model."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
+from nextgram.models.ngram.smoothing import METHODS, method_named, smoothed_methods
 from nextgram.storage.settings import Section
 
 
 class NgramParams(Section):
+    """The section `ngram` of params.yaml."""
+
     n: int = Field(default=3, ge=1, le=32, description="a whole number from 1 to 32")
-    smoothing: Literal["kneser_ney", "mle"] = Field(
-        default="kneser_ney", description="kneser_ney or mle"
-    )
+    smoothing: str = Field(default="kneser_ney", description=f"one of {', '.join(METHODS)}")
+    k: float = Field(default=1.0, ge=1e-6, le=1000, description="a number from 0.000001 to 1000")
     prune: list[Annotated[int, Field(ge=0)]] = Field(
         default=[], description="a list of counts, one for each order, such as [0, 0, 1]"
     )
+
+    @field_validator("smoothing")
+    @classmethod
+    def _is_a_method(cls, name: str) -> str:
+        if name not in METHODS:
+            raise ValueError  # the field's description is the message
+        return name
 
     @model_validator(mode="after")
     def _prunes_soundly(self) -> Self:
@@ -22,8 +31,11 @@ class NgramParams(Section):
             raise ValueError(
                 "prune's counts fall.", "They must not fall from one order to the next."
             )
-        if any(self.prune) and self.smoothing == "mle":
-            raise ValueError("mle cannot back off past pruned n-grams.", "prune needs kneser_ney.")
+        if any(self.prune) and not method_named(self.smoothing).smoothed:
+            raise ValueError(
+                f"{self.smoothing} cannot back off past pruned n-grams.",
+                f"Set prune to [], or smoothing to one of {', '.join(smoothed_methods())}.",
+            )
         return self
 
     def threshold(self, order: int) -> int:
