@@ -121,7 +121,7 @@ stages:
       cmd: python -m stages.embed ${key}
       deps:
         - data/checked/embed
-        - artifacts/${key}/tokenizer.parquet
+        - artifacts/${key}/vocab.parquet
       params: [embed, windows.length]
       outs:
         - artifacts/${key}/embeddings.safetensors

@@ -45,21 +45,25 @@ embed:
 # [] gives a quick run with the n-gram model alone
 networks: [rnn, transformer]
 train:
+  effort: 1  # scales the steps that auto chooses; 1 takes minutes
   device: cpu  # cpu | cuda | mps
   threads: 2  # a param, because the last bits of the weights depend on it
   seed: 123  # for first weights, shuffling and dropout
 
+# auto follows from the size of each corpus, and the train stage prints what it chose.
 rnn:
   cell: lstm  # elman | gru | lstm
   layers: 1  # cells, one above the other
   hidden: 192  # size of the hidden state
   tie: true  # use the embeddings as the output matrix too
+  spelling: auto  # let tokens that are spelt alike share a part of their vectors
   dropout: 0.4  # share of activations zeroed in training
   embedding_dropout: 0.15  # share of input tokens hidden in training
   weight_dropout: 0.4  # share of state-to-state weights zeroed in training
   steps: 1200  # training ends after this many steps (or null) ...
   epochs: 20  # ... or this many passes over the windows (or null), whichever comes first
   batch_size: 16  # windows in each step
+  optimizer: auto  # adamw | soap
   learning_rate: 0.012  # at its peak
   weight_decay: 0.6  # pulls the weights towards 0
   average: 0.99  # how slowly the kept weights follow the trained ones; 0 for no averaging
@@ -70,21 +74,35 @@ transformer:
   layers: 2  # blocks of attention and feed-forward
   heads: 4  # must divide embed.dim
   hidden: 256  # width of the feed-forward layer
+  activation: auto  # relu | gelu | gelu_tanh
   recency: true  # bias attention towards near tokens
+  token_shift: auto  # blend each token's vector with that of the one before
   tie: true  # this and the rest are as for the rnn
+  spelling: auto
   dropout: 0.2
   embedding_dropout: 0.1
   steps: 1200
   epochs: 20
   batch_size: 16
+  optimizer: auto
   learning_rate: 0.005
   weight_decay: 2.0
   average: 0.99
   negatives: 1024
   validations: 12
 
+gpt2:  # runs only if `networks` lists it, and then downloads 548 MB once
+  kind: pretrained
+  model: openai-community/gpt2  # a name on the Hugging Face hub, or a folder
+  steps: 0  # of fine-tuning on the corpus
+
+distilgpt2:  # half the layers, and 353 MB
+  kind: pretrained
+  model: distilbert/distilgpt2
+  steps: 0
+
 mixture:
-  cache: 500  # how many recent tokens it remembers; 0 for none
+  cache: 500  # how many recent tokens to count (0 for none), or neural
 
 generate:
   # null takes openings from the held-out text; or a list such as [I had always, ""]

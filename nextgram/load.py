@@ -143,11 +143,12 @@ def embeddings(
         if model is None:
             path = models.corpus.embeddings
             built = read_array_facts(path, Stamp("embeddings", lineage), EmbeddingFacts).settings
+            found = Embeddings.load(path, lineage)
         else:
-            path = models.trained_embeddings(models.network_name(model))
+            found = Embeddings.of(models.trained_embeddings(models.network_name(model)))
             built = models.config(model).settings(model)
         _warn_if_stale(run, models, built)
-        return Embeddings.load(path, lineage)
+    return found
 
 
 def model(

@@ -14,7 +14,7 @@ from nextgram.generation.params import GenerateParams
 from nextgram.models.mixture import MixtureParams
 from nextgram.models.neural.params import NetworkParams, TrainParams
 from nextgram.models.ngram.params import NgramParams
-from nextgram.models.registry import KINDS
+from nextgram.models.registry import KINDS, PRESETS
 from nextgram.runtime.errors import UserError
 from nextgram.storage.settings import Section, Settings, flatten, read_yaml, unknown_name
 from nextgram.tensors.params import EmbedParams, WindowParams
@@ -84,13 +84,13 @@ def _network(name: str, section: object) -> NetworkParams:
     """A network's section. Its `kind` defaults to its name."""
     if section is not None and not isinstance(section, dict):
         return NetworkParams.parse(section, name)  # which says what is wrong
-    values = {"kind": name, **(section or {})}
+    values = {"kind": name, **PRESETS.get(name, {}), **(section or {})}
     kind = str(values["kind"])
     if kind not in KINDS:
         raise UserError(
             f"{kind!r} is not a kind of network.",
-            f"{unknown_name(kind, KINDS)} A network of another name needs a section of that name "
-            "with one of those as its `kind`.",
+            f"{unknown_name(kind, [*KINDS, *PRESETS])} A network of another name needs a section "
+            f"of that name, whose `kind` is one of {', '.join(KINDS)}.",
         )
     return KINDS[kind].params_class().parse(values, name)
 
@@ -98,9 +98,10 @@ def _network(name: str, section: object) -> NetworkParams:
 def parse_params(values: dict[str, Any]) -> Params:
     """Check every section, so that a late stage's mistake shows before the first stage runs."""
     names = network_names(values)
-    known = ["corpora", "networks", *SECTIONS, *KINDS, *names]
+    known = ["corpora", "networks", *SECTIONS, *KINDS, *PRESETS, *names]
     for key, section in values.items():
-        if key in KINDS or (key not in known and isinstance(section, dict) and "kind" in section):
+        has_kind = key not in known and isinstance(section, dict) and "kind" in section
+        if key in KINDS or key in PRESETS or has_kind:
             _network(key, section)  # checked, even if `networks` leaves it out for now
         elif key not in known:
             raise UserError(f"{key} is not a section of params.yaml.", unknown_name(key, known))
@@ -110,7 +111,7 @@ def parse_params(values: dict[str, Any]) -> Params:
     networks = {name: _network(name, values.get(name)) for name in names}
     params = Params(corpora=read_corpora(values), networks=networks, **sections)
     for name, network in networks.items():
-        network.check(name, params.windows, params.embed)
+        network.check(name, params.tokenize, params.embed)
     return params
 
 

@@ -30,6 +30,8 @@ def main(params: Params, corpus: Corpus) -> None:
             for name, scores in scored.models.items()
         )
         note(f"Perplexity on {split}: {', '.join(each)}.")
+    for remark in evaluation.notes:
+        note(remark)
 
 
 if __name__ == "__main__":

@@ -23,8 +23,10 @@ def main(params: Params, corpus: Corpus, network: str) -> None:
     if network in models.built():
         model = models[network]
         assert isinstance(model, NetworkModel)
+        limit = models.config(network).scored_tokens
         for split in HELD_OUT:
-            scores[split] = model.log_probs(Stream(corpus.tokens, split, tokenizer).read())
+            sequence = Stream(corpus.tokens, split, tokenizer).read(limit + 1 if limit else None)
+            scores[split] = model.score_with_cache(sequence)
         counts = read_counts(corpus.vocab, tokenizer)
         opening = Stream(corpus.tokens, "train", tokenizer).read(1000)
         view = network_view(model, corpus.model(network, "loss.csv"), counts, opening)

@@ -4,69 +4,121 @@ from stages._run import stage
 
 import math
 
-from nextgram.models.neural import resume
-from nextgram.models.neural.config import NetworkConfig
-from nextgram.models.neural.train import VALID_TOKENS, Material, train
+from nextgram.models.neural import auto, pretrained, resume
+from nextgram.models.neural.config import (
+    LossPoint,
+    NetworkConfig,
+    best_point,
+    was_still_improving,
+    write_curve,
+)
+from nextgram.models.neural.params import NetworkParams, PretrainedParams
+from nextgram.models.neural.train import VALID_TOKENS, TrainingData, train
 from nextgram.params import Params
 from nextgram.runtime.errors import note
-from nextgram.storage.disk import write_text
 from nextgram.storage.layout import Corpus
-from nextgram.storage.stamps import Stamp, write_json
+from nextgram.storage.stamps import Lineage, Stamp, write_json
 from nextgram.storage.tensor_files import read_array_facts, write_arrays
 from nextgram.tensors.embeddings import Embeddings
-from nextgram.tensors.params import EmbeddingFacts
+from nextgram.tensors.params import AUTO, EmbeddingFacts, TextSize
 from nextgram.tensors.windows import Windows, too_short
 from nextgram.tokens.stream import Stream
 from nextgram.tokens.tokenizer import load_tokenizer
 from nextgram.tokens.vocab import read_counts
 
 
+def _choose(name: str, given: NetworkParams, work: auto.Workload, effort: float) -> NetworkParams:
+    """Settle every `auto` and say how. Refuse what cannot fit in memory."""
+    chosen = auto.choose(given, work, effort)
+    auto.require_memory_for(name, chosen, work)
+    if isinstance(chosen, PretrainedParams):
+        chosen = pretrained.pin(chosen)
+    if keys := given.auto_keys():
+        values = ", ".join(f"{key}={getattr(chosen, key)}" for key in keys)
+        note(f"For {work.text.tokens:,} tokens of {work.text.types:,} types, auto chose {values}.")
+    return chosen
+
+
+def _budget_setting(name: str, given: NetworkParams, steps: int) -> str:
+    """The setting that ended a run after these steps."""
+    if given.steps == AUTO and given.epochs is None:
+        return "train.effort"
+    return f"{name}.steps" if given.steps == steps else f"{name}.epochs"
+
+
+def _note_best(curve: list[LossPoint], valid: Stream) -> None:
+    if curve and (best := best_point(curve)).valid_loss is not None:
+        part = "valid"
+        if valid.length > VALID_TOKENS:
+            part = f"the first {VALID_TOKENS:,} of valid's {valid.length:,} tokens"
+        perplexity = math.exp(best.valid_loss)
+        note(
+            f"Best at step {best.step} of {curve[-1].step}: perplexity {perplexity:.2f} on {part}."
+        )
+
+
+def _leave_out(corpus: Corpus, name: str, lineage: Lineage, config: NetworkConfig) -> None:
+    """DVC needs every output, and the other models can still be built."""
+    for file in ("weights.safetensors", "embeddings.safetensors"):
+        write_arrays(corpus.model(name, file), {}, Stamp("untrained", lineage))
+    write_json(corpus.model(name, "config.json"), Stamp("network", lineage).header(config))
+    write_curve(corpus, name, [])
+    note(f"The {name} is left out: {config.untrained}.")
+
+
 @stage
 def main(params: Params, corpus: Corpus, network: str) -> None:
-    settings, tokenizer = params.networks[network], load_tokenizer(corpus.tokenizer)
-    lineage = tokenizer.lineage
-    material = Material(
+    given, tokenizer = params.networks[network], load_tokenizer(corpus.tokenizer)
+    lineage, valid = tokenizer.lineage, Stream(corpus.tokens, "valid", tokenizer)
+    shared = params.train
+    data = TrainingData(
         tokenizer,
         Windows(corpus.windows("train"), lineage),
         Embeddings.load(corpus.embeddings, lineage),
         read_counts(corpus.vocab, tokenizer),
-        Stream(corpus.tokens, "valid", tokenizer).read(VALID_TOKENS),
+        valid.read(VALID_TOKENS),
     )
     seeded = read_array_facts(corpus.embeddings, Stamp("embeddings", lineage), EmbeddingFacts)
-    length, dim = material.start.position.weight.shape
+    length, dim = data.seeded.position.weight.shape
     config = NetworkConfig(
         length=length,
         dim=dim,
-        params=settings.model_dump(),
-        train=params.train.model_dump(),
-        inputs=material.windows.facts.settings | seeded.settings,
+        params=given.model_dump(),
+        train=shared.model_dump(),
+        auto=given.auto_keys(),
+        inputs=data.windows.facts.settings | seeded.settings | given.settings(network),
+        reference=given.reference,
     )
-    inputs = [corpus.windows("train"), corpus.embeddings, corpus.vocab]
-    checkpoint = resume.checkpoint_path(inputs, (network, config, material.valid.tolist()))
+    if not len(data.windows) and given.steps != 0:
+        reason = too_short("train", data.windows.facts.tokens, length)
+        _leave_out(corpus, network, lineage, config.model_copy(update={"untrained": reason}))
+        return
 
-    weights = corpus.model(network, "weights.safetensors")
+    work = auto.Workload(TextSize.of(data.counts), max(1, len(data.windows)), length, dim)
+    chosen = _choose(network, given, work, shared.effort)
+    files = [corpus.windows("train"), corpus.embeddings, corpus.vocab]
+    checkpoint = resume.checkpoint_path(files, (network, chosen, shared, data.valid.tolist()))
+    model, curve = train(network, data, chosen, shared, checkpoint)
+    _note_best(curve, valid)
+
+    model.save_weights(corpus.model(network, "weights.safetensors"))
     embeddings = corpus.model(network, "embeddings.safetensors")
-    lines = ["step,train_loss,valid_loss"]
-    if len(material.windows):
-        model, curve = train(network, material, settings, params.train, checkpoint)
-        model.save_weights(weights)
+    if given.reference:  # its vectors are among the published weights, which are stored once
+        write_arrays(embeddings, {}, Stamp("published", lineage))
+    else:
         model.embeddings().save(embeddings, lineage)
-        parameters = sum(weight.numel() for weight in model.network.parameters())
-        config = config.model_copy(update={"parameters": parameters})
-        lines += [
-            f"{k},{loss:.4f},{'' if valid is None else f'{valid:.4f}'}" for k, loss, valid in curve
-        ]
-        if scored := [(valid, step) for step, _, valid in curve if valid is not None]:
-            valid, step = min(scored)
-            note(f"Best at step {step} of {curve[-1][0]}: valid perplexity {math.exp(valid):.1f}.")
-    else:  # DVC needs every output, and the other models can still be built
-        reason = too_short("train", material.windows.facts.tokens, length)
-        config = config.model_copy(update={"untrained": reason})
-        for path in (weights, embeddings):
-            write_arrays(path, {}, Stamp("untrained", lineage))
-        note(f"The {network} is left out: {reason}.")
+    learned: dict[str, object] = {
+        "params": chosen.model_dump(),
+        "length": len(model.network.position),
+        "dim": model.network.token.shape[1],
+        "parameters": sum(weight.numel() for weight in model.network.parameters()),
+        "scored_tokens": auto.scored_tokens(given, work.text, shared.effort),
+    }
+    if was_still_improving(curve):
+        learned["still_improving"] = _budget_setting(network, given, curve[-1].step)
+    config = config.model_copy(update=learned)
     write_json(corpus.model(network, "config.json"), Stamp("network", lineage).header(config))
-    write_text(corpus.model(network, "loss.csv"), "\n".join(lines) + "\n")
+    write_curve(corpus, network, curve)
     resume.clear(checkpoint)
 
 

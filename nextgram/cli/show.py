@@ -126,11 +126,11 @@ def embeddings(subject: Subject, choice: Choice) -> Answer:
     stamp = Stamp("embeddings", tokenizer.lineage)
     if choice.model:
         name = models.network_name(choice.model)
-        path, built = models.trained_embeddings(name), models.config(name).settings(name)
+        arrays, built = models.trained_embeddings(name), models.config(name).settings(name)
     else:
         name, path = "seeded, before training", models.corpus.embeddings
         built = read_array_facts(path, stamp, EmbeddingFacts).settings
-    arrays = read_arrays(path, stamp)
+        arrays = read_arrays(path, stamp)
     space = TokenSpace(tokenizer, arrays["token"], read_counts(models.corpus.vocab, tokenizer))
     found, rows = space.frequent(choice.limit), []
     for each in found:

@@ -28,6 +28,7 @@ def _corpus_summary(name: str, found: Findings) -> list[RenderableType]:
         plain(f"\n{name}: {ranking.headline}", "bold"),
         plain(ranking.detail),
         table(["model", ">perplexity", ">bits/byte", "sample"], rows),
+        *(plain(remark, "dim") for remark in found.evaluation.notes),
     ]
 
 

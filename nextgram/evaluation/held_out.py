@@ -4,7 +4,9 @@ from nextgram.evaluation.scores import SplitScores, compare
 from nextgram.models import mixture
 from nextgram.models.catalog import Models
 from nextgram.models.mixture import MixtureConfig, MixtureParams
-from nextgram.models.neural.config import read_scores
+from nextgram.models.neural.config import NetworkConfig, read_scores
+from nextgram.models.registry import title
+from nextgram.storage.arrays import Array
 from nextgram.storage.layout import HELD_OUT
 from nextgram.storage.stamps import Record
 from nextgram.tokens.stream import Stream
@@ -16,6 +18,39 @@ class Evaluation(Record):
     splits: dict[str, SplitScores]
     mixture: MixtureConfig
     left_out: dict[str, str]  # why, for each model that the corpus was too small for
+    networks: list[str] = []  # those that were scored
+    notes: list[str] = []  # what a reader of the scores should know
+
+
+def _size(stream: Stream, sequence: Array) -> int:
+    """The bytes that bits per byte divides by, for a split or the start of one."""
+    if len(sequence) == stream.length:
+        return stream.size
+    tokenizer, ids = stream.tokenizer, sequence[1:]
+    ends = int((ids == tokenizer.eot).sum())
+    spelt = int(tokenizer.lengths[ids[ids != tokenizer.eot]].sum())
+    return spelt if tokenizer.style.prefix_space else spelt + ends  # a space for each end
+
+
+def _notes(configs: dict[str, NetworkConfig], fitted: MixtureConfig) -> list[str]:
+    notes = []
+    for name, config in configs.items():
+        if config.still_improving:
+            notes.append(
+                f"The {title(name)} was still improving at its last step: raise "
+                f"{config.still_improving} for a better one."
+            )
+        if config.reference:
+            notes.append(
+                f"{name} is a reference, outside the ranking and the mixture: it learned from "
+                "other text too, which may hold this one."
+            )
+    if "cache" in fitted.weights:
+        kind = "neural cache" if fitted.cache == mixture.NEURAL else "cache"
+        notes.append(
+            f"The mixture's {kind} adapts to the held-out tokens that it has been scored on."
+        )
+    return notes
 
 
 def evaluate(models: Models, params: MixtureParams) -> Evaluation:
@@ -24,26 +59,43 @@ def evaluate(models: Models, params: MixtureParams) -> Evaluation:
     The networks' log probabilities come from the score stage, so no network runs here.
     """
     corpus, tokenizer = models.corpus, models.tokenizer
-    networks = [name for name in models.built() if name in models.networks]
-    stored = {name: read_scores(corpus, name, tokenizer.lineage) for name in networks}
-    settings = {k: v for name in networks for k, v in models.config(name).settings(name).items()}
-    parts = networks
-    if networks and models.ngram.smoothed:  # after an unseen context, mle has nothing to mix
-        parts = ["ngram", *networks]
+    configs = {name: models.config(name) for name in models.built() if name in models.networks}
+    stored = {name: read_scores(corpus, name, tokenizer.lineage) for name in configs}
+    references = [name for name, config in configs.items() if config.reference]
+    mixed = [name for name in configs if name not in references]
+    settings = {k: v for name in mixed for k, v in configs[name].settings(name).items()}
+    parts = mixed
+    if mixed and models.ngram.smoothed:  # after an unseen context, mle has nothing to mix
+        parts = ["ngram", *mixed]
         settings |= models.ngram.settings
 
-    config = MixtureConfig(models=[], cache=params.cache, weights={})
-    splits = {}
+    fitted = MixtureConfig(models=[], cache=params.cache, weights={})
+    splits, cuts = {}, []
     for split in HELD_OUT:
+        # Of a very long split the networks score the start, and then so do all models.
         stream = Stream(corpus.tokens, split, tokenizer)
-        sequence = stream.read()
+        count = min([stream.length - 1, *(len(each[split].log_probs) for each in stored.values())])
+        sequence = stream.read(count + 1)
+        if len(sequence) < stream.length:
+            cuts.append(
+                f"Every model is scored on the first {count:,} of {split}'s {stream.length - 1:,} "
+                "tokens: raise train.effort for more."
+            )
         log_probs = {"ngram": models.ngram.log_probs(sequence)}
-        log_probs |= {name: stored[name][split] for name in networks}
+        log_probs |= {name: stored[name][split].log_probs[:count] for name in configs}
         if parts:
-            of_parts = {name: log_probs[name] for name in parts}
+            caches = [stored[name][split].cache[:count] for name in mixed]
+            rows = mixture.components([log_probs[p] for p in parts], caches, sequence, params.cache)
             if split == "valid":
-                config = mixture.fit(of_parts, sequence, params.cache, settings)
-            log_probs["mixture"] = mixture.mix(list(of_parts.values()), sequence, config)
-        if len(sequence) > 1:
-            splits[split] = compare(log_probs, sequence, stream.size, tokenizer)
-    return Evaluation(splits=splits, mixture=config, left_out=models.left_out())
+                fitted = mixture.fit(parts, rows, params.cache, settings)
+            log_probs["mixture"] = mixture.mix(rows, fitted)
+        if count:
+            scored = compare(log_probs, sequence, _size(stream, sequence), tokenizer)
+            splits[split] = scored.model_copy(update={"references": references})
+    return Evaluation(
+        splits=splits,
+        mixture=fitted,
+        left_out=models.left_out(),
+        networks=list(configs),
+        notes=[*cuts, *_notes(configs, fitted)],
+    )

@@ -12,7 +12,7 @@ SHORT = 1000  # tokens
 
 @dataclass(frozen=True)
 class Ranking:
-    """The models from best to worst on one split, and what can be said of their order."""
+    """The models from best to worst on one split, any references last, and what that shows."""
 
     headline: str
     detail: str = ""
@@ -27,8 +27,10 @@ def rank(splits: Mapping[str, SplitScores]) -> Ranking:
     if split is None:
         return Ranking("There is no held-out text, so no scores.")
     scored = splits[split]
-    rows = dict(sorted(scored.models.items(), key=lambda row: row[1].perplexity or math.inf))
+    ranked = [row for row in scored.models.items() if row[0] not in scored.references]
+    rows = dict(sorted(ranked, key=lambda row: row[1].perplexity or math.inf))
     headline, detail = _verdict(rows, scored)
+    rows |= {name: scored.models[name] for name in scored.references}
     if scored.tokens < SHORT:
         detail += f" With only {scored.tokens} {split} tokens, this is a rough guide."
     return Ranking(headline, detail.strip(), split, scored.tokens, rows)

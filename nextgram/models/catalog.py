@@ -2,18 +2,25 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
 from nextgram.models.interface import Model
 from nextgram.models.mixture import Mixture, MixtureConfig
 from nextgram.models.neural.config import NetworkConfig, UntrainedError, read_config
 from nextgram.models.ngram.query import NgramModel
 from nextgram.runtime.errors import UserError
+from nextgram.storage.arrays import Array
 from nextgram.storage.disk import ArtifactError
 from nextgram.storage.layout import Corpus
 from nextgram.storage.settings import unknown_name
 from nextgram.storage.stamps import Stamp, read_json
+from nextgram.storage.tensor_files import read_arrays
 from nextgram.tokens.tokenizer import Tokenizer, load_tokenizer
+
+if TYPE_CHECKING:
+    from nextgram.models.neural.language_model import NetworkModel
+
+NO_MIXTURE = "There is no mixture, because no network was trained on this corpus alone."
 
 
 class Models:
@@ -75,8 +82,9 @@ class Models:
         config = read_json(path, Stamp("mixture", self.tokenizer.lineage), MixtureConfig)
         if not config.models:
             raise UntrainedError(
-                "There is no mixture, because no network was trained.",
-                "List one under `networks`, with a windows.length that fits, and run `dvc repro`.",
+                NO_MIXTURE,
+                "List rnn or transformer under `networks`, with a windows.length that fits, and "
+                "run `dvc repro`.",
             )
         if not set(config.models) <= set(self.names):
             raise ArtifactError(f"{path} mixes networks that params.yaml no longer lists.")
@@ -99,21 +107,24 @@ class Models:
             )
         return name or self.networks[0]
 
-    def trained_embeddings(self, network: str) -> Path:
-        """The file of a trained network's vectors."""
-        self.config(network)  # says why, if it was not trained
-        return self.corpus.model(network, "embeddings.safetensors")
+    def trained_embeddings(self, network: str) -> dict[str, Array]:
+        """A trained network's `token` and `position` vectors."""
+        if self.config(network).reference:  # its own file holds no copy of the published ones
+            return cast("NetworkModel", self[network]).embeddings().arrays()
+        path = self.corpus.model(network, "embeddings.safetensors")
+        return read_arrays(path, Stamp("embeddings", self.tokenizer.lineage))
 
     def left_out(self) -> dict[str, str]:
         """The reason for each model that the corpus was too small for."""
-        reasons = {}
+        reasons, mixed = {}, []
         for name in self.networks:
             try:
-                self.config(name)
+                if not self.config(name).reference:
+                    mixed.append(name)
             except UntrainedError as error:
                 reasons[name] = error.cause
-        if self.networks and len(reasons) == len(self.networks):
-            reasons["mixture"] = "There is no mixture, because no network was trained."
+        if self.networks and not mixed:
+            reasons["mixture"] = NO_MIXTURE
         return reasons
 
     def built(self) -> list[str]:

@@ -1,11 +1,12 @@
-"""A weighted average of several models and a cache of recent tokens.
+"""A weighted average of several models and a cache of recent tokens (linear interpolation).
 
 The models err in different places, so their average beats each of them. The cache adds what none of
-them keeps for long: a word that was just used, such as a name, tends to be used again.
+them keeps for long: a word that was just used, such as a name, tends to be used again. It either
+counts the recent tokens (Kuhn and De Mori 1990), or is the networks' own (see neural/cache.py).
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any, Final, Literal, Protocol, runtime_checkable
 
 import numpy as np
 from pydantic import Field
@@ -16,28 +17,42 @@ from nextgram.storage.settings import Section, Settings
 from nextgram.storage.stamps import Record
 
 FIT_TOKENS = 200_000  # of the valid split; plenty for a handful of weights
+NEURAL: Final = "neural"
+
+Cache = Annotated[int, Field(ge=0, le=1_000_000)] | Literal["neural"]  # a number is a count's span
 
 
 class MixtureParams(Section):
     """The `mixture` section of params.yaml."""
 
-    cache: int = Field(
-        default=500, ge=0, le=1_000_000, description="a whole number from 0 to 1000000"
-    )
+    cache: Cache = Field(default=500, description="neural, or a whole number from 0 to 1000000")
 
 
 class MixtureConfig(Record):
     """A fitted mixture."""
 
     models: list[str]
-    cache: int  # how many recent tokens it remembers
+    cache: Cache
     weights: dict[str, float]  # for each model, then for the cache unless that is 0
     settings: Settings = {}  # of the models that it was fitted for
+
+
+@runtime_checkable
+class HasNeuralCache(Protocol):
+    """A model with hidden vectors to remember: any network."""
+
+    def score_with_cache(self, sequence: Array) -> tuple[Array, Array]:
+        """`log_probs`, and the cache's probabilities."""
+
+    def predict_with_cache(self, contexts: Array, state: Any) -> tuple[Array, Array, Any]:
+        """`predict`, with the cache's probabilities in the middle."""
 
 
 def recent_counts(sequence: Array, span: int) -> Array:
     """How often each id after the first occurs among the `span` before it, the first aside."""
     ids = sequence[1:].astype(np.int64)
+    # Sorted by id and then by place, an id's recent uses stand just before it. The ids lie so far
+    # apart that going back by `span` never reaches another's.
     keys = ids * (len(ids) + span) + np.arange(len(ids))
     order = np.argsort(keys)
     counts = np.empty(len(ids))
@@ -45,8 +60,25 @@ def recent_counts(sequence: Array, span: int) -> Array:
     return counts
 
 
+def components(
+    log_probs: Sequence[Array], neural_caches: Sequence[Array], sequence: Array, cache: Cache
+) -> Array:
+    """The probabilities `[components, tokens]` that the models and the cache give a sequence.
+
+    A cache of counts draws one of the last tokens. While fewer than its span have been read, the
+    first model fills the empty places.
+    """
+    rows = [np.exp(each, dtype=np.float64) for each in log_probs]
+    if cache == NEURAL:
+        rows.append(np.mean(neural_caches, axis=0))
+    elif cache:
+        empty = np.maximum(0, cache - np.arange(len(sequence) - 1))
+        rows.append((recent_counts(sequence, cache) + empty * rows[0]) / cache)
+    return np.array(rows)
+
+
 def fit_weights(probabilities: Array) -> Array:
-    """The weights that make `[components, tokens]` likeliest, by expectation maximisation."""
+    """The weights that make `[components, tokens]` likeliest, by expectation maximisation (EM)."""
     weights = np.full(len(probabilities), 1 / len(probabilities))
     for _ in range(200):
         # Credit each token to the components by how well they foresaw it. One token's worth of
@@ -57,39 +89,24 @@ def fit_weights(probabilities: Array) -> Array:
     return weights
 
 
-def components(log_probs: Sequence[Array], sequence: Array, span: int) -> Array:
-    """The probabilities `[components, tokens]` that the models and the cache give a sequence.
-
-    The cache draws one of the last `span` tokens. While fewer have been read, the first model fills
-    the empty places.
-    """
-    rows = [np.exp(each, dtype=np.float64) for each in log_probs]
-    if span:
-        empty = np.maximum(0, span - np.arange(len(sequence) - 1))
-        rows.append((recent_counts(sequence, span) + empty * rows[0]) / span)
-    return np.array(rows)
+def fit(models: list[str], valid: Array, cache: Cache, settings: Settings) -> MixtureConfig:
+    """The mixture that suits the start of valid best, given its `components`."""
+    fitted = fit_weights(valid[:, : FIT_TOKENS - 1])
+    weights = dict(zip([*models, "cache"], fitted.tolist(), strict=False))
+    return MixtureConfig(models=models, cache=cache, weights=weights, settings=settings)
 
 
-def fit(log_probs: dict[str, Array], valid: Array, span: int, settings: Settings) -> MixtureConfig:
-    """The mixture that suits the start of `valid` best, given each model's scores of it."""
-    start = [each[: FIT_TOKENS - 1] for each in log_probs.values()]
-    fitted = fit_weights(components(start, valid[:FIT_TOKENS], span))
-    weights = dict(zip([*log_probs, "cache"], fitted.tolist(), strict=False))
-    return MixtureConfig(models=list(log_probs), cache=span, weights=weights, settings=settings)
-
-
-def mix(log_probs: Sequence[Array], sequence: Array, config: MixtureConfig) -> Array:
-    """The mixture's log probability of each id after the first, given each of its models'."""
+def mix(probabilities: Array, config: MixtureConfig) -> Array:
+    """The mixture's log probability of each token, given its `components`."""
     weights = np.array(list(config.weights.values()))
-    return np.log((weights[:, None] * components(log_probs, sequence, config.cache)).sum(0))
+    return np.log((weights[:, None] * probabilities).sum(0))
 
 
 class Mixture(Model):
     """The models that `config` names, averaged with its weights."""
 
     def __init__(self, models: Sequence[Model], config: MixtureConfig) -> None:
-        self.models, self.config, self.span = models, config, config.cache
-        self.weights = np.array(list(config.weights.values()))
+        self.models, self.config = models, config
         self.tokenizer = models[0].tokenizer
         self.seen = np.logical_or.reduce([model.seen for model in models])
         self.settings = {key: value for model in models for key, value in model.settings.items()}
@@ -98,19 +115,35 @@ class Mixture(Model):
         self.summary = ", ".join(f"{name} {share:.0%}" for name, share in config.weights.items())
 
     def _log_probs(self, sequence: Array) -> Array:
-        return mix([model.log_probs(sequence) for model in self.models], sequence, self.config)
+        log_probs, caches = [], []
+        for model in self.models:
+            if self.config.cache == NEURAL and isinstance(model, HasNeuralCache):
+                own, cached = model.score_with_cache(sequence)
+                caches.append(cached)
+            else:
+                own = model.log_probs(sequence)
+            log_probs.append(own)
+        return mix(components(log_probs, caches, sequence, self.config.cache), self.config)
 
     def predict(self, contexts: Array, state: Any = None) -> tuple[Array, Any]:
-        states = state or [None] * len(self.models)
-        answers = [
-            model.predict(contexts, old) for model, old in zip(self.models, states, strict=True)
-        ]
-        rows = [np.exp(scores) for scores, _ in answers]
-        if self.span:
-            recent = contexts[:, 1:][:, -self.span :]
-            cache = rows[0] * (self.span - recent.shape[1])
-            np.add.at(cache, (np.arange(len(recent))[:, None], recent), 1)
-            rows.append(cache / self.span)
-        mixed = sum(weight * row for weight, row in zip(self.weights.tolist(), rows, strict=True))
+        cache = self.config.cache
+        rows, caches, new_states = [], [], []  # a row is [batch, ids]
+        for model, old in zip(self.models, state or [None] * len(self.models), strict=True):
+            if cache == NEURAL and isinstance(model, HasNeuralCache):
+                log_probs, cached, new = model.predict_with_cache(contexts, old)
+                caches.append(cached)
+            else:
+                log_probs, new = model.predict(contexts, old)
+            rows.append(np.exp(log_probs))
+            new_states.append(new)
+        if cache == NEURAL:
+            rows.append(sum(caches[1:], caches[0]) / len(caches))
+        elif cache:
+            recent = contexts[:, 1:][:, -cache:]
+            counts = rows[0] * (cache - recent.shape[1])
+            np.add.at(counts, (np.arange(len(recent))[:, None], recent), 1)
+            rows.append(counts / cache)
+        weights = self.config.weights.values()
+        mixed = sum(weight * row for weight, row in zip(weights, rows, strict=True))
         with np.errstate(divide="ignore"):  # ids that the tokenizer lacks
-            return np.log(mixed), [new for _, new in answers]
+            return np.log(mixed), new_states

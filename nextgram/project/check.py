@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from nextgram.models.neural.auto import require_least_memory
 from nextgram.params import Params, read_params
 from nextgram.project.code_hash import code_hashes
 from nextgram.project.pipeline import read_pipeline
@@ -34,6 +35,7 @@ def _add_listed_defaults(root: Path, params: Params) -> None:
 def _check_machine(params: Params) -> None:
     machine.memory()
     machine.workers()
+    require_least_memory(params.networks, params.tokenize, params.windows, params.embed)
     if params.networks and params.train.device != "cpu":
         from nextgram.models.neural.train import set_up
 

@@ -32,7 +32,7 @@ class Findings:
         """Read the files under artifacts/results."""
         lineage = read_lineage(corpus.tokenizer)
         evaluation = read_result(corpus, "evaluate", lineage, Evaluation)
-        networks = [name for name in evaluation.mixture.models if name != "ngram"]
+        networks = evaluation.networks
         return cls(
             lineage,
             read_result(corpus, "statistics", lineage, Statistics),

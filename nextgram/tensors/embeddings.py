@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from nextgram.runtime.errors import UserError
+from nextgram.storage.arrays import Array
 from nextgram.storage.stamps import Lineage, Stamp
 from nextgram.storage.tensor_files import read_arrays, write_arrays
 from nextgram.tensors.params import EmbeddingFacts, EmbedParams
@@ -21,6 +22,7 @@ class Embeddings(nn.Module):
         self.position = nn.Embedding(position.shape[0], position.shape[1], _weight=position)
 
     def forward(self, ids: Tensor) -> Tensor:
+        """Each id's vector plus that of its place."""
         if ids.shape[-1] > self.position.num_embeddings:
             raise UserError(
                 f"These embeddings have {self.position.num_embeddings} positions, and the input "
@@ -37,12 +39,21 @@ class Embeddings(nn.Module):
         token = torch.randn(vocabulary, params.dim, generator=generator)
         return cls(token, torch.randn(length, params.dim, generator=generator))
 
-    def save(self, path: Path, lineage: Lineage, facts: EmbeddingFacts | None = None) -> None:
+    def arrays(self) -> dict[str, Array]:
+        """Both tables by name, sharing their memory."""
         tables = {"token": self.token.weight, "position": self.position.weight}
-        arrays = {name: table.detach().numpy() for name, table in tables.items()}
-        write_arrays(path, arrays, Stamp("embeddings", lineage), facts)
+        return {name: table.detach().numpy() for name, table in tables.items()}
+
+    @classmethod
+    def of(cls, arrays: dict[str, Array]) -> Self:
+        """The module whose `arrays` these are."""
+        return cls(torch.from_numpy(arrays["token"]), torch.from_numpy(arrays["position"]))
+
+    def save(self, path: Path, lineage: Lineage, facts: EmbeddingFacts | None = None) -> None:
+        """Write both tables, as `token` and `position`."""
+        write_arrays(path, self.arrays(), Stamp("embeddings", lineage), facts)
 
     @classmethod
     def load(cls, path: Path, lineage: Lineage) -> Self:
-        arrays = read_arrays(path, Stamp("embeddings", lineage))
-        return cls(torch.from_numpy(arrays["token"]), torch.from_numpy(arrays["position"]))
+        """Read what `save` wrote."""
+        return cls.of(read_arrays(path, Stamp("embeddings", lineage)))

@@ -1,19 +1,78 @@
 """Settings of the windows and the embeddings. They live apart from torch, to be checked quickly."""
 
-from pydantic import Field
+from dataclasses import dataclass
+from typing import Annotated, Any, Self, TypeVar
 
+import numpy as np
+from pydantic import Field, PlainSerializer, WrapValidator
+
+from nextgram.runtime.machine import require_memory
+from nextgram.storage.arrays import Array
 from nextgram.storage.settings import Count, Section, Seed, Settings
 from nextgram.storage.stamps import Record
 
+T = TypeVar("T")
+AUTO: Any = "auto"
+# A setting that params.yaml may leave to a rule. Its type is that of the rule's value.
+OrAuto = Annotated[
+    T,
+    WrapValidator(lambda value, check: value if value == AUTO else check(value)),
+    PlainSerializer(lambda value: value),
+]
+
+FLOAT = 4  # bytes
+TORCH_BYTES = 1e9  # what a process has taken once it has imported torch
+TABLE_COPIES = 4  # of the token table, while it is being saved
+NARROW, WIDE = 128, 192  # what `embed.dim: auto` chooses between
+
+
+@dataclass(frozen=True)
+class TextSize:
+    """All that `auto` knows of a corpus: the size of train."""
+
+    tokens: int
+    types: int  # different tokens
+
+    @classmethod
+    def of(cls, counts: Array) -> Self:
+        """From each id's count."""
+        return cls(int(counts.sum()), int(np.count_nonzero(counts)))
+
+    @property
+    def letters(self) -> bool:
+        """Whether the tokens are as few as an alphabet's, so that each says little."""
+        return self.types <= 257
+
 
 class WindowParams(Section):
+    """The `windows` section of params.yaml."""
+
     length: int = Field(default=64, ge=1, le=65536, description="a whole number from 1 to 65536")
     stride: Count = 32
 
 
 class EmbedParams(Section):
-    dim: int = Field(default=128, ge=1, le=8192, description="a whole number from 1 to 8192")
+    """The `embed` section of params.yaml."""
+
+    dim: OrAuto[Annotated[int, Field(ge=1, le=8192)]] = Field(
+        default=128, description="a whole number from 1 to 8192, or auto"
+    )
     seed: Seed = 123
+
+    def chosen(self, text: TextSize) -> Self:
+        """With a number for `auto`: longer vectors where there is the text to learn them from."""
+        if self.dim != AUTO:
+            return self
+        enough = 2_000_000 if text.letters else 300_000
+        return self.model_copy(update={"dim": WIDE if text.tokens >= enough else NARROW})
+
+    def require_memory(self, ids: int, length: int) -> None:
+        """Refuse tables of this many ids and positions, if they cannot fit."""
+        require_memory(
+            TORCH_BYTES + TABLE_COPIES * FLOAT * (ids + length) * self.dim,
+            f"A table of {ids:,} tokens with embed.dim={self.dim}",
+            "Lower embed.dim, or choose a tokenizer with fewer tokens.",
+        )
 
 
 class EmbeddingFacts(Record):

@@ -45,6 +45,7 @@ def write_windows(stream: Stream, params: WindowParams, path: Path, scratch: Pat
 
 
 def too_short(split: str, tokens: int, length: int) -> str:
+    """Why a split has no window, as a clause."""
     fits = f"the largest windows.length that fits is {tokens - 1}" if tokens > 1 else "none fits"
     return f"{split} has {tokens} tokens, too few for a window of {length}; {fits}"
 
@@ -67,6 +68,10 @@ class Windows(Dataset[tuple[Tensor, Tensor]]):
     def __getitem__(self, index: int | slice | Tensor) -> tuple[Tensor, Tensor]:
         return self.inputs[index].long(), self.targets[index].long()
 
+    def tokens(self, index: int | Tensor) -> Tensor:
+        """The ids `[..., length + 1]` that a window's input and target are both cut from."""
+        return torch.cat([self.inputs[index][..., :1], self.targets[index]], dim=-1)
+
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker process maps the file itself, and gets no copy."""
         return Windows, (self.path,)
@@ -74,6 +79,7 @@ class Windows(Dataset[tuple[Tensor, Tensor]]):
     def loader(
         self, batch_size: int, shuffle: bool, seed: int, drop_last: bool, workers: int
     ) -> DataLoader[tuple[Tensor, Tensor]]:
+        """Batches of the windows, whose order follows from `seed` alone."""
         if not len(self):
             raise UserError(
                 f"{too_short(self.path.stem, self.facts.tokens, self.facts.length)}.",

@@ -7,8 +7,7 @@ import numpy as np
 from nextgram.models.catalog import Models
 from nextgram.runtime.errors import UserError
 from nextgram.storage.arrays import Array
-from nextgram.storage.stamps import Record, Stamp
-from nextgram.storage.tensor_files import read_arrays
+from nextgram.storage.stamps import Record
 from nextgram.tokens.tokenizer import Tokenizer
 from nextgram.tokens.vocab import by_count, read_counts
 from nextgram.views.text import visible
@@ -123,6 +122,5 @@ class TokenSpace:
 
 def trained_space(models: Models, network: str) -> TokenSpace:
     """The token vectors that a network has learned."""
-    tokenizer = models.tokenizer
-    arrays = read_arrays(models.trained_embeddings(network), Stamp("embeddings", tokenizer.lineage))
+    tokenizer, arrays = models.tokenizer, models.trained_embeddings(network)
     return TokenSpace(tokenizer, arrays["token"], read_counts(models.corpus.vocab, tokenizer))

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from nextgram.models.neural.config import LossPoint
 from nextgram.storage.arrays import Array
 from nextgram.storage.stamps import Record
 from nextgram.views.embeddings import EmbeddingMap, TokenSpace
@@ -15,14 +16,6 @@ if TYPE_CHECKING:
 
 PASSAGE = 10  # tokens
 LAYERS, HEADS = 4, 8  # at most, in the report's attention maps
-
-
-class LossPoint(Record):
-    """The losses after some steps of training, in nats for each token."""
-
-    step: int
-    train_loss: float
-    valid_loss: float | None
 
 
 class AttentionMaps(Record):

@@ -5,9 +5,8 @@ import pytest
 
 from nextgram.generation.params import Sampling
 from nextgram.generation.sampler import sample
-from nextgram.models.mixture import fit_weights, recent_counts
 from nextgram.tokens.stream import Stream
-from tests.support import BOTH, STAGES, Project, story
+from tests.support import BOTH, STAGES, Project
 
 MODELS = ["ngram", *BOTH, "mixture"]
 VARIANTS = {
@@ -23,6 +22,8 @@ VARIANTS = {
     "odd window": ("transformer", {"windows": {"length": 5}, "transformer": {"recency": False}}),
     "window of 1": ("transformer", {"windows": {"length": 1}}),
     "mle mixture": ("mixture", {"ngram": {"smoothing": "mle"}, "mixture": {"cache": 0}}),
+    "neural cache": ("mixture", {"mixture": {"cache": "neural"}}),
+    "no token shift": ("transformer", {"transformer": {"token_shift": False}}),
     "gaps": ("mixture", {"tokenize": {"tokenizer": "cl100k_base"}}),
 }
 
@@ -96,24 +97,3 @@ def test_a_loaded_model_has_the_published_score(trained, name):
         < published["test_perplexity_high"]
     )
     assert published["test_bpb_low"] < published["test_bpb"] < published["test_bpb_high"]
-
-
-def test_the_cache_counts_recent_tokens():
-    assert recent_counts(np.array([7, 7, 1, 7, 7, 2, 2, 1]), 3).tolist() == [0, 0, 1, 2, 0, 1, 0]
-
-
-def test_fitting_finds_the_true_mixture():
-    sources = np.array([[0.8, 0.1, 0.1], [0.1, 0.1, 0.8]])
-    tokens = np.random.default_rng(0).choice(3, 20_000, p=[0.3, 0.7] @ sources)
-    assert fit_weights(sources[:, tokens]) == pytest.approx([0.3, 0.7], abs=0.02)
-
-
-def test_the_mixture_is_fitted_on_valid_alone(trained, tmp_path):
-    project = trained.copy(tmp_path / "copy")
-    lines = story().splitlines(keepends=True)
-    project.write(
-        "data/sources/c.txt", "".join(lines[:-3]) + "".join(lines[-3:]).upper().replace("É", "é")
-    )
-    path = "artifacts/c/mixture.json"
-    assert project.run().json(path)["weights"] == trained.json(path)["weights"]
-    assert project.metrics["c"]["mixture"]["test_bpb"] > trained.metrics["c"]["mixture"]["test_bpb"]

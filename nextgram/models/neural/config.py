@@ -1,11 +1,19 @@
-"""A network's config and held-out scores, which can be read without loading torch."""
+"""A network's config, loss curve and held-out scores, which can be read without loading torch."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from nextgram.models.neural.params import NetworkParams
+from nextgram.models.registry import KINDS
 from nextgram.runtime.errors import UserError
 from nextgram.storage.arrays import Array
-from nextgram.storage.layout import Corpus
+from nextgram.storage.disk import write_text
+from nextgram.storage.layout import HELD_OUT, Corpus
 from nextgram.storage.settings import Settings, flatten
 from nextgram.storage.stamps import Lineage, Record, Stamp, read_json
 from nextgram.storage.tensor_files import read_arrays, write_arrays
+
+WORTH_MORE_STEPS = 0.001  # nats that the valid loss fell by, between the last two validations
 
 
 class UntrainedError(UserError):
@@ -17,16 +25,25 @@ class NetworkConfig(Record):
 
     length: int
     dim: int
-    params: Settings  # its own section of params.yaml
+    params: Settings  # its own section of params.yaml, with the value chosen for each `auto`
     train: Settings
-    inputs: Settings = {}  # the params of its windows and first embeddings
+    auto: list[str] = []  # the keys that were `auto`
+    inputs: Settings = {}  # the params as they were given, with those of the windows and embeddings
     parameters: int | None = None
     untrained: str | None = None  # why, if it was left out
+    still_improving: str | None = None  # the setting that cut its training short, if one did
+    scored_tokens: int | None = None  # how many it scores of a held-out split, if not all
+    reference: bool = False  # whether it has learned from more than train
 
     def settings(self, name: str) -> Settings:
-        """All the params that built the network of this name."""
+        """All the params that built the network of this name, as params.yaml gave them."""
         shape = {"windows.length": self.length, "embed.dim": self.dim}
         return flatten({name: self.params, "train": self.train}) | shape | self.inputs
+
+    def chosen(self, name: str) -> NetworkParams:
+        """The section of the network of this name, with no `auto` left in it."""
+        values = {"kind": name, **self.params}
+        return KINDS[values["kind"]].params_class().parse(values, name).with_methods()
 
 
 def read_config(corpus: Corpus, name: str, lineage: Lineage) -> NetworkConfig:
@@ -40,11 +57,53 @@ def read_config(corpus: Corpus, name: str, lineage: Lineage) -> NetworkConfig:
     return config
 
 
-def write_scores(corpus: Corpus, name: str, lineage: Lineage, scores: dict[str, Array]) -> None:
-    """Keep a network's log probability of each token, for each held-out split."""
-    write_arrays(corpus.model(name, "scores.safetensors"), scores, Stamp("scores", lineage))
+class LossPoint(Record):
+    """The losses after some steps of training, in nats for each token."""
+
+    step: int
+    train_loss: float
+    valid_loss: float | None
 
 
-def read_scores(corpus: Corpus, name: str, lineage: Lineage) -> dict[str, Array]:
+def best_point(curve: Sequence[LossPoint]) -> LossPoint:
+    """The point whose weights are kept: the lowest on valid, or without valid the last."""
+    if curve[-1].valid_loss is None:
+        return curve[-1]
+    return min(curve, key=lambda point: point.valid_loss or 0)
+
+
+def was_still_improving(curve: Sequence[LossPoint]) -> bool:
+    """Whether the last validation was clearly better than every earlier one."""
+    losses = [point.valid_loss for point in curve if point.valid_loss is not None]
+    return len(losses) > 1 and losses[-1] < min(losses[:-1]) - WORTH_MORE_STEPS
+
+
+def write_curve(corpus: Corpus, name: str, curve: Sequence[LossPoint]) -> None:
+    """Write the loss.csv that `dvc plots` draws."""
+    lines = ["step,train_loss,valid_loss"]
+    for point in curve:
+        valid = "" if point.valid_loss is None else f"{point.valid_loss:.4f}"
+        lines.append(f"{point.step},{point.train_loss:.4f},{valid}")
+    write_text(corpus.model(name, "loss.csv"), "\n".join(lines) + "\n")
+
+
+class TokenScores(NamedTuple):
+    """What a network made of each token of a text."""
+
+    log_probs: Array
+    cache: Array  # the probability that its neural cache gave
+
+
+def write_scores(
+    corpus: Corpus, name: str, lineage: Lineage, scores: dict[str, TokenScores]
+) -> None:
+    """Keep a network's scores of each held-out split."""
+    arrays = {split: each.log_probs for split, each in scores.items()}
+    arrays |= {f"{split}_cache": each.cache for split, each in scores.items()}
+    write_arrays(corpus.model(name, "scores.safetensors"), arrays, Stamp("scores", lineage))
+
+
+def read_scores(corpus: Corpus, name: str, lineage: Lineage) -> dict[str, TokenScores]:
     """What `write_scores` kept."""
-    return read_arrays(corpus.model(name, "scores.safetensors"), Stamp("scores", lineage))
+    arrays = read_arrays(corpus.model(name, "scores.safetensors"), Stamp("scores", lineage))
+    return {split: TokenScores(arrays[split], arrays[f"{split}_cache"]) for split in HELD_OUT}

@@ -1,39 +1,67 @@
-"""Settings of the networks. They live apart from torch, so that checking them is quick."""
+"""Each kind of network's settings, and what they cost. Without torch, checking them is quick.
 
-from typing import Annotated, Literal, Self
+A setting that is `auto` gets its value from the rule in auto.py, before any network is built.
+"""
+
+import math
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from nextgram.runtime.errors import UserError
-from nextgram.storage.settings import Count, Section, Seed, Share, Switch
-from nextgram.tensors.params import EmbedParams, WindowParams
+from nextgram.storage.settings import Count, Section, Seed, Settings, Switch
+from nextgram.tensors.params import AUTO, NARROW, WIDE, EmbedParams, OrAuto, TextSize
+from nextgram.tokens.params import TokenizeParams
+
+Positive = Annotated[int, Field(ge=1)]
+Layers = Annotated[
+    OrAuto[Annotated[Positive, Field(le=48)]],
+    Field(description="a whole number from 1 to 48, or auto"),
+]
+Width = Annotated[
+    OrAuto[Annotated[Positive, Field(le=16384)]],
+    Field(description="a whole number from 1 to 16384, or auto"),
+]
+Share = Annotated[
+    OrAuto[Annotated[float, Field(ge=0, lt=1)]],
+    Field(description="a number from 0 up to, but not, 1, or auto"),
+]
+Rate = Annotated[
+    OrAuto[Annotated[float, Field(gt=0, le=1e30)]],
+    Field(description="a number above 0 and up to 1e30, or auto"),
+]
+Decay = Annotated[
+    OrAuto[Annotated[float, Field(ge=0)]], Field(description="a number, 0 or more, or auto")
+]
+Method = Annotated[OrAuto[bool], Field(description="true, false or auto")]
+Limit = Annotated[Positive | None, Field(description="a whole number, 1 or more, or null")]
+Optimizer = Annotated[OrAuto[Literal["adamw", "soap"]], Field(description="adamw, soap or auto")]
 
 
 class TrainParams(Section):
+    """The `train` section of params.yaml, which all networks share."""
+
+    effort: float = Field(default=1, gt=0, le=1e6, description="a number above 0, up to 1000000")
     device: Literal["cpu", "cuda", "mps"] = Field(default="cpu", description="cpu, cuda or mps")
     threads: int = Field(default=2, ge=1, le=256, description="a whole number from 1 to 256")
     seed: Seed = 123
 
 
-Layers = Annotated[int, Field(ge=1, le=48, description="a whole number from 1 to 48")]
-Width = Annotated[int, Field(ge=1, le=16384, description="a whole number from 1 to 16384")]
-Limit = Annotated[int | None, Field(ge=1, description="a whole number, 1 or more, or null")]
-Rate = Annotated[float, Field(gt=0, description="a number above 0")]
-Decay = Annotated[float, Field(ge=0, description="a number, 0 or more")]
-
-
 class NetworkParams(Section):
-    """The keys that every network's section of params.yaml has."""
+    """The keys that every network's section of params.yaml has: how it is trained."""
+
+    # For each key that names a method: the quickest to learn, and the textbook's.
+    methods: ClassVar[dict[str, tuple[Any, Any]]] = {"optimizer": ("soap", "adamw")}
+    reference: ClassVar[bool] = False  # whether the network has learned from more than train
+    rate_scale: ClassVar[float] = 0.28  # `auto` divides this by the root of the steps
 
     kind: str = Field(description="the name of a kind of network")
-    layers: Layers = 1
-    hidden: Width = 192
-    tie: Switch = True
-    dropout: Share = 0.4
-    embedding_dropout: Share = 0.15
-    steps: Limit = 1200
+    steps: OrAuto[Positive | None] = Field(
+        default=1200, description="a whole number, 1 or more, or null, or auto"
+    )
     epochs: Limit = 20
     batch_size: Count = 16
+    optimizer: Optimizer = AUTO
     learning_rate: Rate = 0.012
     weight_decay: Decay = 0.6
     average: Share = 0.99
@@ -46,19 +74,113 @@ class NetworkParams(Section):
             raise ValueError("training needs a budget.", "Set steps, epochs or both.")
         return self
 
-    def check(self, name: str, windows: WindowParams, embed: EmbedParams) -> None:
+    def check(self, name: str, tokenize: TokenizeParams, embed: EmbedParams) -> None:
         """Refuse settings that do not go with those of other sections."""
 
+    def auto_keys(self) -> list[str]:
+        """The keys that are still `auto`."""
+        return [key for key, value in self if value == AUTO]
 
-class RnnParams(NetworkParams):
+    def filled(self, **values: Any) -> Self:
+        """With these values for those of their keys that are `auto`. Any other value wins."""
+        return self.model_copy(update={k: v for k, v in values.items() if k in self.auto_keys()})
+
+    def with_methods(self) -> Self:
+        """Choose the methods. Numbers that were all set by hand were set for the textbook's."""
+        if set(self.auto_keys()) <= set(self.methods):
+            return self.filled(**{key: textbook for key, (_, textbook) in self.methods.items()})
+        return self.filled(**{key: quickest for key, (quickest, _) in self.methods.items()})
+
+    def total_steps(self, windows: int) -> int:
+        """The budget: `steps` or `epochs` over this many windows, whichever ends first."""
+        if self.epochs is None:
+            return self.steps or 0
+        in_epochs = self.epochs * math.ceil(windows / self.batch_size)
+        return in_epochs if self.steps is None else min(self.steps, in_epochs)
+
+    def summary(self) -> str:
+        """The main settings, in a few words."""
+        return self.kind
+
+    def auto_shape(self, text: TextSize, dim: int) -> Settings:
+        """What `auto` gives the keys that say which network to build."""
+        return {}
+
+    def auto_dropout(self, strength: float) -> Settings:
+        """What `auto` gives the dropouts, at a strength from 0 to 1."""
+        return {}
+
+    def weights(self, dim: int) -> int:
+        """About how many weights the network has, its embeddings aside."""
+        raise NotImplementedError
+
+    def activations(self, length: int, dim: int) -> int:
+        """About how many numbers a step keeps of each token, for the backward pass."""
+        raise NotImplementedError
+
+
+class FromScratchParams(NetworkParams):
+    """The keys of a network that begins at random. A new kind may use these as they are."""
+
+    methods = NetworkParams.methods | {"spelling": (True, False)}
+
+    layers: Layers = 1
+    hidden: Width = 192
+    tie: Switch = True
+    spelling: Method = AUTO
+    dropout: Share = 0.4
+    embedding_dropout: Share = 0.15
+
+    def summary(self) -> str:
+        return f"{self.kind}, layers={self.layers}, hidden={self.hidden}"
+
+    def auto_shape(self, text: TextSize, dim: int) -> Settings:
+        return {"layers": 1, "hidden": 3 * dim}
+
+    def auto_dropout(self, strength: float) -> Settings:
+        return {"dropout": 0.16 * strength, "embedding_dropout": 0.12 * strength**2}
+
+    def weights(self, dim: int) -> int:
+        return self.layers * 2 * dim * self.hidden
+
+    def activations(self, length: int, dim: int) -> int:
+        return self.layers * 4 * (dim + self.hidden)
+
+
+class RnnParams(FromScratchParams):
     """The section of a network of the kind `rnn`."""
+
+    rate_scale = 0.4
 
     cell: Literal["elman", "gru", "lstm"] = Field(default="lstm", description="elman, gru or lstm")
     weight_dropout: Share = 0.4
 
+    def auto_shape(self, text: TextSize, dim: int) -> Settings:
+        # Letters say little, so the state must hold more of them.
+        at_a_million = 384 if text.letters else 320
+        hidden = at_a_million * (text.tokens / 1e6) ** (1 / 6)
+        return {"layers": 1, "hidden": 32 * round(min(max(hidden, 128), 512) / 32)}
 
-class TransformerParams(NetworkParams):
+    def auto_dropout(self, strength: float) -> Settings:
+        own = {"dropout": 0.35 * strength, "weight_dropout": 0.1 + 0.3 * strength}
+        return super().auto_dropout(strength) | own
+
+    def weights(self, dim: int) -> int:
+        gates = {"elman": 1, "gru": 3, "lstm": 4}[self.cell]
+        inputs = dim + (2 * self.layers - 1) * self.hidden  # from below and from before, in all
+        return gates * self.hidden * inputs + self.hidden * dim
+
+    def activations(self, length: int, dim: int) -> int:
+        return 4 * dim + self.layers * 16 * self.hidden
+
+
+class TransformerParams(FromScratchParams):
     """The section of a network of the kind `transformer`."""
+
+    methods = FromScratchParams.methods | {
+        "token_shift": (True, False),
+        "activation": ("relu", "gelu"),
+    }
 
     layers: Layers = 2
     hidden: Width = 256
@@ -68,11 +190,67 @@ class TransformerParams(NetworkParams):
     weight_decay: Decay = 2.0
     heads: Count = 4
     recency: Switch = True
+    token_shift: Method = AUTO
+    activation: OrAuto[Literal["relu", "gelu", "gelu_tanh"]] = Field(
+        default=AUTO, description="relu, gelu, gelu_tanh or auto"
+    )
 
-    def check(self, name: str, windows: WindowParams, embed: EmbedParams) -> None:
-        if embed.dim % self.heads:
+    def check(self, name: str, tokenize: TokenizeParams, embed: EmbedParams) -> None:
+        dims = (NARROW, WIDE) if embed.dim == AUTO else (embed.dim,)
+        if any(dim % self.heads for dim in dims):
             raise UserError(
                 f"{name}.heads is {self.heads}.",
-                f"It must divide embed.dim, which is {embed.dim}, because each head takes an equal "
-                "slice of the vector.",
+                f"It must divide embed.dim, which is {' or '.join(map(str, dims))}, because each "
+                "head takes an equal slice of the vector.",
             )
+
+    def auto_shape(self, text: TextSize, dim: int) -> Settings:
+        # Of letters, the first layer has to make words.
+        return {"layers": 3 if text.letters else 2, "hidden": 3 * dim}
+
+    def weights(self, dim: int) -> int:
+        return self.layers * (4 * dim * dim + 2 * dim * self.hidden)
+
+    def activations(self, length: int, dim: int) -> int:
+        scores = self.heads * length  # a row of each head's square
+        return self.layers * (16 * dim + 2 * self.hidden + scores) + 3 * scores
+
+
+class PretrainedParams(NetworkParams):
+    """The section of a network of the kind `pretrained`: GPT-2's weights, or others like them."""
+
+    reference = True
+
+    model: str = Field(min_length=1, description="a name on the Hugging Face hub, or a folder")
+    revision: str = Field(default=AUTO, description="a commit of the hub's model, or auto")
+    sha256: str = Field(
+        default=AUTO, pattern=r"^([0-9a-f]{64}|auto)$", description="64 hexadecimal digits, or auto"
+    )
+    steps: int = Field(default=0, ge=0, description="a whole number; 0 for no fine-tuning")
+    epochs: Limit = None
+    batch_size: Count = 8
+    optimizer: Optimizer = "adamw"
+    learning_rate: Rate = 0.0002
+    weight_decay: Decay = 0.0
+    average: Share = 0.9
+    negatives: Limit = None
+    validations: Count = 2
+
+    def check(self, name: str, tokenize: TokenizeParams, embed: EmbedParams) -> None:
+        if tokenize.tokenizer != "gpt2":
+            raise UserError(
+                f"{name} reads GPT-2's tokens, but tokenize.tokenizer is {tokenize.tokenizer}.",
+                f"Set it to gpt2, or take {name} out of `networks`.",
+            )
+
+    def summary(self) -> str:
+        tuning = f"fine-tuned for {self.steps} steps" if self.steps else "as published"
+        return f"{self.model}, {tuning}"
+
+    # These two are those of the smallest GPT-2. The true sizes come only with the download.
+
+    def weights(self, dim: int) -> int:
+        return 124_000_000
+
+    def activations(self, length: int, dim: int) -> int:
+        return 12 * (24 * 768 + 12 * length) + 3 * 50257

@@ -9,37 +9,48 @@ import os
 import pickle
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import torch
 
 from nextgram.runtime import machine
+from nextgram.storage.disk import content_hash
+from nextgram.storage.layout import CHECKED
+
+
+class Checkpoint(TypedDict):
+    """Training as it stood at a validation."""
+
+    learner: list[dict[str, Any]]  # the `state_dict` of each of its parts
+    best: dict[str, torch.Tensor]  # the weights that have scored best so far
+    curve: list[dict[str, Any]]  # each LossPoint so far
 
 
 def checkpoint_path(files: Iterable[Path], settings: object) -> Path:
-    digest = hashlib.sha256(f"{settings!r} {torch.__version__}".encode())
-    for path in [*files, *sorted(Path(__file__).parent.glob("*.py"))]:
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return machine.workspace() / machine.SCRATCH / "resume" / f"{digest.hexdigest()[:32]}.pt"
+    """The place for a run on these input files and settings, by today's code."""
+    hashes = [content_hash(path) for path in (*files, CHECKED / "train")]
+    digest = hashlib.sha256(repr((settings, torch.__version__, hashes)).encode()).hexdigest()
+    return machine.workspace() / machine.SCRATCH / "resume" / f"{digest[:32]}.pt"
 
 
-def save(path: Path, state: dict[str, Any]) -> None:
+def save(path: Path, checkpoint: Checkpoint) -> None:
+    """Replace the last checkpoint only once this one is whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_suffix(f".{os.getpid()}")
+    unfinished = path.with_suffix(f".{os.getpid()}")  # two experiments may share the path
     with unfinished.open("wb") as file:
-        torch.save(state, file)
+        torch.save(checkpoint, file)
     unfinished.replace(path)
 
 
-def load(path: Path) -> dict[str, Any] | None:
+def load(path: Path) -> Checkpoint | None:
     """None if there is nothing sound to resume: starting over gives the same weights."""
     try:
-        return dict(torch.load(path, map_location="cpu", weights_only=True))
+        return torch.load(path, map_location="cpu", weights_only=True)
     except (OSError, RuntimeError, EOFError, pickle.UnpicklingError):
         return None
 
 
 def clear(path: Path) -> None:
+    """Remove a run's checkpoint, and any that was left half written."""
     for leftover in path.parent.glob(f"{path.stem}.*"):
         leftover.unlink(missing_ok=True)

@@ -1,14 +1,17 @@
-"""A recurrent network: it reads one token at a time and keeps all it knows in one hidden state.
+"""A recurrent network (RNN): it reads one token at a time, and keeps all it knows in one state.
 
-x = token[id]                        embedding
-h = tanh(W_x x + W_h h + b)          hidden state (Elman; the GRU and the LSTM add gates)
-logits = token @ (W_o h) + bias      output matrix
+    x = token[id]                        the token's embedding
+    h = tanh(W_ih x + W_hh h + b)        the new state, from the token and the old state
+    logits = token @ (W_out h) + bias    a score for each next token
+
+That is Elman's cell (1990). Each step multiplies by W_hh again, so the gradient of a distant token
+fades or explodes. The LSTM (Hochreiter and Schmidhuber 1997) and the GRU (Cho et al. 2014) add
+gates, which learn what to keep and what to forget, and so remember for longer.
 """
 
 from collections.abc import Iterator
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 from torch.nn import functional
@@ -20,33 +23,41 @@ CELLS = {"elman": nn.RNN, "gru": nn.GRU, "lstm": nn.LSTM}
 
 
 class Rnn(Network):
+    """Its state is the cells' own: `[layers, batch, hidden]`, or two of those for an LSTM."""
+
     def __init__(self, classes: int, length: int, dim: int, params: RnnParams) -> None:
         super().__init__(classes, length, dim, params)
         self.weight_dropout = params.weight_dropout
         self.cell = CELLS[params.cell](dim, params.hidden, params.layers, batch_first=True)
         self.output = nn.Linear(params.hidden, dim)
-        # The order of reading tells an RNN where it is, so it adds no position vector.
-        self.register_buffer("position", torch.zeros(length, dim), persistent=False)
 
-    def forward(self, classes: Tensor, state: Any = None) -> tuple[Tensor, Any]:
-        # Token vectors are about 1 long; the cell works best on entries of about 1.
-        inputs = self.dropout(self.embed(classes)) * self.token.shape[1] ** 0.5
-        # Dropping state-to-state weights regularises the memory without erasing it.
-        dropped = {
+    def _dropped_weights(self) -> dict[str, Tensor]:
+        """DropConnect (Merity et al. 2018): zero some state-to-state weights for a whole batch.
+
+        Ordinary dropout on the state would erase a part of the memory at every token.
+        """
+        return {
             name: functional.dropout(weight, self.weight_dropout)
             for name, weight in self.cell.named_parameters()
-            if self.training and name.startswith("weight_hh")
+            if name.startswith("weight_hh")
         }
-        hidden, state = functional_call(self.cell, dropped, (inputs, state))
-        return self.output(self.dropout(hidden)), state
+
+    def forward(self, classes: Tensor, state: Any = None) -> tuple[Tensor, Any]:
+        x = self.dropout(self.embed(classes))  # [batch, time, dim]
+        # Token vectors are about 1 long; the cell works best on entries of about 1.
+        x = x * x.shape[-1] ** 0.5
+        replaced = self._dropped_weights() if self.training else {}
+        states, state = functional_call(self.cell, replaced, (x, state))  # [batch, time, hidden]
+        return self.output(self.dropout(states)), state
 
     def read(self, sequence: Tensor) -> Iterator[Tensor]:
-        state = None
+        state = None  # carried on, so the context has no limit
         for stretch in sequence.split(4096):
             hidden, state = self(stretch[None], state)
             yield hidden[0]
 
     def advance(self, contexts: Tensor, state: Any) -> tuple[Tensor, Any]:
-        for stretch in (contexts if state is None else contexts[:, -1:]).split(256, 1):
+        unread = contexts if state is None else contexts[:, -1:]
+        for stretch in unread.split(256, dim=1):
             hidden, state = self(stretch, state)
         return hidden[:, -1], state

@@ -1,22 +1,31 @@
-"""Training a network on the windows by gradient descent."""
+"""A training run: steps over the shuffled windows, with a look at the valid split now and then.
+
+The step itself is in step.py. Here are the first weights, the order of the batches, early stopping
+(the weights that scored best on valid are kept) and resuming.
+"""
 
 import copy
 import math
 import os
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from statistics import fmean, median
+from typing import cast
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from nextgram.models.neural import resume
+from nextgram.models.neural.config import LossPoint, best_point
 from nextgram.models.neural.language_model import NetworkModel
-from nextgram.models.neural.loss import Loss
+from nextgram.models.neural.loss import Escapes
 from nextgram.models.neural.network import Network
-from nextgram.models.neural.params import NetworkParams, TrainParams
+from nextgram.models.neural.params import FromScratchParams, NetworkParams, TrainParams
+from nextgram.models.neural.spelling import Spelling
+from nextgram.models.neural.step import DivergedError, Learner
 from nextgram.runtime.errors import UserError, note
 from nextgram.runtime.progress import progress
 from nextgram.storage.arrays import Array
@@ -25,30 +34,28 @@ from nextgram.tensors.windows import Windows
 from nextgram.tokens.tokenizer import Tokenizer
 
 VALID_TOKENS = 20_000  # how much of the valid split is scored during training
-WARM_UP = 0.05  # the share of the steps in which the learning rate rises
-LAST_RATE = 0.3  # the share of the learning rate that is left at the end
 TOKEN_LENGTH, POSITION_LENGTH = 0.5, 0.1  # of the vectors that training starts from
-
-Curve = list[tuple[int, float, float | None]]  # step, train loss, valid loss
+TIMED_STEPS = 8  # after which a run says how long it expects to take
 
 
 @dataclass(frozen=True)
-class Material:
+class TrainingData:
     """What a network learns from."""
 
     tokenizer: Tokenizer
     windows: Windows
-    start: Embeddings
+    seeded: Embeddings
     counts: Array  # of each id in train
     valid: Array
 
 
 def set_up(params: TrainParams) -> torch.device:
+    """Make torch repeat itself bit for bit, on a device that exists."""
     present = {"cpu": lambda: True, "cuda": torch.cuda.is_available, "mps": torch.mps.is_available}
     if not present[params.device]():
         raise UserError(
-            f"train.device is {params.device}, but torch {torch.__version__} finds no such device "
-            "here. Set it to cpu, or install a torch that was built for your accelerator."
+            f"train.device is {params.device}, but torch {torch.__version__} finds no such device.",
+            "Set it to cpu, or install a torch that was built for your accelerator.",
         )
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # CUDA repeats itself only so
     torch.use_deterministic_algorithms(True, warn_only=params.device != "cpu")
@@ -57,26 +64,33 @@ def set_up(params: TrainParams) -> torch.device:
     return torch.device(params.device)
 
 
-def _start(
-    material: Material, params: NetworkParams, device: torch.device
-) -> tuple[NetworkModel, Loss]:
-    """A network that begins as the unigram model, with the checkpoint's vectors made short."""
-    token, position = material.start.token.weight, material.start.position.weight
-    (length, dim), seen = position.shape, np.flatnonzero(material.counts)
-    model = NetworkModel(material.tokenizer, seen, length, dim, params)
-    network = model.network.to(device)
-    rows = np.append(seen, np.argmin(material.counts))[: len(network.bias)]  # escape: any unseen id
-    counts = torch.tensor(material.counts[rows], dtype=torch.float32, device=device)
-    loss = Loss(counts, model.escape, params.negatives)
-    with torch.no_grad():
-        network.token.copy_(token[rows] * TOKEN_LENGTH / dim**0.5)
-        network.bias.copy_(loss.frequency.log())
-        if network.position.requires_grad:
-            network.position.copy_(position * POSITION_LENGTH / dim**0.5)
-    return model, loss
+@torch.no_grad()
+def _start_as_unigram(network: Network, seeded: Embeddings, ids: Array, frequency: Tensor) -> None:
+    """With short vectors the logits are nearly the biases, and those are the log frequencies."""
+    root_dim = network.token.shape[1] ** 0.5  # the length of a seeded vector
+    network.token.copy_(seeded.token.weight[ids] * TOKEN_LENGTH / root_dim)
+    network.bias.copy_(frequency.log())
+    if network.position.requires_grad:
+        network.position.copy_(seeded.position.weight * POSITION_LENGTH / root_dim)
 
 
-def _batches(windows: int, size: int, seed: int, done: int) -> Iterator[Tensor]:
+def _new_learner(
+    model: NetworkModel, data: TrainingData, params: NetworkParams, steps: int
+) -> Learner:
+    """A learner for a copy of the model's network."""
+    network, ids = copy.deepcopy(model.network), model.ids_of_classes()
+    device = network.bias.device
+    counts = torch.tensor(data.counts[ids], dtype=torch.float32, device=device)
+    escapes = Escapes(counts, model.escape)
+    if isinstance(params, FromScratchParams):
+        _start_as_unigram(network, data.seeded, ids, escapes.frequency)
+        if params.spelling:
+            tokens = [data.tokenizer.label(i) if data.counts[i] else "" for i in ids.tolist()]
+            network.spelling = Spelling(tokens, network.token.shape[1]).to(device)
+    return Learner(network, escapes, params, steps)
+
+
+def batches(windows: int, size: int, seed: int, done: int) -> Iterator[Tensor]:
     """Window numbers for each step after the first `done`, shuffled anew for each epoch."""
     epoch, skip = divmod(done, math.ceil(windows / size))
     while True:
@@ -85,88 +99,88 @@ def _batches(windows: int, size: int, seed: int, done: int) -> Iterator[Tensor]:
         epoch, skip = epoch + 1, 0
 
 
-def _optimizer(network: Network, params: NetworkParams) -> torch.optim.Optimizer:
-    matrices = [weight for weight in network.parameters() if weight.ndim > 1]
-    biases = [weight for weight in network.parameters() if weight.ndim == 1]
-    groups: list[dict[str, Any]] = [{"params": matrices}, {"params": biases, "weight_decay": 0}]
-    return torch.optim.AdamW(
-        groups, betas=(0.9, 0.99), weight_decay=params.weight_decay, fused=True
-    )
+def _validate(model: NetworkModel, learner: Learner, data: TrainingData) -> float | None:
+    """Give the model the averaged weights. Its loss on valid, if there is any."""
+    model.network = copy.deepcopy(cast(Network, learner.average.module))
+    model.network.fold_spelling()
+    # A step's loss is that of the weights before it, so the last step could diverge unnoticed.
+    train_loss = -float(model.log_probs(data.windows.tokens(0).numpy()).mean())
+    if not train_loss < learner.hopeless:
+        raise DivergedError(train_loss)
+    return -float(model.log_probs(data.valid).mean()) if len(data.valid) > 1 else None
+
+
+def _note_duration(name: str, seconds: float) -> None:
+    about = f"{seconds / 60:.0f} minutes" if seconds > 100 else f"{max(1, seconds):.0f} s"
+    note(f"At this pace, training the {name} takes about {about}.")
+
+
+def _restore(learner: Learner, path: Path) -> tuple[list[LossPoint], dict[str, Tensor]]:
+    """Put the learner where a killed run left it. Gives that run's curve and best weights."""
+    checkpoint = resume.load(path)
+    if checkpoint is None:
+        return [], {}
+    for part, state in zip(learner.parts(), checkpoint["learner"], strict=True):
+        part.load_state_dict(state)
+    return [LossPoint(**point) for point in checkpoint["curve"]], checkpoint["best"]
+
+
+def _save(learner: Learner, curve: list[LossPoint], best: dict[str, Tensor], path: Path) -> None:
+    states = [part.state_dict() for part in learner.parts()]
+    points = [point.model_dump() for point in curve]
+    resume.save(path, resume.Checkpoint(learner=states, best=best, curve=points))
 
 
 def train(
-    name: str, material: Material, params: NetworkParams, shared: TrainParams, checkpoint: Path
-) -> tuple[NetworkModel, Curve]:
-    """Return the weights that scored best on valid (the last, without valid) and the loss curve."""
+    name: str, data: TrainingData, params: NetworkParams, shared: TrainParams, checkpoint: Path
+) -> tuple[NetworkModel, list[LossPoint]]:
+    """The weights that scored best on valid (the last, without valid), and the loss curve."""
     device = set_up(shared)
     torch.manual_seed(shared.seed)
-    model, loss_of = _start(material, params, device)
-    # `learner` takes the steps. The model is its running average, which is steadier and better.
-    learner = copy.deepcopy(model.network).train()
-    optimizer = _optimizer(learner, params)
-    epoch = math.ceil(len(material.windows) / params.batch_size)
-    steps = min(budget for budget in (params.steps, epoch * (params.epochs or 0)) if budget)
-    stops = {math.ceil(steps * (k + 1) / params.validations) for k in range(params.validations)}
-    hopeless = 3 * math.log(len(learner.bias)) + 10  # far worse than guessing
+    length, dim = data.seeded.position.weight.shape
+    model = NetworkModel.new(data.tokenizer, data.counts, length, dim, params)
+    steps = params.total_steps(len(data.windows))
+    if not steps:
+        return model, []
+    model.network.to(device)
+    learner = _new_learner(model, data, params, steps)
+    stops = {math.ceil(steps * k / params.validations) for k in range(1, params.validations + 1)}
 
-    curve: Curve = []
-    best = model.network.state_dict()
-    if state := resume.load(checkpoint):
-        learner.load_state_dict(state["learner"])
-        model.network.load_state_dict(state["average"])
-        optimizer.load_state_dict(state["optimizer"])
-        curve, best = state["curve"], state["best"]
-        note(f"Resuming the {name} from step {curve[-1][0]}.")
-    done = curve[-1][0] if curve else 0
+    curve, best = _restore(learner, checkpoint)
+    done = curve[-1].step if curve else 0
+    if done:
+        note(f"Resuming the {name} from step {done}.")
 
-    losses: list[float] = []
-    batches = _batches(len(material.windows), params.batch_size, shared.seed, done)
-    bar = progress(range(done + 1, steps + 1), name, initial=done, total=steps, unit="step")
-    for step, batch in zip(bar, batches, strict=False):
-        # A step's randomness follows from its number, so a resumed run repeats it.
-        torch.manual_seed(int(np.random.SeedSequence([shared.seed, step]).generate_state(1)[0]))
-        pace = min(step / (WARM_UP * steps), 1 - (1 - LAST_RATE) * step / steps)
-        for group in optimizer.param_groups:
-            group["lr"] = params.learning_rate * pace
+    losses, seconds = [], []
+    order = batches(len(data.windows), params.batch_size, shared.seed, done)
+    try:
+        with progress(None, name, initial=done, total=steps, unit="step") as bar:
+            for step in range(done + 1, steps + 1):
+                began = time.perf_counter()
+                # A step's randomness follows from its number, so a resumed run repeats it.
+                torch.manual_seed(np.random.SeedSequence([shared.seed, step]).generate_state(1)[0])
+                losses.append(learner.step(model.classes(data.windows.tokens(next(order)).numpy())))
+                seconds.append(time.perf_counter() - began)
+                if len(seconds) == TIMED_STEPS:
+                    _note_duration(name, median(seconds) * (steps - done))
+                bar.set_postfix(loss=f"{losses[-1]:.2f}", refresh=False)
+                bar.update()
 
-        inputs, targets = (model.classes(ids.numpy()) for ids in material.windows[batch])
-        loss = loss_of(learner, inputs, targets)
-        losses.append(loss.item())
-        if not losses[-1] < hopeless:
-            bar.close()
-            resume.clear(checkpoint)
-            raise UserError(
-                f"The {name}'s loss diverged to {losses[-1]:.3g} at step {step}. "
-                f"Lower {name}.learning_rate, which is {params.learning_rate:g}."
-            )
-        optimizer.zero_grad()
-        torch.autograd.backward(loss)
-        torch.nn.utils.clip_grad_norm_(learner.parameters(), 1.0)
-        optimizer.step()
-        with torch.no_grad():
-            for average, weight in zip(
-                model.network.parameters(), learner.parameters(), strict=True
-            ):
-                average.lerp_(weight, 1 - min(params.average, step / (step + 10)))
-        bar.set_postfix(loss=f"{losses[-1]:.2f}", refresh=False)
-
-        if step in stops:
-            scores = model.log_probs(material.valid)
-            valid = -float(scores.mean()) if len(scores) else None
-            if valid is None or all(earlier is None or valid < earlier for *_, earlier in curve):
-                best = copy.deepcopy(model.network.state_dict())
-            curve.append((step, sum(losses) / len(losses), valid))
-            losses = []
-            resume.save(
-                checkpoint,
-                {
-                    "learner": learner.state_dict(),
-                    "average": model.network.state_dict(),
-                    "optimizer": optimizer.state_dict(),
-                    "best": best,
-                    "curve": curve,
-                },
-            )
-    bar.close()
+                if step in stops:
+                    valid_loss = _validate(model, learner, data)
+                    curve.append(
+                        LossPoint(step=step, train_loss=fmean(losses), valid_loss=valid_loss)
+                    )
+                    losses = []
+                    if best_point(curve).step == step:
+                        best = model.network.state_dict()
+                    if step < steps:
+                        _save(learner, curve, best, checkpoint)
+    except DivergedError as loss:
+        resume.clear(checkpoint)
+        raise UserError(
+            f"The {name}'s loss diverged to {loss.args[0]:.3g} at step {step}.",
+            f"Lower {name}.learning_rate, which is {params.learning_rate:g}.",
+        ) from None
     model.network.load_state_dict(best)
     return model, curve

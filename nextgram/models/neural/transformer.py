@@ -1,121 +1,148 @@
-"""A transformer: each token gathers what it needs from the tokens before it, by attention."""
+"""A transformer: each token gathers what it needs from the tokens before it, by attention.
 
-from collections.abc import Iterator
+    x = token[id] + position[place]
+    for each block:
+        x = x + attention(norm(x))       moves information between tokens
+        x = x + feed_forward(norm(x))    works on each token alone
+    hidden = norm(x)
+
+Every layer adds to x, the residual stream, so the gradient has a straight path to the first one.
+This is the decoder-only, pre-norm layout of GPT-2 (Radford et al. 2019).
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from nextgram.models.neural.attention import Attention, KVCache
 from nextgram.models.neural.network import Network
 from nextgram.models.neural.params import TransformerParams
 
-Past = tuple[Tensor, Tensor]  # one layer's keys and values, each [batch, heads, time, dim / heads]
+ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
+    "relu": nn.ReLU,
+    "gelu": nn.GELU,
+    "gelu_tanh": partial(nn.GELU, approximate="tanh"),
+}
+READ_TOKENS = 2048  # how many `read` takes at once
 
 
-class Attention(nn.Module):
-    """Causal multi-head attention (Vaswani et al. 2017).
+class TokenShift(nn.Module):
+    """Blends each token's vector with that of the token before (as in RWKV, Peng et al. 2023).
 
-    Each token asks with a query, and is found by its key. The better a query fits a key, the more
-    of that token's value goes into the answer. Every head does this on its own slice of the vector.
+    The last token is the best clue to the next, and this way no head has to learn to fetch it.
     """
 
-    slopes: Tensor
-
-    def __init__(self, dim: int, heads: int, recency: bool) -> None:
+    def __init__(self, dim: int) -> None:
         super().__init__()
-        self.heads = heads
-        self.query = nn.Linear(dim, dim, bias=False)
-        self.key = nn.Linear(dim, dim, bias=False)
-        self.value = nn.Linear(dim, dim, bias=False)
-        self.output = nn.Linear(dim, dim)
-        # With `recency`, a score falls with distance: steeply in the first head, gently in the last
-        # (after Press et al. 2022). A small text cannot teach that near tokens matter most.
-        slopes = 2.0 ** -torch.linspace(0, 4, heads) if recency else torch.zeros(heads)
-        self.register_buffer("slopes", slopes[:, None, None], persistent=False)
+        self.share = nn.Parameter(torch.linspace(0, 0.8, dim))  # of the token before, by entry
 
-    def forward(self, x: Tensor, past: Past | None = None) -> tuple[Tensor, Past, Tensor]:
-        """Gives the answers `[batch, time, dim]`, all keys and values so far, and the weights."""
-        queries, keys, values = (
-            project(x).unflatten(-1, (self.heads, -1)).transpose(1, 2)
-            for project in (self.query, self.key, self.value)
-        )
-        if past is not None:
-            keys, values = torch.cat([past[0], keys], 2), torch.cat([past[1], values], 2)
+    def forward(self, x: Tensor, previous: Tensor | None) -> Tensor:
+        """`previous` `[batch, 1, dim]` is the vector before the first of `x`, if there is one."""
+        first = torch.zeros_like(x[:, :1]) if previous is None else previous
+        shifted = torch.cat([first, x[:, :-1]], dim=1)  # [batch, time, dim]
+        return x + self.share * (shifted - x)
 
-        places = torch.arange(keys.shape[2], device=x.device)
-        distance = places[-x.shape[1] :, None] - places  # [query, key]; below 0 lies the future
-        penalty = (self.slopes * distance).masked_fill(distance < 0, torch.inf)
 
-        scores = (queries / queries.shape[-1] ** 0.5) @ keys.transpose(2, 3) - penalty
-        weights = scores.softmax(-1)  # [batch, heads, query, key]
-        answers = (weights @ values).transpose(1, 2).flatten(2)
-        return self.output(answers), (keys, values), weights
+class BlockCache(NamedTuple):
+    """What a block keeps of the tokens so far. Empty, it means that there are none."""
+
+    kv: KVCache | None = None
+    attention_input: Tensor | None = None  # the last token's, for the token shift
+    feed_forward_input: Tensor | None = None
 
 
 class Block(nn.Module):
-    """Attention moves information between tokens; the feed-forward layer works on each alone."""
+    """One layer of attention, and one feed-forward layer."""
 
-    def __init__(self, dim: int, params: TransformerParams) -> None:
+    def __init__(self, dim: int, params: TransformerParams, attention_bias: bool) -> None:
         super().__init__()
         self.before_attention = nn.LayerNorm(dim)
-        self.attention = Attention(dim, params.heads, params.recency)
+        self.attention = Attention(dim, params.heads, params.recency, attention_bias)
         self.feed_forward = nn.Sequential(
             nn.LayerNorm(dim),
             nn.Linear(dim, params.hidden),
-            nn.GELU(),
+            ACTIVATIONS[params.activation](),
             nn.Linear(params.hidden, dim),
         )
+        self.attention_shift = TokenShift(dim) if params.token_shift else None
+        self.feed_forward_shift = TokenShift(dim) if params.token_shift else None
         self.dropout = nn.Dropout(params.dropout)
 
-    def forward(self, x: Tensor, past: Past | None) -> tuple[Tensor, Past]:
-        answers, past, _ = self.attention(self.before_attention(x), past)
-        x = x + self.dropout(answers)
-        return x + self.dropout(self.feed_forward(x)), past
+    def forward(self, x: Tensor, cache: BlockCache) -> tuple[Tensor, BlockCache]:
+        """Add to the residual stream `[batch, time, dim]`."""
+        seen = self.attention_shift(x, cache.attention_input) if self.attention_shift else x
+        attended = self.attention(self.before_attention(seen), cache.kv)
+        y = x + self.dropout(attended.answers)
+
+        seen = (
+            self.feed_forward_shift(y, cache.feed_forward_input) if self.feed_forward_shift else y
+        )
+        z = y + self.dropout(self.feed_forward(seen))
+        return z, BlockCache(attended.cache, x[:, -1:], y[:, -1:])
 
 
 class Transformer(Network):
+    """Its state is a cache for each block."""
+
+    attention_bias = False  # whether queries, keys and values have one
+
     def __init__(self, classes: int, length: int, dim: int, params: TransformerParams) -> None:
         super().__init__(classes, length, dim, params)
         self.length = length
         self.hop = max(1, length // 2)
+        self.input_scale: float = dim**0.5  # from vectors about 1 long to entries of about 1
         self.position = nn.Parameter(torch.zeros(length, dim))
-        self.blocks = nn.ModuleList(Block(dim, params) for _ in range(params.layers))
+        self.blocks = nn.ModuleList(
+            Block(dim, params, self.attention_bias) for _ in range(params.layers)
+        )
         self.norm = nn.LayerNorm(dim)
 
     def forward(
-        self, classes: Tensor, state: list[Past] | None = None
-    ) -> tuple[Tensor, list[Past]]:
-        first = state[0][0].shape[2] if state else 0
-        x = self.embed(classes) + self.position[first : first + classes.shape[1]]
-        x = self.dropout(x) * x.shape[-1] ** 0.5
-        pasts = []
-        for layer, block in enumerate(self.blocks):
-            x, past = block(x, state[layer] if state else None)
-            pasts.append(past)
-        return self.norm(x), pasts
+        self, classes: Tensor, state: list[BlockCache] | None = None
+    ) -> tuple[Tensor, list[BlockCache]]:
+        caches = state or [BlockCache()] * len(self.blocks)
+        cached = caches[0].kv.keys.shape[2] if caches[0].kv else 0
+        x = self.embed(classes) + self.position[cached : cached + classes.shape[1]]
+        x = self.dropout(x) * self.input_scale  # [batch, time, dim]
+        new_caches = []
+        for block, cache in zip(self.blocks, caches, strict=True):
+            x, new_cache = block(x, cache)
+            new_caches.append(new_cache)
+        return self.norm(x), new_caches
 
     # The network has only `length` positions. On a longer text its window jumps ahead by half
     # whenever it is full, so scoring and sampling give each token the very same context.
 
     def _window_start(self, tokens: int) -> int:
-        return max(0, -((self.length - tokens) // self.hop)) * self.hop
+        """Where the window begins once this many tokens have been read."""
+        overflow = max(0, tokens - self.length)
+        return math.ceil(overflow / self.hop) * self.hop
 
     def read(self, sequence: Tensor) -> Iterator[Tensor]:
         padding = self._window_start(len(sequence)) + self.length - len(sequence)
         windows = functional.pad(sequence, (0, padding)).unfold(0, self.length, self.hop)
         left = len(sequence)
-        for number, batch in enumerate(windows.split(max(1, 2048 // self.length))):
-            hidden, _ = self(batch)
-            fresh = hidden[:, -self.hop :].flatten(0, 1)
+        for number, batch in enumerate(windows.split(max(1, READ_TOKENS // self.length))):
+            hidden, _ = self(batch)  # [windows, length, dim]
+            # Only the end of a window is new, but for the very first, which is new throughout.
+            new = hidden[:, -self.hop :].flatten(0, 1)
             if number == 0:
-                fresh = torch.cat([hidden[0, : -self.hop], fresh])
-            yield fresh[:left]
-            left -= len(fresh)
+                new = torch.cat([hidden[0, : -self.hop], new])
+            yield new[:left]
+            left -= len(new)
 
-    def advance(self, contexts: Tensor, state: list[Past] | None) -> tuple[Tensor, list[Past]]:
+    def advance(
+        self, contexts: Tensor, state: list[BlockCache] | None
+    ) -> tuple[Tensor, list[BlockCache]]:
         tokens = contexts.shape[1]
         start = self._window_start(tokens)
-        if state is None or start != self._window_start(tokens - 1):
+        jumped = start != self._window_start(tokens - 1)
+        if state is None or jumped:  # every token has a new position, so no cache holds
             hidden, state = self(contexts[:, start:])
         else:
             hidden, state = self(contexts[:, -1:], state)

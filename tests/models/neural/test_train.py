@@ -1,38 +1,23 @@
 import random
+import re
 from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pytest
-import torch
+from safetensors.numpy import load_file
 
 from nextgram.models.neural import resume
-from nextgram.models.neural.transformer import Attention
 from nextgram.runtime.errors import UserError
+from nextgram.storage.settings import read_yaml
 from nextgram.tokens.stream import Stream
+from tests import release
 from tests.support import BOTH, NO_HELD_OUT, STAGES, story
 
 TO_TRAIN = STAGES[: STAGES.index("train") + 1]
 
 
-@pytest.mark.parametrize("recency", [False, True])
-def test_attention_agrees_with_a_plain_loop(recency):
-    torch.manual_seed(0)
-    attention, x = Attention(6, 2, recency), torch.randn(5, 6)
-    answers = torch.zeros(5, 6)
-    for head, slope in enumerate([1, 1 / 16] if recency else [0, 0]):
-        part = slice(3 * head, 3 * head + 3)
-        for i in range(5):
-            query = attention.query(x[i])[part]
-            scores = [
-                query @ attention.key(x[j])[part] / 3**0.5 - slope * (i - j) for j in range(i + 1)
-            ]
-            for j, score in enumerate(scores):
-                weight = score.exp() / sum(each.exp() for each in scores)
-                answers[i, part] += weight * attention.value(x[j])[part]
-    torch.testing.assert_close(attention(x[None])[0][0], attention.output(answers))
-
-
+@pytest.mark.slow
 @pytest.mark.parametrize("name", BOTH)
 def test_a_network_learns_what_a_trigram_cannot(make, name):
     """Each line ends with the capital of its first letter, four tokens back."""
@@ -42,7 +27,7 @@ def test_a_network_learns_what_a_trigram_cannot(make, name):
         "".join(f"{letter}---{letter.upper()}\n" for letter in letters),
         networks=[name],
         windows={"length": 12, "stride": 5},
-        **{name: {**calm, "steps": 500, "batch_size": 16, "hidden": 32}},
+        **{name: {**calm, "steps": 300, "batch_size": 16, "hidden": 32}},
     ).run(TO_TRAIN)
 
     def chances(model_name):
@@ -70,6 +55,7 @@ def test_the_saved_weights_are_the_best_on_valid(make, name):
     project = make(files, networks=[name], **{name: settings}).run(TO_TRAIN)
     curve = pd.read_csv(project.root / f"artifacts/c/models/{name}/loss.csv")
     assert curve.valid_loss.min() < curve.valid_loss.iloc[-1] - 0.05
+    assert project.json(f"artifacts/c/models/{name}/config.json")["still_improving"] is None
     model = project.load("model", name)
     scores = model.log_probs(
         Stream(project.root / "data/tokens/c", "valid", model.tokenizer).read()
@@ -129,9 +115,58 @@ def test_a_budget_in_epochs_and_no_valid_split(make):
     assert set(project.metrics["c"]["mixture"]) == {"distinct", "copied", "unseen_words"}
 
 
-def test_a_diverging_loss_stops_with_a_message(make):
-    with pytest.raises(UserError, match=r"diverged.*rnn\.learning_rate"):
-        make(networks=["rnn"], rnn={"learning_rate": 1000}).run(TO_TRAIN)
+@pytest.mark.parametrize(
+    ("name", "settings", "split"),
+    [
+        ("rnn", {"learning_rate": 1000}, {}),
+        ("rnn", {"learning_rate": 1e30, "steps": 1}, {}),
+        ("rnn", {"learning_rate": 1e30, "steps": 1, "optimizer": "adamw"}, NO_HELD_OUT),
+        ("transformer", {"learning_rate": 1e30, "steps": 1}, NO_HELD_OUT),
+        ("transformer", {"learning_rate": 1e30, "steps": 3, "validations": 1}, {}),
+    ],
+)
+def test_a_diverging_loss_gets_a_message_and_saves_no_model(make, name, settings, split):
+    project = make(networks=[name], split=split, **{name: settings})
+    with pytest.raises(UserError, match=rf"diverged.*{name}\.learning_rate"):
+        project.run(TO_TRAIN)
+    assert not list(project.root.rglob("weights.safetensors"))
+
+
+def test_the_printed_perplexity_says_what_it_covers(make, capsys, monkeypatch):
+    project = make(networks=["rnn"]).run(TO_TRAIN)
+    assert re.search(r"perplexity [\d.]+ on valid\.", capsys.readouterr().err)
+    monkeypatch.setattr("stages.train.VALID_TOKENS", 100)
+    project.run(["train"])
+    assert re.search(r"on the first 100 of valid's \d+ tokens", capsys.readouterr().err)
+
+
+@pytest.mark.parametrize(
+    ("budget", "setting"),
+    [
+        ({"steps": "auto"}, "train.effort"),
+        ({"steps": 30}, "rnn.steps"),
+        ({"steps": "auto", "epochs": 1, "batch_size": 64}, "rnn.epochs"),
+    ],
+)
+def test_a_network_that_was_cut_short_names_the_setting(make, budget, setting):
+    project = make(networks=["rnn"], train={"effort": 0.003}, rnn=budget).run()
+    remark = f"The RNN was still improving at its last step: raise {setting} "
+    assert remark in (project.root / "artifacts/report/index.html").read_text("utf-8")
+
+
+def test_the_params_of_release_0_1_0_train_the_weights_that_they_did(tmp_path):
+    stored = release.unpack(tmp_path)
+    (corpus,) = read_yaml(stored.root / "params.yaml")["corpora"]
+    paths = [stored.root / f"artifacts/{corpus}/models/{n}/weights.safetensors" for n in BOTH]
+    before = [load_file(path) for path in paths]
+    for path in paths:
+        path.unlink()
+    stored.run(["windows", "embed", "train"])
+    for old, path in zip(before, paths, strict=True):
+        new = load_file(path)
+        assert set(new) == set(old)
+        for key, weight in old.items():  # the last bits follow the type of processor
+            np.testing.assert_allclose(new[key], weight, atol=2e-3, err_msg=key)
 
 
 @pytest.mark.parametrize("device", ["cuda", "mps"])

@@ -1,0 +1,127 @@
+"""How `auto` fits a network to a corpus, from the number of its tokens and of its types alone.
+
+The constants were chosen on the valid splits of a novel, Tiny Shakespeare and Penn Treebank.
+"""
+
+import math
+from dataclasses import dataclass
+
+from nextgram.models.neural.params import NetworkParams
+from nextgram.runtime.machine import require_memory
+from nextgram.tensors.params import AUTO, FLOAT, TORCH_BYTES, EmbedParams, TextSize, WindowParams
+from nextgram.tokens.params import TokenizeParams
+
+# At an effort of 1, training reads this many tokens times the cube root of the text's ...
+READ_OF_WORDS, READ_OF_LETTERS = 32_000, 22_000
+MOST_PASSES = 40  # ... but no more often than this,
+MOST_OPERATIONS = 30e12  # and for no longer than 2 cores take about 6 minutes over.
+MEMORY_IN_PASSES = 1.2  # how long weight decay lets a weight remember a batch
+MOST_SCORED, MOST_LOGITS = 500_000, 5e9  # of a held-out split: tokens, and tokens times types
+PUBLISHED_IDS = {"gpt2": 50_257, "cl100k_base": 100_277}
+WEIGHT_COPIES = 8  # the weights, their gradient, Adam's two, the average, the best, and in saving
+
+
+@dataclass(frozen=True)
+class Workload:
+    """The text that a network is trained on, and the windows and vectors that it comes in."""
+
+    text: TextSize
+    windows: int
+    length: int
+    dim: int
+
+    def step_tokens(self, params: NetworkParams) -> int:
+        """How many tokens a step predicts."""
+        return min(params.batch_size, self.windows) * self.length
+
+    def step_classes(self, params: NetworkParams) -> int:
+        """About how many classes a step scores: the negatives, and the batch's own targets."""
+        if params.negatives is None:
+            return self.text.types
+        return min(self.text.types, params.negatives + self.step_tokens(params) // 2)
+
+
+def _steps(params: NetworkParams, work: Workload, effort: float) -> int:
+    """A longer text gets more steps, and yet fewer passes."""
+    text, step_tokens = work.text, work.step_tokens(params)
+    read = (READ_OF_LETTERS if text.letters else READ_OF_WORDS) * text.tokens ** (1 / 3)
+    wanted = min(read, MOST_PASSES * text.tokens) / step_tokens
+    # Forward and backward, a weight costs 6 operations a token. Updating the whole table of
+    # embeddings takes as long as some 400 for each of its numbers.
+    used = params.weights(work.dim) + work.step_classes(params) * work.dim
+    operations = 6 * used * step_tokens + 400 * text.types * work.dim
+    return math.ceil(effort * min(wanted, MOST_OPERATIONS / operations))
+
+
+def _two_digits(value: float) -> float:
+    return float(f"{value:.2g}")
+
+
+def choose(params: NetworkParams, work: Workload, effort: float) -> NetworkParams:
+    """The settings with a value for each `auto`. Each choice builds on those before it."""
+    text = work.text
+    # 1. The network. Letters have no spelling.
+    if text.letters:
+        params = params.filled(spelling=False)
+    params = params.with_methods().filled(**params.auto_shape(text, work.dim))
+
+    # 2. The budget, unless `epochs` sets one.
+    params = params.filled(steps=None if params.epochs else _steps(params, work, effort))
+    steps = max(1, params.total_steps(work.windows))
+    steps_a_pass = text.tokens / work.step_tokens(params)
+
+    # 3. The more often a text is read, the more dropout it takes to keep it from being learned by
+    #    heart: none in the first pass (of letters, in the first 2.5), and all at 16 times as many.
+    free_passes = 2.5 if text.letters else 1
+    strength = min(max(math.log(steps / steps_a_pass / free_passes, 16), 0), 1)
+    params = params.filled(**{k: round(v, 2) for k, v in params.auto_dropout(strength).items()})
+
+    # 4. A longer run takes shorter steps, and averages the weights of its last twentieth.
+    rate = params.rate_scale / math.sqrt(max(steps, 1200))
+    average = round(1 - 1 / min(max(steps / 20, 1), 1000), 3)
+    params = params.filled(learning_rate=_two_digits(rate), average=average)
+
+    # 5. AdamW's weights forget a batch in 1 / (rate x decay) steps (Wang and Aitchison 2024).
+    memory = min(max(MEMORY_IN_PASSES * steps_a_pass, 100), 2000)
+    return params.filled(weight_decay=_two_digits(1 / (params.learning_rate * memory)))
+
+
+def scored_tokens(params: NetworkParams, text: TextSize, effort: float) -> int | None:
+    """How much of a held-out split to score. A budget that was set by hand sets no limit."""
+    if params.reference:
+        return math.ceil(max(effort, 1) * MOST_LOGITS / PUBLISHED_IDS["gpt2"])
+    if params.steps != AUTO:
+        return None
+    return math.ceil(max(effort, 1) * min(MOST_SCORED, MOST_LOGITS / text.types))
+
+
+def require_memory_for(name: str, chosen: NetworkParams, work: Workload) -> None:
+    """Refuse a training run that cannot fit."""
+    if not chosen.total_steps(work.windows):
+        return
+    weights = chosen.weights(work.dim) + work.text.types * work.dim
+    of_a_token = chosen.activations(work.length, work.dim) + 3 * work.step_classes(chosen)
+    of_weights = FLOAT * WEIGHT_COPIES * weights
+    of_batch = FLOAT * of_a_token * work.step_tokens(chosen)
+    if of_weights < of_batch:
+        remedy = f"Lower windows.length ({work.length}) or {name}.batch_size ({chosen.batch_size})."
+    elif chosen.reference:
+        remedy = f"Set {name}.steps to 0, which needs no training."
+    else:
+        remedy = f"Lower {name}.hidden, {name}.layers or embed.dim."
+    require_memory(TORCH_BYTES + of_weights + of_batch, f"Training the {name}", remedy)
+
+
+def require_least_memory(
+    networks: dict[str, NetworkParams],
+    tokenize: TokenizeParams,
+    windows: WindowParams,
+    embed: EmbedParams,
+) -> None:
+    """Refuse, before the text is known, what could not fit even with a text of one window."""
+    text = TextSize(tokens=windows.length + 1, types=1)
+    embed = embed.chosen(text)
+    embed.require_memory(PUBLISHED_IDS.get(tokenize.tokenizer, 1), windows.length)
+    work = Workload(text, 1, windows.length, embed.dim)
+    for name, params in networks.items():
+        require_memory_for(name, choose(params, work, effort=1), work)

@@ -1,0 +1,52 @@
+"""Subword embeddings (after fastText, Bojanowski et al. 2017): tokens spelt alike share vectors.
+
+A book has "wretchedness" once, which is too little to learn a vector from. But it has hundreds of
+words in "-ess", and several in "wret-". So in training a token's vector is its own plus one for
+each feature of its spelling, and what is learned of one word carries over to its relatives.
+"""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+
+import torch
+from torch import Tensor, nn
+
+SCALE = 0.5  # of a feature's vector, beside the token's own
+NONE = 0  # the number of a feature that no other token has; its vector stays 0
+
+
+def features(token: str) -> list[Hashable]:
+    """What a token may have in common with others."""
+    word = token.strip().lower()
+    shape = (token.startswith(" "), token.strip()[:1].isupper())
+    return [
+        ("shape", shape),
+        ("last 1", word[-1:], shape),
+        ("last 2", word[-2:], shape),
+        ("last 3", word[-3:]),
+        ("first 4", word[:4]),
+        ("first 6", word[:6]),
+    ]
+
+
+class Spelling(nn.Module):
+    """The shared part of each class's vector, given the text of each class."""
+
+    features_of: Tensor  # [classes, features]
+
+    def __init__(self, tokens: Sequence[str], dim: int) -> None:
+        super().__init__()
+        spelt = [features(token) for token in tokens]
+        uses = Counter(feature for own in spelt for feature in own)
+        shared = [feature for feature, count in uses.items() if count > 1]
+        number = {feature: row for row, feature in enumerate(shared, start=NONE + 1)}
+        numbers = [[number.get(feature, NONE) for feature in own] for own in spelt]
+        self.register_buffer("features_of", torch.tensor(numbers), persistent=False)
+        self.table = nn.EmbeddingBag.from_pretrained(
+            torch.zeros(len(shared) + 1, dim), freeze=False, mode="sum", padding_idx=NONE
+        )
+
+    def forward(self, classes: Tensor) -> Tensor:
+        """The sums `[..., dim]` of the feature vectors of classes `[...]`."""
+        sums = self.table(self.features_of[classes.flatten()])  # [all classes given, dim]
+        return SCALE * sums.unflatten(0, classes.shape)
