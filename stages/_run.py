@@ -5,16 +5,21 @@ import atexit
 import gc
 import os
 import sys
+from pathlib import Path
 
 try:
+    # Every later release keeps these two. Any other import waits until the release is checked.
+    from nextgram.project.release import require_recorded_release
     from nextgram.runtime.errors import explain_uncaught_errors
-except ModuleNotFoundError:
+except ImportError:
     sys.exit(
-        f"error: {sys.executable} has no module 'nextgram'. Activate the environment that it is "
-        "installed in, or install it with `pip install -r requirements.txt`."
+        f"error: {sys.executable} lacks the release of nextgram that this project runs with. "
+        "Activate the environment that has it, or install it as requirements.txt says: "
+        "`pip install -r requirements.txt`. If `nextgram upgrade` was cut short, run that again."
     )
 
 explain_uncaught_errors()
+require_recorded_release(Path())
 # Torch's threads spin while they wait for each other. On a busy machine, long spins make training
 # a hundred times as slow.
 os.environ.setdefault("GOMP_SPINCOUNT", "10000")

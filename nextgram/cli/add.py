@@ -16,8 +16,10 @@ def add(
 ) -> None:
     """Register your own text as a corpus. It stays out of git."""
     from nextgram.project.add import add
+    from nextgram.project.release import require_recorded_release
     from nextgram.project.root import find_root
     from nextgram.runtime.errors import note
 
-    add(find_root(), name, source, reading)
+    require_recorded_release(root := find_root())
+    add(root, name, source, reading)
     note("Next: dvc repro")

@@ -26,3 +26,13 @@ def init(
 
     init(folder, corpus, name, reading)
     note(f"Made a project in {folder}. Next: change to that folder and run dvc repro")
+
+
+def upgrade() -> None:
+    """Bring a project up to the installed nextgram. Nothing of yours is discarded."""
+    from nextgram.project.root import find_root
+    from nextgram.project.upgrade import upgrade
+    from nextgram.runtime.errors import note
+
+    for line in upgrade(find_root()):
+        note(line)

@@ -10,12 +10,13 @@ from pydoc_data.topics import topics
 from nextgram.cli.summary import summarise
 from nextgram.corpus.download import fetch, mirror, read_pointer
 from nextgram.params import read_params
-from nextgram.project.init import ensure_repository, init
+from nextgram.project.init import UNFINISHED, commit_first, in_repository, init
 from nextgram.project.root import find_root, git
 from nextgram.project.run import Run
 from nextgram.runtime import machine
 from nextgram.runtime.errors import UserError, explain_uncaught_errors, note
 from nextgram.storage.layout import RANKS, Corpus
+from nextgram.storage.settings import editing_yaml
 from nextgram.tokens.published import FILES
 
 DEMO = "offline-demo"
@@ -61,25 +62,33 @@ def _missing_downloads(root: Path) -> list[str]:
 def make_demo(root: Path) -> Path:
     """A project of its own on Python's help texts, with a tokenizer that is learned from them."""
     demo = root / DEMO
-    if not (demo / "dvc.yaml").exists():
+    if not (demo / "dvc.yaml").exists() or (demo / UNFINISHED).exists():
         demo.mkdir(exist_ok=True)
         source = demo / "python-help.txt"
         # Some topics repeat others, which would put training text into the test split.
         paragraphs = (part for text in topics.values() for part in re.split(r"\n\s*\n", text))
         source.write_bytes("\n\n".join(dict.fromkeys(paragraphs)).encode())
         init(demo, str(source), None, {})
-        params = (demo / "params.yaml").read_text(encoding="utf-8")
-        params = re.sub(r"(?m)^(  tokenizer:) \w+", r"\1 bpe", params)
-        (demo / "params.yaml").write_bytes(params.encode())
+        with editing_yaml(demo / "params.yaml") as params:
+            params["tokenize"]["tokenizer"] = "bpe"
         git(demo, "commit", "--quiet", "--message", "Learn the tokenizer", "params.yaml")
     return demo
 
 
+def _ensure_committed(root: Path) -> None:
+    """A downloaded zip is in no commit. Inside a repository it joins that, and makes no other."""
+    if not in_repository(root):
+        git(root, "init", "--quiet")
+    if not git(root, "ls-files", "dvc.yaml"):
+        commit_first(root, ["."])
+        note("Committed this folder's files to git, which DVC's experiments need.")
+
+
 def main() -> None:
+    """Run the pipeline of the project around the current folder, and print a summary."""
     explain_uncaught_errors()
     os.chdir(root := find_root())
-    if not (root / ".git").exists():  # a downloaded zip
-        ensure_repository(root, ["."])
+    _ensure_committed(root)
     notice = ""
     if missing := _missing_downloads(root):
         notice = "\n".join(

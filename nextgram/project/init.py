@@ -2,45 +2,55 @@
 
 import re
 import shutil
+import tempfile
 import unicodedata
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from nextgram.corpus.params import check_name
 from nextgram.project.add import add
-from nextgram.project.root import git
-from nextgram.runtime.errors import UserError
+from nextgram.project.release import REQUIREMENTS, requirements_for
+from nextgram.project.root import git, is_ignored
+from nextgram.project.template import FIRST_COMMIT, TEMPLATE, record_pristine, release_files
+from nextgram.runtime.errors import UserError, note
 from nextgram.storage.disk import write_text
 from nextgram.storage.settings import Settings
 
-LIBRARY = Path(__file__).parent.parent
-# The wheel carries these under nextgram/template. A checkout has them beside the library.
-TEMPLATE = LIBRARY / "template" if (LIBRARY / "template").is_dir() else LIBRARY.parent
-FILES = (
-    "stages",
-    "dvc.yaml",
-    "params.yaml",
-    ".dvc/config",
-    ".dvc/.gitignore",
+BOOKS = ("data/sources/the-verdict.yaml", "data/sources/frankenstein.yaml")
+# All that init and the pipeline make in a project's folder.
+OURS = (
+    ".dvc",
     ".dvcignore",
     ".gitattributes",
     ".gitignore",
+    "artifacts",
+    "data",
+    "dvc.lock",
+    "dvc.yaml",
+    "params.yaml",
+    REQUIREMENTS,
+    "stages",
 )
-# DVC cannot watch an installed library, so there the check stage looks at it on every run.
-LIBRARY_IN_CHECKOUT = "deps: [params.yaml, stages, nextgram]"
-LIBRARY_INSTALLED = "always_changed: true"
-BOOKS = ("data/sources/the-verdict.yaml", "data/sources/frankenstein.yaml")
+UNFINISHED = ".nextgram-init"  # stands in the folder while init works, and lists what it makes
 
 
-def ensure_repository(root: Path, paths: list[str]) -> None:
-    """DVC needs a git repository. Experiments need a first commit, and a name to commit under."""
-    if not (root / ".git").exists():
-        git(root, "init", "--quiet")
+def in_repository(folder: Path) -> bool:
+    """Whether a git repository can track the folder: its own, or one around it."""
+    try:
+        is_top = not git(folder, "rev-parse", "--show-prefix").strip()
+    except UserError:
+        return False
+    return is_top or not is_ignored(folder, "dvc.yaml")
+
+
+def commit_first(root: Path, paths: list[str]) -> None:
+    """Experiments need a first commit, and a name to commit under. Other files are left alone."""
     for key, fallback in (("user.name", "nextgram"), ("user.email", "nextgram@localhost")):
         if not git(root, "config", "--default", "", "--get", key).strip():
             git(root, "config", key, fallback)
     git(root, "add", "--", *paths)
-    git(root, "commit", "--quiet", "--message", "Start a nextgram project", "--", *paths)
+    git(root, "commit", "--quiet", "--message", FIRST_COMMIT, "--", *paths)
 
 
 def name_for(source: str) -> str:
@@ -57,42 +67,73 @@ def name_for(source: str) -> str:
     return name
 
 
-def _copy(source: Path, target: Path) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    if source.is_dir():
-        skip = shutil.ignore_patterns("__pycache__", "template")
-        shutil.copytree(source, target, ignore=skip, copy_function=shutil.copyfile)
-    else:
-        shutil.copyfile(source, target)
+def _present(root: Path, names: list[str] | tuple[str, ...]) -> list[str]:
+    return [name for name in names if (root / name).exists() or (root / name).is_symlink()]
+
+
+def _set_aside_unfinished(root: Path) -> None:
+    """Clear what a killed init left. It is moved, not deleted: it may have been edited since."""
+    if not (root / UNFINISHED).exists() or (root / "dvc.lock").exists():
+        return
+    listed = (root / UNFINISHED).read_text("utf-8").split()
+    if left := _present(root, [name for name in (*OURS, ".git") if name in listed]):
+        aside = Path(tempfile.mkdtemp(prefix="unfinished-", dir=root))
+        write_text(aside / ".gitignore", "*\n")
+        (aside / "files").mkdir()
+        for name in left:
+            (root / name).rename(aside / "files" / name)
+        note(
+            f"An earlier init was cut short. What it left is now in {aside}, which you may delete."
+        )
+
+
+def _write_files(root: Path, with_books: bool) -> None:
+    files = release_files()
+    for path, text in files.items():
+        write_text(root / path, text)
+    record_pristine(root, files)
+    (root / REQUIREMENTS).write_bytes(requirements_for(root))
+    for path in ("params.yaml", *BOOKS) if with_books else ("params.yaml",):
+        write_text(root / path, (TEMPLATE / path).read_text("utf-8"))
+
+
+def _take_back(root: Path, made: list[str]) -> None:
+    if ".git" not in made:
+        with suppress(UserError):
+            git(root, "reset", "--quiet", "--", *_present(root, made), UNFINISHED)
+    for name in _present(root, [*made, UNFINISHED]):
+        if (root / name).is_dir():
+            shutil.rmtree(root / name, ignore_errors=True)
+        else:
+            (root / name).unlink()
 
 
 def init(root: Path, corpus: str | None, name: str | None, options: Settings) -> None:
     """Nothing that is in `root` is changed, and a failure takes back all that was made."""
     root = root.resolve()
-    sources = {path: TEMPLATE / path for path in (FILES if corpus else FILES + BOOKS)}
-    ours = sorted({path.split("/")[0] for path in sources} | {"data", "artifacts", "dvc.lock"})
-    if in_the_way := [
-        path for path in ours if (root / path).exists() or (root / path).is_symlink()
-    ]:
+    _set_aside_unfinished(root)
+    if in_the_way := _present(root, OURS):
         raise UserError(
-            f"{root} already has {', '.join(in_the_way)}, and init overwrites nothing. "
-            "Choose a new or empty folder."
+            f"{root} already has {', '.join(in_the_way)}, and init overwrites nothing.",
+            "Choose a new or empty folder.",
         )
-    new_root, new_repository = not root.exists(), not (root / ".git").exists()
+    new_root = not root.exists()
+    root.mkdir(parents=True, exist_ok=True)
+    made = list(OURS)
     try:
-        for path, source in sources.items():
-            _copy(source, root / path)
-        pipeline = (root / "dvc.yaml").read_text("utf-8")
-        write_text(root / "dvc.yaml", pipeline.replace(LIBRARY_IN_CHECKOUT, LIBRARY_INSTALLED))
+        new_repository = not in_repository(root)
+        if new_repository and not (root / ".git").exists():
+            made.append(".git")
+        write_text(root / UNFINISHED, "\n".join(made))
+        _write_files(root, with_books=not corpus)
         if new_repository:
             git(root, "init", "--quiet")
         if corpus:
             add(root, name or name_for(corpus), corpus, options, alone=True)
-        ensure_repository(root, [path for path in ours if (root / path).exists()])
+        commit_first(root, _present(root, OURS))
     except BaseException:
-        for made in [root] if new_root else [root / p for p in [*ours, *[".git"] * new_repository]]:
-            if made.is_dir():
-                shutil.rmtree(made, ignore_errors=True)
-            elif made.exists():
-                made.unlink()
+        _take_back(root, made)
+        if new_root:
+            shutil.rmtree(root, ignore_errors=True)
         raise
+    (root / UNFINISHED).unlink()

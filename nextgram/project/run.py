@@ -70,19 +70,35 @@ class Run:
         names = git(self.root, "for-each-ref", "--format=%(refname:lstrip=-1)", "refs/exps")
         if self.rev not in names.split():
             return "Check that revision out and run `dvc repro`."
-        then, now = flatten(self.values), flatten(read_yaml(self.root / PARAMS))
+        workspace = read_yaml(self.root / PARAMS)
+        then, now = flatten(self.values), flatten(workspace)
         command = ["dvc", "exp", "run", "--temp", "--force", "--name", str(self.rev)]
         for key, value in then.items():
             if key not in now or now[key] != value:
                 prefix = "" if key in now else "+"
                 command += ["-S", f"{prefix}{key}={json.dumps(value, ensure_ascii=False)}"]
+        for name in read_corpora(workspace).keys() - read_corpora(self.values).keys():
+            command += ["-S", f"~corpora.{name}"]
         return f"Run the whole experiment with `{shlex.join(command)}`."
 
     @cached_property
     def _files(self) -> Any:
+        """The whole git repository at this run's commit, with the files that DVC keeps."""
         from dvc.api import DVCFileSystem
+        from dvc.repo import Repo
 
-        return DVCFileSystem(str(self.root), rev=self.commit, skip_instance_cache=True)
+        return DVCFileSystem(
+            str(self.root),
+            rev=self.commit,
+            subrepos=True,
+            repo_factory=Repo,
+            skip_instance_cache=True,
+        )
+
+    @cached_property
+    def _subfolder(self) -> str:
+        """The project's place in its git repository, such as "course/week-1/", or ""."""
+        return git(self.root, "rev-parse", "--show-prefix").removesuffix("\n")
 
     def _copy_out(self, path: str, target: Path) -> None:
         from dvc.exceptions import DvcException
@@ -91,9 +107,9 @@ class Run:
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=target.parent) as folder, quiet_dvc():
             try:
-                if not self._files.exists(path):
+                if not self._files.exists(stored := f"/{self._subfolder}{path}"):
                     raise ArtifactError(f"{path} was never built.")
-                self._files.get(path, staged := f"{folder}/copy", recursive=True)
+                self._files.get(stored, staged := f"{folder}/copy", recursive=True)
                 shutil.move(staged, target)
             except (FileNotFoundError, DvcException, DataIndexDirError):
                 raise UserError(

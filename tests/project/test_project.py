@@ -1,7 +1,6 @@
 """Installing, and starting a project."""
 
 import os
-import re
 import shutil
 import sysconfig
 import venv
@@ -9,10 +8,11 @@ import zipfile
 
 import pytest
 
-from nextgram.project.init import init
-from nextgram.runtime.errors import UserError
+from nextgram.runtime.version import VERSION
 from tests.books import REPO
 from tests.support import SMALL, Project, in_checkout, story
+
+pytestmark = pytest.mark.slow
 
 SECRET = "my private diary entry"
 
@@ -60,6 +60,7 @@ def test_an_installed_package_makes_a_working_project(download, tmp_path, way):
 
     no_identity = {
         "GIT_CONFIG_GLOBAL": os.devnull,
+        "PYTHONPATH": "",
         "HOME": str(tmp_path),
         "PATH": f"{tools}{os.pathsep}{os.environ['PATH']}",
     }
@@ -67,17 +68,20 @@ def test_an_installed_package_makes_a_working_project(download, tmp_path, way):
     here.shell(tools / "nextgram", "init", "mine", "--corpus", "Mes écrits.txt", **no_identity)
     project = Project(tmp_path / "mine")
     assert project.shell("git", "status", "--porcelain").stdout == ""
-    assert {"nextgram/sampler.py", "stages/train.py"} < set(
-        project.shell("git", "ls-files").stdout.split()
-    )
-    assert not (project.root / "nextgram/template").exists()
+    assert "stages/train.py" in project.shell("git", "ls-files").stdout.split()
+    assert not (project.root / "nextgram").exists()
+    recorded = project.shell("git", "show", "HEAD:requirements.txt").stdout
+    assert f"nextgram {VERSION}" in recorded
+    assert f"nextgram @ {source.as_uri() if way == 'wheel' else source}" in recorded
     if way == "wheel":
+        here.shell(*pip, "uninstall", "--yes", "nextgram", **no_identity)
+        project.shell(*pip, "install", *offline, "--ignore-installed", "-r", "requirements.txt")
+        here.shell(tools / "nextgram", "--version", **no_identity)
         project.set(**SMALL).dvc("repro", **no_identity)
+        assert list(project.metrics) == ["mes-ecrits"]
     else:
-        project.dvc(
-            "exp", "run", "-S", "networks=[]", "-S", "tokenize.tokenizer=byte", **no_identity
-        )
-    assert list(project.metrics) == ["mes-ecrits"]
+        project.dvc("exp", "run", "clean@mes-ecrits", **no_identity)
+    assert project.ask("show", "corpus")["documents"][0]["text"] == SECRET
     assert SECRET not in in_git(project)
 
 
@@ -85,12 +89,7 @@ def test_quickstart_in_a_zip_without_network(download, server, tmp_path):
     pointer = f"urls: [{server.url}/book.txt]\nsha256: '{'0' * 64}'\n"
     for book in ("the-verdict", "frankenstein"):
         download.write(f"data/sources/{book}.yaml", pointer)
-    text = (
-        (download.root / "params.yaml")
-        .read_text("utf-8")
-        .replace("tokenizer: gpt2", "tokenizer: byte")
-    )
-    download.write("params.yaml", re.sub(r"networks:.*\n(  - .*\n)+", "networks: []\n", text))
+    download.set(tokenize={"tokenizer": "byte"}, networks=[])
     done = download.make_target("quickstart", NEXTGRAM_MIRROR="")
     assert "could not be fetched" in done.stderr
     assert "data/local" in done.stderr
@@ -100,16 +99,3 @@ def test_quickstart_in_a_zip_without_network(download, server, tmp_path):
     assert download.shell(
         "dvc", "repro", "fetch@verdict", check=False, NEXTGRAM_MIRROR=""
     ).returncode
-
-
-def test_init_overwrites_nothing_and_takes_back_a_failure(tmp_path):
-    here = Project(tmp_path)
-    here.write("params.yaml", "mine")
-    with pytest.raises(UserError, match=r"already has params\.yaml"):
-        init(tmp_path, None, None, {})
-    (tmp_path / "params.yaml").rename(tmp_path / "notes.md")
-    with pytest.raises(UserError, match="does not exist"):
-        init(tmp_path, str(tmp_path / "absent.txt"), None, {})
-    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"notes.md": "mine"}
-    init(tmp_path, None, None, {})
-    assert here.shell("git", "status", "--porcelain").stdout == "?? notes.md\n"

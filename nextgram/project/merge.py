@@ -1,0 +1,48 @@
+"""Three-way merges: the user's edits to a release's file, carried over to the next release's."""
+
+import io
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+
+
+def merge_lines(pristine: bytes, edited: bytes, new: bytes, keep_both: bool) -> bytes | None:
+    """None if user and release changed the same lines. `keep_both` then takes both versions."""
+    with tempfile.TemporaryDirectory() as folder:
+        versions = {"new": new, "pristine": pristine, "edited": edited}
+        for name, content in versions.items():
+            Path(folder, name).write_bytes(content)
+        options = ["--union"] if keep_both else []
+        command = ["git", "merge-file", "--stdout", *options, *versions]
+        done = subprocess.run(command, cwd=folder, capture_output=True, check=False)
+    return done.stdout if done.returncode == 0 else None
+
+
+def _carry_over(pristine: dict[str, Any], edited: dict[str, Any], new: dict[str, Any]) -> list[str]:
+    """Copy the keys that the user added into `new`, and name them."""
+    added = [key for key in edited if key not in pristine and key not in new]
+    for key in added:
+        new[key] = edited[key]
+    return added
+
+
+def with_own_stages(pristine: bytes, edited: bytes, new: bytes) -> tuple[bytes, list[str]]:
+    """The new dvc.yaml with the stages and sections that the user added, and their names.
+
+    People add those at the end, where a merge by lines fails whenever the last stage has changed.
+    """
+    yaml = YAML()
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    yaml.preserve_quotes, yaml.width = True, 4096
+    try:
+        before, theirs, merged = (yaml.load(content) for content in (pristine, edited, new))
+        added = _carry_over(before["stages"], theirs["stages"], merged["stages"])
+        added += _carry_over(before, theirs, merged)
+    except (YAMLError, KeyError, TypeError):  # the user's file is no pipeline at present
+        return new, []
+    yaml.dump(merged, written := io.BytesIO())
+    return written.getvalue() if added else new, added

@@ -1,0 +1,76 @@
+"""The files that a release puts into a project, and the project's record of how they came."""
+
+import json
+from pathlib import Path
+
+from nextgram.project.root import git
+from nextgram.runtime.errors import UserError
+from nextgram.storage.disk import replacing
+
+LIBRARY = Path(__file__).parent.parent
+# The wheel carries these under nextgram/template. A checkout has them beside the library.
+TEMPLATE = LIBRARY / "template" if (LIBRARY / "template").is_dir() else LIBRARY.parent
+CONFIGURATION = (
+    "dvc.yaml",
+    ".dvc/config",
+    ".dvc/.gitignore",
+    ".dvcignore",
+    ".gitattributes",
+    ".gitignore",
+)
+# DVC cannot watch an installed library, so there the check stage looks at it on every run.
+LIBRARY_IN_CHECKOUT = "deps: [params.yaml, stages, nextgram]"
+LIBRARY_INSTALLED = "always_changed: true"
+# The release's files before any edit, from which the next upgrade tells the user's edits.
+PRISTINE = ".dvc/nextgram-pristine.json"
+FIRST_COMMIT = "Start a nextgram project"
+
+Files = dict[str, str]  # each file's text by its path in the project
+
+
+def release_files() -> Files:
+    """What the installed release gives every project, and `upgrade` keeps up to date."""
+    stages = sorted(f"stages/{path.name}" for path in TEMPLATE.glob("stages/*.py"))
+    files = {path: (TEMPLATE / path).read_text("utf-8") for path in (*CONFIGURATION, *stages)}
+    files["dvc.yaml"] = files["dvc.yaml"].replace(LIBRARY_IN_CHECKOUT, LIBRARY_INSTALLED)
+    return files
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Write all of a file or nothing."""
+    with replacing(path) as staged:
+        staged.write_bytes(content)
+
+
+def record_pristine(root: Path, files: Files) -> None:
+    """Keep the release's files as they came."""
+    write_whole(root / PRISTINE, f"{json.dumps(files, indent=0)}\n".encode())
+
+
+def _first_commit_files(root: Path) -> Files:
+    """Release 0.1.0 kept no record, but its `init` committed the files. Else there are none."""
+    try:
+        log = git(root, "log", "--format=%H %s", "--diff-filter=A", "--", "dvc.yaml")
+    except UserError:  # a repository without commits
+        return {}
+    for line in log.splitlines():
+        commit, _, subject = line.partition(" ")
+        if subject == FIRST_COMMIT:
+            wanted = (*CONFIGURATION, "stages", "nextgram")
+            listed = git(root, "ls-tree", "-r", "-z", "--name-only", commit, "--", *wanted)
+            paths = filter(None, listed.split("\0"))
+            return {path: git(root, "cat-file", "blob", f"{commit}:./{path}") for path in paths}
+    return {}
+
+
+def pristine_files(root: Path) -> Files:
+    """The files that the project's own release gave it."""
+    if not (root / PRISTINE).exists():
+        return _first_commit_files(root)
+    try:
+        files: Files = json.loads((root / PRISTINE).read_bytes())
+    except ValueError:
+        raise UserError(
+            f"{PRISTINE} is damaged.", f"Restore it with `git checkout HEAD -- {PRISTINE}`."
+        ) from None
+    return files

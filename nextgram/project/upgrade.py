@@ -1,0 +1,191 @@
+"""Bringing a project up to the installed release, and discarding no edit of the user's.
+
+Each step replaces a whole file, and skips what is done. The records of the release change last. So
+an upgrade that was cut short is finished by running it again.
+"""
+
+import difflib
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from nextgram.project import template
+from nextgram.project.list_layout import with_safe_lists
+from nextgram.project.merge import merge_lines, with_own_stages
+from nextgram.project.release import (
+    REQUIREMENTS,
+    is_checkout,
+    recorded_release,
+    refuse_newer_project,
+    requirements_for,
+)
+from nextgram.project.root import git
+from nextgram.project.template import PRISTINE, Files, write_whole
+from nextgram.runtime.errors import UserError
+from nextgram.runtime.version import VERSION
+from nextgram.storage.layout import PARAMS
+from nextgram.storage.settings import read_yaml
+
+ASIDE = f"edits-before-{VERSION}"
+LIBRARY_COPY = "nextgram"  # which a project of 0.1.0 holds, and runs in place of the installed one
+# Lists of patterns. The user's and the release's both hold, so that no ignored text reaches git.
+PATTERN_FILES = (".gitignore", ".dvc/.gitignore", ".dvcignore", ".gitattributes")
+
+
+def _content(path: Path) -> bytes | None:
+    return path.read_bytes() if path.is_file() else None
+
+
+def _files_under(root: Path, folder: str) -> list[str]:
+    """The paths of a folder's files, without those that Python and the system leave there."""
+    files = (path for path in sorted((root / folder).rglob("*")) if path.is_file())
+    return [
+        path.relative_to(root).as_posix()
+        for path in files
+        if path.suffix != ".pyc" and path.name != ".DS_Store"
+    ]
+
+
+@dataclass
+class Upgrade:
+    """The move from one release's files to another's."""
+
+    root: Path
+    old: Files
+    new: Files
+    notes: list[str] = field(default_factory=list)  # on the user's edits, and where they are now
+
+    def keep_aside(self, path: str, edited: bytes) -> None:
+        """Save the user's version of a file, and beside it what they changed."""
+        kept = self.root / ASIDE / f"{path}.kept"  # under its own name, DVC would run a dvc.yaml
+        while _content(kept) not in (None, edited):
+            kept = kept.with_name(f"{kept.name}.kept")
+        write_whole(kept, edited)
+        if path in self.old:
+            before = self.old[path].splitlines(keepends=True)
+            after = edited.decode(errors="replace").splitlines(keepends=True)
+            changes = "".join(difflib.unified_diff(before, after, f"a/{path}", f"b/{path}"))
+            write_whole(kept.with_suffix(".diff"), changes.encode())
+
+    def merged(self, path: str, edited: bytes) -> bytes:
+        """The new release's file, with as many of the user's edits as can be carried over."""
+        old, new = self.old.get(path, "").encode(), self.new[path].encode()
+        if (both := merge_lines(old, edited, new, keep_both=path in PATTERN_FILES)) is not None:
+            self.notes.append(f"Merged your edits into {path}.")
+            return both
+        if path == "dvc.yaml" and old:
+            new, added = with_own_stages(old, edited, new)
+            if added:
+                self.notes.append(f"Carried over into dvc.yaml what you added: {', '.join(added)}.")
+        if new != edited:
+            self.keep_aside(path, edited)
+        return new
+
+    def update(self, path: str) -> None:
+        """Bring one of the new release's files up to date."""
+        found, new = _content(self.root / path), self.new[path].encode()
+        if found == new or (found is not None and self.old.get(path) == self.new[path]):
+            return
+        if found is not None and not self.is_pristine(path, found):
+            new = self.merged(path, found)
+        write_whole(self.root / path, new)
+
+    def remove(self, path: str) -> None:
+        """Remove a file that the new release does without."""
+        if (found := _content(self.root / path)) is not None:
+            if not self.is_pristine(path, found):
+                self.keep_aside(path, found)
+            (self.root / path).unlink()
+
+    def is_pristine(self, path: str, found: bytes) -> bool:
+        """Whether a file is as the old release wrote it, line ends aside."""
+        return path in self.old and found.splitlines() == self.old[path].encode().splitlines()
+
+    def remove_library_copy(self) -> None:
+        """Remove the copy that would shadow the installed library."""
+        for path in _files_under(self.root, LIBRARY_COPY):
+            self.remove(path)
+        shutil.rmtree(self.root / LIBRARY_COPY)
+
+    def run(self) -> None:
+        """Change the files, and note what became of each edit."""
+        if not self.old:  # nothing tells the user's own stages from those of the old release
+            for path in set(_files_under(self.root, "stages")) - self.new.keys():
+                self.remove(path)
+        for path in self.new:
+            self.update(path)
+        if not (self.root / PRISTINE).exists() and (self.root / LIBRARY_COPY).is_dir():
+            self.remove_library_copy()
+        for path in self.old.keys() - self.new.keys():
+            self.remove(path)
+        if own := [path for path in _files_under(self.root, "stages") if path not in self.new]:
+            self.notes.append(
+                f"Left as they are: {', '.join(own)}. What they import from nextgram or stages, "
+                "other than nextgram.load, may have moved."
+            )
+        kept = [path for path in _files_under(self.root, ASIDE) if path.endswith(".kept")]
+        if kept:
+            self.notes.append(
+                "These files had edits that could not be merged, and that no longer run. Each is "
+                "kept whole, and a .diff beside it shows what you changed:"
+            )
+            self.notes += [f"  {path}" for path in kept]
+        if kept and not self.old:
+            self.notes.append(
+                "The commit that `init` made is not in this history, so every old file counts as "
+                "edited."
+            )
+
+
+def _refuse_what_cannot_be_upgraded(root: Path) -> None:
+    """Find each obstacle before the first file changes."""
+    refuse_newer_project(root)
+    if "corpora" not in read_yaml(root / PARAMS) or not (root / "stages/_run.py").exists():
+        raise UserError(
+            f"{root} is a DVC project, but not one of nextgram's.",
+            "Change to a project that `nextgram init` made.",
+        )
+    for folder in (root / LIBRARY_COPY, root / "stages"):
+        if folder.is_symlink() or any(path.is_symlink() for path in folder.rglob("*")):
+            raise UserError(
+                f"{folder} is or holds a link, and an upgrade would change what that points to.",
+                "Put a copy in the link's place, and run `nextgram upgrade` again.",
+            )
+    git(root, "rev-parse", "--git-dir")
+
+
+def _mend_params(path: Path) -> None:
+    """No value changes. The check stage adds the new keys that a stage needs."""
+    text = path.read_text("utf-8")
+    if (mended := with_safe_lists(text)) != text:
+        write_whole(path, mended.encode())
+
+
+def _tell_git(root: Path, paths: list[str]) -> None:
+    """Stage the new files: `git commit --all` and temporary experiments see no others."""
+    known = git(root, "ls-files", "-z").split("\0")
+    git(root, "add", "--force", "--", *(path for path in paths if path not in known))
+
+
+def upgrade(root: Path) -> list[str]:
+    """Upgrade the project in `root`. Gives the lines that say what was done."""
+    if is_checkout(root):
+        return [
+            "This is a checkout of nextgram itself, which `git pull` upgrades. Nothing changed."
+        ]
+    _refuse_what_cannot_be_upgraded(root)
+    step = Upgrade(root, template.pristine_files(root), template.release_files())
+    if step.old == step.new and recorded_release(root) == VERSION:
+        return [f"This project runs with nextgram {VERSION} already. Nothing changed."]
+
+    _mend_params(root / PARAMS)
+    step.run()
+    template.record_pristine(root, step.new)
+    _tell_git(root, [*step.new, PRISTINE])
+    write_whole(root / REQUIREMENTS, requirements_for(root))
+    _tell_git(root, [REQUIREMENTS])
+    return [
+        f"Upgraded this project to nextgram {VERSION}. `git diff HEAD` shows the change.",
+        *step.notes,
+        "Next: dvc repro, then git commit --all",
+    ]

@@ -1,0 +1,212 @@
+"""`nextgram upgrade`, on the project that release 0.1.0 left and on one of this release."""
+
+import json
+import shutil
+
+import pytest
+
+from nextgram.project import template, upgrade
+from nextgram.project.init import init
+from nextgram.project.release import recorded_release
+from nextgram.runtime.errors import UserError
+from nextgram.runtime.version import VERSION
+from nextgram.storage.settings import read_yaml
+from tests.books import REPO
+from tests.release import ANSWERS, assert_holds, unpack
+from tests.support import Project
+
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("upgrade")]
+
+OWN_STAGE = "\n  count:  # mine\n    cmd: wc -l data/local/river.txt\n"
+
+
+def text(project, name):
+    return (project.root / name).read_text("utf-8")
+
+
+def append(project, name, lines):
+    project.write(name, text(project, name) + lines)
+
+
+def run_upgrade(project):
+    return "\n".join(upgrade.upgrade(project.root))
+
+
+def files(project):
+    found = (path.relative_to(project.root) for path in project.root.rglob("*") if path.is_file())
+    ours = (path for path in found if not path.as_posix().startswith((".git/", ".dvc/tmp/")))
+    return {path.as_posix(): (project.root / path).read_bytes() for path in ours}
+
+
+@pytest.fixture
+def old(tmp_path):
+    return unpack(tmp_path)
+
+
+def edit(project):
+    append(project, "dvc.yaml", OWN_STAGE)
+    append(project, ".gitignore", "/secrets/\n")
+    append(project, "nextgram/sampler.py", "MY_SAMPLER = 1\n")
+    project.commit()
+    append(project, "stages/probe.py", "MY_PROBE = 1\n")
+    append(project, "stages/train.py", "MY_TRAINING = 1\n")
+    append(project, "params.yaml", "# my note\n")
+    project.write("nextgram/mine.py", "MY_MODULE = 1\n")
+    project.write("stages/plot.py", "MY_STAGE = 1\n")
+    project.write("stages/check.py", "MY_CHECK = 1\n")
+    project.write("requirements.txt", "seaborn\n")
+    return project
+
+
+def test_all_is_kept_and_still_answers(old):
+    before, refs = files(old), old.shell("git", "for-each-ref").stdout
+    params = read_yaml(old.root / "params.yaml")
+    assert recorded_release(old.root) == "0.1.0"
+    assert "Merged" not in run_upgrade(old)
+
+    after = files(old)
+    results = [p for p in before if p.startswith(("artifacts/", "data/", ".dvc/cache", "dvc.lock"))]
+    assert [after[path] for path in results] == [before[path] for path in results]
+    assert read_yaml(old.root / "params.yaml") == params
+    assert old.shell("git", "for-each-ref").stdout == refs
+    assert recorded_release(old.root) == VERSION
+    assert not (old.root / "nextgram").exists()
+    assert not (old.root / upgrade.ASIDE).exists()
+    assert {path for path in after if path.startswith("stages/")} < set(template.release_files())
+    assert "??" not in old.shell("git", "status", "--porcelain").stdout
+    for stored in ANSWERS:
+        assert_holds(old.ask(*stored["command"]), stored["answer"], " ".join(stored["command"]))
+
+    assert "Nothing changed" in run_upgrade(old)
+    assert files(old) == after
+
+
+def test_the_pipeline_then_gives_the_same_scores(old):
+    def scores(metrics):
+        return {
+            model: {key: value for key, value in found.items() if "_bpb" in key or "perpl" in key}
+            for model, found in metrics["river"].items()
+            if model in ("ngram", "rnn", "transformer", "mixture")
+        }
+
+    before = scores(old.metrics)
+    run_upgrade(old)
+    old.dvc("repro")
+    after = scores(old.metrics)
+    assert after["ngram"] == before["ngram"]
+    for model, found in before.items():  # trained weights vary a little with the processor
+        assert after[model] == pytest.approx(found, rel=2e-3)
+    old.commit()
+    assert old.ask("show", "ngrams", "--rev", "bigram")[0]["count"] > 0
+    runs = {run["name"]: run["status"] for run in old.ask("compare", "--all-commits")}
+    assert runs["bigram"] == runs["master"] == "success"
+
+
+def test_no_edit_is_discarded(old):
+    said = run_upgrade(edit(old))
+    assert read_yaml(old.root / "dvc.yaml")["stages"]["count"]["cmd"].startswith("wc")
+    assert "check" in read_yaml(old.root / "dvc.yaml")["stages"]
+    assert "# mine" in text(old, "dvc.yaml")
+    assert {"/secrets/", "!/requirements.txt"} < set(text(old, ".gitignore").splitlines())
+    assert text(old, "params.yaml").endswith("# my note\n")
+    assert text(old, "requirements.txt").endswith("\nseaborn\n")
+    assert text(old, "stages/plot.py") == "MY_STAGE = 1\n"
+    assert "Left as they are: stages/plot.py" in said
+    assert text(old, "stages/train.py").endswith("MY_TRAINING = 1\n")
+    assert "Merged your edits into stages/train.py" in said
+    for name, line in {
+        "nextgram/sampler.py": "MY_SAMPLER",
+        "nextgram/mine.py": "MY_MODULE",
+        "stages/probe.py": "MY_PROBE",
+        "stages/check.py": "MY_CHECK",
+    }.items():
+        assert line in text(old, kept := f"{upgrade.ASIDE}/{name}.kept")
+        assert kept in said
+    assert "\n+MY_SAMPLER = 1\n" in text(old, f"{upgrade.ASIDE}/nextgram/sampler.py.diff")
+    assert text(old, "stages/check.py") == template.release_files()["stages/check.py"]
+
+
+def test_an_upgrade_that_is_cut_short_anywhere_is_finished_by_the_next(old, tmp_path, monkeypatch):
+    edit(old)
+    pristine = template.pristine_files(old.root)
+    whole = old.copy(tmp_path / "whole")
+    run_upgrade(whole)
+    write, allowed = template.write_whole, 0
+
+    def failing(path, content):
+        nonlocal allowed
+        if path.exists() and path.read_bytes() == content:
+            return
+        if allowed == 0:
+            raise KeyboardInterrupt
+        allowed -= 1
+        write(path, content)
+
+    for module in (template, upgrade):
+        monkeypatch.setattr(module, "write_whole", failing)
+    monkeypatch.setattr(template, "_first_commit_files", lambda root: pristine)  # it is slow
+    said, tries = "", 0
+    while not said:
+        allowed, tries = 1, tries + 1
+        assert tries < 100
+        try:
+            said = run_upgrade(old)
+        except KeyboardInterrupt:
+            continue
+    assert tries > 20
+    assert files(old) == files(whole)
+    assert "nextgram/sampler.py.kept" in said
+
+
+def test_without_the_first_commit_every_old_file_is_kept(old):
+    shutil.rmtree(old.root / ".git")
+    old.shell("git", "init")
+    said = run_upgrade(old)
+    assert "not in this history" in said
+    for name in ("nextgram/sampler.py", "stages/train.py", "dvc.yaml"):
+        assert (old.root / f"{upgrade.ASIDE}/{name}.kept").exists()
+    assert set(read_yaml(old.root / "dvc.yaml")["stages"]) == set(
+        read_yaml(REPO / "dvc.yaml")["stages"]
+    )
+    assert not (old.root / "stages/probe.py").exists()
+
+
+def test_a_later_upgrade_merges_from_the_pristine_record(tmp_path, monkeypatch):
+    Project(tmp_path).shell("git", "init")
+    init(tmp_path / "sub", None, None, {})
+    project = Project(tmp_path / "sub")
+    append(project, "stages/vocab.py", "MINE = 1\n")
+    project.write("stages/index.py", '"""My title."""' + text(project, "stages/index.py"))
+    later = template.release_files()
+    for name in ("stages/vocab.py", "stages/index.py", "stages/embed.py"):
+        later[name] = '"""A later title."""' + later[name]
+    del later["stages/statistics.py"]
+    monkeypatch.setattr(template, "release_files", lambda: later)
+
+    said = run_upgrade(project)
+    assert text(project, "stages/vocab.py") == later["stages/vocab.py"] + "MINE = 1\n"
+    assert text(project, "stages/embed.py") == later["stages/embed.py"]
+    assert text(project, "stages/index.py") == later["stages/index.py"]
+    assert "My title" in text(project, f"{upgrade.ASIDE}/stages/index.py.kept")
+    assert "stages/index.py.kept" in said
+    assert not (project.root / "stages/statistics.py").exists()
+    assert json.loads(text(project, template.PRISTINE)) == later
+
+
+def test_a_checkout_and_a_newer_project_are_left_alone(old):
+    old.write("requirements.txt", "# This project runs with nextgram 0.10.0.\nnextgram @ file:///x")
+    before = files(old)
+    with pytest.raises(UserError, match=r"Install 0\.10\.0 with `pip install -r") as refusal:
+        run_upgrade(old)
+    assert "upgrade" not in str(refusal.value)
+    old.write("pyproject.toml", checkout := '[project]\nname = "nextgram"\n')
+    assert "git pull" in run_upgrade(old)
+    assert files(old) == before | {"pyproject.toml": checkout.encode()}
+
+
+def test_a_linked_library_is_not_followed(old, tmp_path):
+    (old.root / "nextgram").rename(tmp_path / "mine")
+    (old.root / "nextgram").symlink_to(tmp_path / "mine")
+    with pytest.raises(UserError, match="link"):
+        run_upgrade(old)
+    assert (tmp_path / "mine/sampler.py").exists()
