@@ -7,13 +7,16 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 RUN := $(VENV)/bin/python -m
 INSTALL := $(RUN) pip install --quiet --constraint constraints.txt
 
-.PHONY: quickstart test books lint sweep bench bench-scale
+.PHONY: quickstart test test-fast books lint sweep bench bench-scale
 
 quickstart: $(VENV)/.installed
 	@$(RUN) nextgram.cli.quickstart
 
 test: $(VENV)/.installed-test
 	$(RUN) pytest --numprocesses 2 --dist loadgroup
+
+test-fast: $(VENV)/.installed-test
+	$(RUN) pytest --numprocesses 2 --dist loadgroup -m "not slow"
 
 # The books and both published vocabularies, without which some tests skip.
 books: $(VENV)/.installed
@@ -27,12 +30,19 @@ lint: $(VENV)/.installed-lint
 SWEEP := ngram.n=1 ngram.n=2 ngram.n=5 windows.stride=16 windows.stride=128 \
 	generate.temperature=0.3 generate.temperature=1.5
 
+# It replaces only its own experiments, which it knows by their message. If one of yours is named
+# n-2, the sweep's is n-2-sweep.
 sweep: $(VENV)/.installed
-	@for setting in $(SWEEP); do \
+	@experiments=refs/exps/$$(git rev-parse HEAD | sed 's|..|&/|'); \
+	for setting in $(SWEEP); do \
 		echo "Experiment $$setting"; \
 		name=$$(echo $${setting#*.} | tr = -); \
-		$(RUN) dvc exp remove --quiet $$name 2>/dev/null; \
-		$(RUN) dvc exp run --quiet --temp --name $$name -S 'networks=$(NETWORKS)' -S $$setting || exit; \
+		while git for-each-ref --format='%(subject)' $$experiments/$$name | grep -qvx 'make sweep'; do \
+			name=$$name-sweep; \
+		done; \
+		git update-ref -d $$experiments/$$name; \
+		$(RUN) dvc exp run --quiet --temp --name $$name --message 'make sweep' \
+			-S 'networks=$(NETWORKS)' -S $$setting || exit; \
 	done
 	@$(RUN) nextgram compare
 

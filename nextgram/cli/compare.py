@@ -1,163 +1,139 @@
-"""compare: experiments side by side, and one metric against one param."""
+"""compare: experiments side by side, as tables of their scores and of their samples."""
 
-import json
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 from rich.console import RenderableType
+from rich.table import Table
 
-from nextgram.cli.output import Answer, bar, plain, table
-from nextgram.project import experiments
-from nextgram.project.experiments import Json
+from nextgram.cli.output import Answer, plain, table
+from nextgram.cli.plot import Plot, plot_view, shown
+from nextgram.project.comparison import Comparison, Row, compare_runs
+from nextgram.project.experiments import FAILED, SUCCESS, UNFINISHED
 from nextgram.project.run import Run
 from nextgram.runtime.errors import UserError
-from nextgram.storage.settings import unknown_name
-from nextgram.views.text import shortened
+from nextgram.views.text import figure, shortened
+
+MIXED_VOCABULARIES = (
+    "These runs have different vocabularies. Perplexity is per token, and falls as tokens get "
+    "shorter or more words count as unknown. So compare it only within one of the tables below. "
+    "Bits per byte (bpb) can be compared across them, where a tokenizer loses no text."
+)
+
+
+class Column(NamedTuple):
+    """How one metric is shown."""
+
+    title: str
+    spell: Callable[[float], str]
+
+
+def _bits(value: float) -> str:
+    return figure(value, 4)
+
+
+def _percent(share: float) -> str:
+    return f"{figure(100 * share)}%"
+
 
 # Valid comes first: it is the score to choose settings by.
 COLUMNS = {
-    "valid_bpb": ("valid\nbpb", ".4f"),
-    "valid_perplexity": ("valid\nperplexity", ",.1f"),
-    "test_bpb": ("test\nbpb", ".4f"),
-    "test_perplexity": ("test\nperplexity", ",.1f"),
-    "test_zero_share": ("test\np = 0", ".0%"),
+    "valid_bpb": Column("valid\nbpb", _bits),
+    "valid_perplexity": Column("valid\nperplexity", figure),
+    "valid_unknown_rate": Column("valid\nunknown", _percent),
+    "test_bpb": Column("test\nbpb", _bits),
+    "test_perplexity": Column("test\nperplexity", figure),
+    "test_unknown_rate": Column("test\nunknown", _percent),
+    "test_zero_share": Column("test\np = 0", _percent),
 }
-FOR_NETWORKS = ("networks", "embed", "train", "rnn", "transformer", "mixture")
-WITHOUT_SCORES = {
-    "failed": ("failed. See why: dvc queue logs {name}", "red"),
-    "unfinished": ("has no scores: its report stage has not run with these params.", "yellow"),
-}
+PERPLEXITIES = ("valid_perplexity", "test_perplexity")
+WITH_UNKNOWN = ("valid_perplexity", "valid_unknown_rate", "test_perplexity", "test_unknown_rate")
 
 
-class Plot(NamedTuple):
-    param: str | None
-    metric: str
-    out: Path | None
+def _settings(row: Row, keys: Iterable[str]) -> list[str]:
+    return [shortened(f"{key}={shown(row.params.get(key))}", 40) for key in keys]
 
 
-def _shown(value: Any) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+def _shared_keys(found: Comparison) -> list[str]:
+    """The params that all later runs change alike from the first, such as a sweep's `networks`."""
+    later = found.rows[1:]
+    if len(later) < 2:
+        return []
+    return [key for key in found.keys if len({shown(row.params.get(key)) for row in later}) == 1]
 
 
-def _changes(runs: list[Json], keys: list[str]) -> tuple[list[str], list[list[str]]]:
-    """What all later runs change from the first, and what each changes besides.
-
-    The first run lists its own values of all those params, so that each difference has both sides.
-    """
-
-    def settings(run: Json, among: list[str]) -> list[str]:
-        return [shortened(f"{key}={_shown(run['params'].get(key))}", 40) for key in among]
-
-    first, *later = runs
-    changed = [[k for k in keys if run["params"].get(k) != first["params"].get(k)] for run in later]
-    shared = [
-        k for k in keys if len(later) > 1 and len({_shown(r["params"].get(k)) for r in later}) == 1
-    ]
-    own = [[key for key in each if key not in shared] for each in changed]
-    rows = [settings(run, each) for run, each in zip(later, own, strict=True)]
-    return settings(runs[-1], shared), [settings(first, keys), *rows]
+def _own_changes(found: Comparison, row: Row) -> list[str]:
+    """The first run lists all the params that differ, so that each difference has both sides."""
+    first = found.rows[0]
+    if row is first:
+        return _settings(row, found.keys)
+    changed = (key for key in found.keys if row.params.get(key) != first.params.get(key))
+    return _settings(row, [key for key in changed if key not in _shared_keys(found)])
 
 
-def _tables(runs: list[Json], keys: list[str], model: str) -> list[RenderableType]:
-    found = [run["scores"].get(model, {}) for run in runs]
-    columns = {key: style for key, style in COLUMNS.items() if any(key in each for each in found)}
-    if "valid_bpb" in columns:  # the better score to choose by, where the tokenizer has it
-        columns.pop("valid_perplexity", None)
-    shared, changes = _changes(runs, keys)
-    windows = len({run["windows"] for run in runs} - {None}) > 1
-    score_rows, sample_rows = [], []
-    for run, scores, changed in zip(runs, found, changes, strict=True):
-        cells = [
-            format(scores[k], style) if k in scores else "-" for k, (_, style) in columns.items()
-        ]
-        score_rows.append([run["name"], "\n".join(changed), *cells])
-        if scores:
-            shares = [f"{scores[key]:.0%}" for key in ("distinct", "copied")]
-            counted = [f"{run['windows']:,}"] * windows
-            sample_rows.append(
-                [run["name"], *counted, *shares, shortened(run["sample"] or "", 100)]
-            )
+def _score_table(found: Comparison, rows: list[Row], wanted: Iterable[str]) -> Table:
+    """A column for each of the wanted metrics that any of the runs has."""
+    names = [name for name in wanted if any(name in found.metrics(row) for row in rows)]
+    lines = []
+    for row in rows:
+        metrics = found.metrics(row)
+        cells = [COLUMNS[name].spell(metrics[name]) if name in metrics else "-" for name in names]
+        lines.append([row.name, "\n".join(_own_changes(found, row)), *cells])
+    return table(["run", "params", *(f">{COLUMNS[name].title}" for name in names)], lines)
 
-    view: list[RenderableType] = [
-        table(["run", "params", *(f">{title}" for title, _ in columns.values())], score_rows),
-        plain(f"All but {runs[0]['name']} also have {', '.join(shared)}.\n" if shared else ""),
-        table(
-            ["run", *[">windows"] * windows, ">distinct", ">copied", "first sample"], sample_rows
-        ),
-    ]
-    for run in runs:
-        if run["status"] != "success":
-            words, style = WITHOUT_SCORES.get(run["status"], ("is {status}.", "yellow"))
-            view.append(plain(f"{run['name']} {words.format(**run)}", style))
+
+def _scores(found: Comparison) -> list[RenderableType]:
+    """Perplexities under different vocabularies never share a column."""
+    groups = found.by_vocabulary()
+    left_out: tuple[str, ...] = ()
+    if len(groups) > 1:
+        left_out = PERPLEXITIES
+    elif any("valid_bpb" in found.metrics(row) for row in found.rows):
+        left_out = ("valid_perplexity",)  # bits per byte is the better score to choose by
+    wanted = [name for name in COLUMNS if name not in left_out]
+    view: list[RenderableType] = [_score_table(found, found.rows, wanted)]
+    if shared := _settings(found.rows[-1], _shared_keys(found)):
+        view.append(plain(f"All but {found.rows[0].name} also have {', '.join(shared)}."))
+    if len(groups) > 1:
+        view.append(plain(f"\n{MIXED_VOCABULARIES}", "yellow"))
+        for vocabulary, rows in groups.items():
+            view.append(plain(f"\nVocabulary {vocabulary}", "bold"))
+            view.append(_score_table(found, rows, WITH_UNKNOWN))
     return view
 
 
-def _plot(runs: list[Json], keys: list[str], model: str, plot: Plot) -> list[RenderableType]:
-    """One line for each setting of the other params that differ."""
-    if plot.param not in keys:
-        remedy = unknown_name(plot.param, keys) if keys else "Run some with `dvc exp run -S`."
-        raise UserError(f"--plot needs a param that differs between the runs. {remedy}")
-    metrics = dict.fromkeys(key for run in runs for key in run["scores"].get(model, {}))
-    if plot.metric not in metrics:
-        raise UserError(
-            f"No run has the metric {plot.metric!r}. {unknown_name(plot.metric, metrics)}"
-        )
-    ignored = FOR_NETWORKS if model == "ngram" else ()
-    keys = [key for key in keys if key.split(".")[0] not in ignored]
-    lines: dict[str, list[tuple[Any, float]]] = {}
-    for run in runs:
-        if plot.metric in (scores := run["scores"].get(model, {})):
-            others = (f"{k}={_shown(run['params'].get(k))}" for k in keys if k != plot.param)
-            lines.setdefault(", ".join(others), []).append(
-                (run["params"].get(plot.param), scores[plot.metric])
-            )
-    # A lone point belongs to a sweep of another param, and shows nothing about this one.
-    lines = {
-        label: points for label, points in lines.items() if len({_shown(x) for x, _ in points}) > 1
-    } or lines
-    numeric = all(type(x) in (int, float) for points in lines.values() for x, _ in points)
-    lines = {
-        k: sorted({(x if numeric else _shown(x), y) for x, y in points})
-        for k, points in lines.items()
-    }
+def _sample_table(found: Comparison) -> Table:
+    """The count of windows is shown only if it differs."""
+    rows = [row for row in found.rows if found.metrics(row)]
+    with_windows = len({row.windows for row in rows}) > 1
+    lines = []
+    for row in rows:
+        windows = [f"{row.windows:,}"] if with_windows else []
+        shares = [_percent(found.metrics(row)[name]) for name in ("distinct", "copied")]
+        lines.append([row.name, *windows, *shares, shortened(row.sample or "", 100)])
+    counted = [">windows"] if with_windows else []
+    return table(["run", *counted, ">distinct", ">copied", "first sample"], lines)
 
-    top = max(y for points in lines.values() for _, y in points) or 1
-    view: list[RenderableType] = []
-    for label, points in lines.items():
-        rows = ([x, f"{y:,.4g}", bar(y / top)] for x, y in points)
-        view += [
-            plain(""),
-            plain(label, "dim"),
-            table([f">{plot.param}", f">{plot.metric}", ""], rows),
-        ]
-    if plot.out:
-        from nextgram.views.charts import against_param
 
-        against_param(lines, str(plot.param), f"{model} {plot.metric}", plot.out)
-        view.append(plain(f"Saved the plot as {plot.out}."))
-    return view
+def _why_no_scores(row: Row) -> RenderableType:
+    if row.status == FAILED:
+        return plain(f"{row.name} failed. See why: dvc queue logs {row.name}", "red")
+    if row.status == UNFINISHED:
+        reason = "its report stage has not run with these params"
+        return plain(f"{row.name} has no scores: {reason}.", "yellow")
+    return plain(f"{row.name} is {row.status}.", "yellow")
 
 
 def compare(run: Run, corpus: str | None, model: str, plot: Plot, all_commits: bool) -> Answer:
+    """One model's scores and first sample in each run, and the plot if one is wanted."""
     if plot.out and (not plot.param or plot.out.suffix.lower() not in (".svg", ".png", ".pdf")):
-        raise UserError("--out needs --plot PARAM, and a name that ends in .svg, .png or .pdf.")
-    name = run.corpus(corpus).name
-    found = experiments.read_runs(run.root, all_commits)
-    if not found:
-        raise UserError("There are no results yet. Make some with `dvc repro` or `dvc exp run`.")
-    keys = experiments.differing(found, name)
-    runs = [
-        {
-            **{key: each[key] for key in ("name", "rev", "status")},
-            "params": {key: each["params"][key] for key in keys if key in each["params"]},
-            "scores": experiments.scores(each, name),
-            "windows": each["metrics"].get(name, {}).get("windows"),
-            "sample": experiments.first_sample(run.root, each, name, model),
-        }
-        for each in found
-    ]
-    known = dict.fromkeys(each for listed in runs for each in listed["scores"])
-    if known and model not in known:
-        raise UserError(f"No run has a model {model!r}. {unknown_name(model, known)}")
-    view = _tables(runs, keys, model) + (_plot(runs, keys, model, plot) if plot.param else [])
-    return Answer(runs, view, f"{name}, {model}")
+        raise UserError(
+            "--out saves a plot as a picture.",
+            "Give it with --plot PARAM, and a name that ends in .svg, .png or .pdf.",
+        )
+    found = compare_runs(run.root, run.corpus(corpus).name, model, all_commits)
+    view = [*_scores(found), plain(""), _sample_table(found)]
+    view += [_why_no_scores(row) for row in found.rows if row.status != SUCCESS]
+    if plot.param:
+        view += plot_view(found, plot.param, plot)
+    return Answer(found.rows, view, f"{found.corpus}, {model}")

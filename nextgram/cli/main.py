@@ -15,6 +15,7 @@ from nextgram.cli import projects
 from nextgram.cli.add import add
 from nextgram.cli.reading import with_reading_options
 from nextgram.runtime.errors import explain_uncaught_errors
+from nextgram.runtime.version import VERSION
 
 if TYPE_CHECKING:
     from nextgram.cli.subject import Subject
@@ -41,6 +42,21 @@ class Artifact(StrEnum):
     windows = "windows"
     embeddings = "embeddings"
     samples = "samples"
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"nextgram {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def _opened(rev: str | None, corpus: str | None) -> "AbstractContextManager[Subject]":
@@ -234,21 +250,26 @@ def compare(
     corpus: o.CorpusName = None,
     model: o.ModelName = "ngram",
     plot: Annotated[str | None, Option(metavar="PARAM", help="Plot against, say, ngram.n.")] = None,
-    metric: Annotated[str, Option(help="The metric to plot.")] = "valid_perplexity",
+    metric: Annotated[
+        str | None,
+        Option(help="To plot.", show_default="valid_perplexity; across vocabularies, valid_bpb"),
+    ] = None,
     out: Annotated[Path | None, Option(help="Also save the plot, as .svg, .png or .pdf.")] = None,
     all_commits: Annotated[bool, Option("--all-commits", "-A", help="Not just the last.")] = False,
     as_json: o.AsJson = False,
 ) -> None:
     """Show experiments side by side. Only the params that differ are listed."""
     from nextgram.cli import compare
+    from nextgram.cli.plot import Plot
     from nextgram.project.run import Run
 
-    wanted = compare.Plot(plot, metric, out)
+    wanted = Plot(plot, metric, out)
     compare.compare(Run(), corpus, model, wanted, all_commits).print(as_json)
 
 
 app.command()(add)
 app.command()(projects.init)
+app.command()(projects.upgrade)
 
 
 def main() -> None:

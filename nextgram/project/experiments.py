@@ -1,91 +1,152 @@
-"""DVC's experiments, boiled down to what differs between them."""
+"""DVC's experiments as typed values: each run's params, its metrics, and whether it finished."""
 
 import json
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from nextgram.generation.files import read_samples
+from nextgram.params import parse_params
 from nextgram.project.freshness import reported_settings
 from nextgram.project.root import dvc
 from nextgram.project.run import Run
 from nextgram.runtime.errors import UserError
-from nextgram.storage.layout import METRICS
-from nextgram.storage.settings import flatten
+from nextgram.storage.layout import METRICS, PARAMS, REPORT
+from nextgram.storage.settings import Settings, flatten
+from nextgram.storage.stamps import Record
 
-NOT_MODELS = ("windows", "held_out")
-
-
-Json = dict[str, Any]
-
-
-def _file(state: Json, kind: str, name: str) -> Json:
-    files = (state.get("data") or {}).get(kind) or {}
-    found = {Path(path).as_posix(): content for path, content in files.items()}
-    return dict(found.get(name, {}).get("data") or {})
+SUCCESS, FAILED, UNFINISHED = "success", "failed", "unfinished"  # DVC adds queued and running
+Metrics = dict[str, float]  # by their names in metrics.json, such as valid_bpb
 
 
-def _record(state: Json, name: str, status: str) -> Json:
-    done = status == "success" and not state.get("error")
-    return {
-        "name": name,
-        "rev": None if state["rev"] == "workspace" else state["rev"],
-        "status": "failed" if state.get("error") else status,
-        "params": flatten(_file(state, "params", "params.yaml")),
-        # A failed or waiting run still has its parent's metrics file, which says nothing of it.
-        "metrics": _file(state, "metrics", METRICS.as_posix()) if done else {},
-    }
+# What `dvc exp show --json` prints, as far as it is needed here.
+class _File(Record):
+    data: dict[str, Any] | None = None  # None if DVC could not read the file
 
 
-def _records(shown: list[Json]) -> Iterator[Json]:
-    for baseline in shown:
-        yield _record(baseline, baseline.get("name") or baseline["rev"][:9], "success")
-        for experiment in reversed(baseline.get("experiments") or []):
-            state = (experiment.get("executor") or {}).get("state", "success")
-            yield _record(experiment["revs"][0], experiment["name"], state)
+class _Output(Record):
+    hash: str | None = None
 
 
-def _stopped_early(root: Path, run: Json) -> bool:
-    """A run that stopped before its report keeps the metrics of other params."""
-    reported = reported_settings(Run(run["rev"], root)) or {}
-    return any(reported.get(key, value) != value for key, value in run["params"].items())
+class _Contents(Record):
+    timestamp: str | None = None
+    params: dict[Path, _File] = {}
+    metrics: dict[Path, _File] = {}
+    outs: dict[Path, _Output] = {}
 
 
-def read_runs(root: Path, all_commits: bool) -> list[Json]:
-    """The last commit and its experiments, and the workspace if it is none of them."""
-    shown = dvc(root, "exp", "show", "--json", *["--all-commits"] * all_commits)
-    workspace, *runs = records = list(_records(json.loads(shown)))
-    for run in records:
-        if run["metrics"] and _stopped_early(root, run):
-            run.update(status="unfinished", metrics={})
-    same = any(all(run[key] == workspace[key] for key in ("params", "metrics")) for run in runs)
-    runs = runs if same else [workspace, *runs]
-    return [run for run in runs if run["metrics"] or run["status"] != "success"]
+class _Executor(Record):
+    state: str
 
 
-def differing(runs: list[Json], corpus: str) -> list[str]:
-    """The params that differ between the runs and can matter to this corpus."""
-    every = dict.fromkeys(key for run in runs for key in run["params"])
-    keys = (key for key in every if not key.startswith("corpora.") or key.split(".")[1] == corpus)
-    return [
-        key for key in keys if any(r["params"].get(key) != runs[0]["params"].get(key) for r in runs)
-    ]
+class _State(Record):
+    rev: str
+    name: str | None = None
+    data: _Contents | None = None
+    error: Any = None
 
 
-def scores(run: Json, corpus: str) -> dict[str, Json]:
-    return {
-        name: found
-        for name, found in run["metrics"].get(corpus, {}).items()
-        if name not in NOT_MODELS
-    }
+class _Branch(Record):
+    name: str | None = None
+    revs: list[_State]
+    executor: _Executor | None = None
 
 
-def first_sample(root: Path, run: Json, corpus: str, model: str) -> Any:
-    """None if the run has no such sample, or DVC's cache no longer has it."""
-    if model not in scores(run, corpus):
-        return None
-    try:
-        found, _ = read_samples(Run(run["rev"], root).corpus(corpus).samples(model), None)
-    except UserError:
-        return None
-    return found[0].text
+class _Baseline(_State):
+    experiments: list[_Branch] | None = None
+
+
+@dataclass(frozen=True)
+class CorpusMetrics:
+    """One corpus's entry in metrics.json."""
+
+    models: dict[str, Metrics]
+    windows: int | None
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """One run: an experiment, a commit, or the workspace, whose `rev` is None."""
+
+    name: str
+    rev: str | None
+    status: str
+    values: dict[str, Any]  # its params.yaml, unchecked
+    metrics: dict[str, CorpusMetrics]  # empty unless it finished
+    hashes: dict[Path, str]  # of its outputs
+    time: str
+
+    @property
+    def settings(self) -> Settings:
+        """Its params.yaml by dotted keys."""
+        return flatten(self.values)
+
+
+def _corpus_metrics(entry: dict[str, Any]) -> CorpusMetrics:
+    models = {name: found for name, found in entry.items() if name not in ("windows", "held_out")}
+    return CorpusMetrics(models, entry.get("windows"))
+
+
+def _experiment(state: _State, name: str | None, status: str) -> Experiment:
+    contents = state.data or _Contents()
+    status = FAILED if state.error else status
+    # A failed or waiting run still has its parent's metrics file, which says nothing of it.
+    metrics = contents.metrics.get(METRICS, _File()).data if status == SUCCESS else None
+    return Experiment(
+        name=name or state.rev[:9],
+        rev=None if state.rev == "workspace" else state.rev,
+        status=status,
+        values=contents.params.get(PARAMS, _File()).data or {},
+        metrics={corpus: _corpus_metrics(entry) for corpus, entry in (metrics or {}).items()},
+        hashes={path: output.hash for path, output in contents.outs.items() if output.hash},
+        time=contents.timestamp or "",
+    )
+
+
+def _listed(root: Path, all_commits: bool) -> Iterator[Experiment]:
+    """The workspace, then each commit followed by its experiments, oldest first."""
+    options = ["--all-commits"] if all_commits else []
+    for shown in json.loads(dvc(root, "exp", "show", "--json", *options)):
+        baseline = _Baseline.model_validate(shown)
+        yield _experiment(baseline, baseline.name, SUCCESS)
+        for branch in reversed(baseline.experiments or []):
+            status = branch.executor.state if branch.executor else SUCCESS
+            yield _experiment(branch.revs[0], branch.name, status)
+
+
+def _disagree(one: Settings, other: Settings) -> bool:
+    """A key that only one of them has is one that a release added, unless it names a corpus."""
+    if any(one[key] != other[key] for key in one.keys() & other.keys()):
+        return True
+    lone = one.keys() ^ other.keys()
+    return any(key.startswith("corpora.") and key.endswith(".source") for key in lone)
+
+
+def _stopped_early(root: Path, run: Experiment, earlier: list[Experiment]) -> bool:
+    """A run that stopped before its report keeps the report and the metrics of other params."""
+    if reported := reported_settings(Run(run.rev, root)):
+        try:
+            return _disagree(reported, parse_params(run.values).settings())
+        except UserError:
+            return _disagree(reported, run.settings)
+    # That record is missing in release 0.1.0, and when DVC's cache lacks the report. But a report
+    # lists its params, so it belongs to the first run that had it.
+    report = run.hashes.get(REPORT.parent)
+    with_same = [other for other in earlier if other.hashes.get(REPORT.parent) == report]
+    return bool(report and with_same) and _disagree(with_same[0].settings, run.settings)
+
+
+def read_experiments(root: Path, all_commits: bool) -> list[Experiment]:
+    """The last commit (or all) and its experiments, after the workspace if that is none of them."""
+    workspace, *runs = _listed(root, all_commits)
+    by_age = [*sorted((run for run in runs if run.metrics), key=lambda run: run.time), workspace]
+
+    def judged(run: Experiment) -> Experiment:
+        if run.metrics and _stopped_early(root, run, by_age[: by_age.index(run)]):
+            return replace(run, status=UNFINISHED, metrics={})
+        return run
+
+    workspace, runs = judged(workspace), [judged(run) for run in runs]
+    if not any((run.values, run.metrics) == (workspace.values, workspace.metrics) for run in runs):
+        runs.insert(0, workspace)
+    return [run for run in runs if run.metrics or run.status != SUCCESS]

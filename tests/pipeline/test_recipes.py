@@ -1,15 +1,15 @@
 """Each recipe in docs/experiments.md runs as it is written, on the books with tiny networks."""
 
-import json
 import re
 
 import pytest
 
+from nextgram.project.check import check
 from nextgram.project.init import init
 from tests.books import REPO
 from tests.support import TINY_NETWORK, Project
 
-pytestmark = pytest.mark.xdist_group("recipes")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("recipes")]
 
 PAGE = (REPO / "docs/experiments.md").read_text("utf-8").partition("\n## Recipes\n")[2]
 RECIPES = {
@@ -22,7 +22,10 @@ RECIPES = {
 def books(tmp_path_factory, mirror):
     init(root := tmp_path_factory.mktemp("recipes") / "books", None, None, {})
     project = Project(root).set(networks=[], rnn=TINY_NETWORK, embed={"dim": 8})
-    project.dvc("repro")
+    project.set(generate={"prompts": ["I had always"], "samples": 1, "max_tokens": 10})
+    # In this process, which saves the start of one for each stage.
+    check(root)
+    project.run().dvc("commit", "--force")
     project.commit()
     return project
 
@@ -37,7 +40,7 @@ def follow(books, tmp_path):
 
 
 def scores(project, model):
-    runs = json.loads(project.shell("nextgram", "compare", "--json", "--corpus", "verdict").stdout)
+    runs = project.ask("compare", "--corpus", "verdict")
     return {
         run["name"]: run["scores"][model]["valid_bpb"] for run in runs if model in run["scores"]
     }
@@ -70,7 +73,8 @@ def test_seeds(follow):
 
 
 def test_tokenizers(follow):
-    project, _ = follow("Comparing tokenizers")
+    project, said = follow("Comparing tokenizers")
+    assert re.search(r"tokenize.tokenizer +valid_bpb", said)
     assert len(set(scores(project, "ngram").values())) == 3
 
 

@@ -2,14 +2,18 @@
 
 import json
 import re
+import shutil
 
 import pytest
 
 from nextgram import load
 from nextgram.runtime.errors import UserError
-from tests.support import Project
+from tests.support import Project, one_message
 
-pytestmark = pytest.mark.xdist_group("experiments")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("experiments")]
+
+# So long that DVC folds it in dvc.lock, where a space then goes missing.
+SPACED = "the cat" + "  saw" * 30
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +25,8 @@ def project(tmp_path_factory):
     project.shell("git", "checkout", ".")
     project.dvc("checkout")
     project.dvc("exp", "run", "--temp", "--name", "stride", "-S", "windows.stride=2")
-    project.dvc("exp", "run", "--temp", "--name", "hot", "-S", "generate.temperature=3")
+    hot = ["-S", "generate.temperature=3", "-S", f'generate.prompts=["{SPACED}"]']
+    project.dvc("exp", "run", "--temp", "--name", "hot", *hot)
     project.dvc("exp", "run", "--temp", "--name", "partial", "-S", "ngram.n=1", "ngrams@c")
     project.dvc("exp", "run", "--queue", "--name", "broken", "-S", "ngram.n=0")
     project.dvc("exp", "run", "--run-all")
@@ -47,6 +52,7 @@ def test_compare_shows_what_differs_and_names_the_failure(project):
         "ngram.n": 5,
         "windows.stride": 4,
         "rnn.hidden": 4,
+        "generate.prompts": ["the cat", ""],
         "generate.temperature": 0.8,
     }
     assert runs["hot"]["sample"].startswith("the cat")
@@ -85,13 +91,44 @@ def test_a_past_run_is_read_without_a_checkout(project):
         project.load("vocab", rev="HEAD~1")
 
 
-def test_make_sweep_reruns_only_what_each_setting_affects(project, tmp_path):
+def test_a_prompt_with_two_spaces_has_scores(project):
+    (hot,) = (run for run in project.ask("compare") if run["name"] == "hot")
+    assert hot["params"]["generate.prompts"] == [SPACED]
+    assert hot["scores"]["ngram"]["valid_bpb"] > 0
+
+
+def test_runs_are_told_apart_without_their_files_too(project, tmp_path):
+    """That is how those of release 0.1.0, which record no params, are judged."""
     copy = project.copy(tmp_path / "copy")
-    with (copy.root / "stages/clean.py").open("a") as file:
-        file.write("    open(__import__('os').environ['DVC_ROOT'] + '/cleaned', 'w').close()\n")
-    copy.dvc("commit", "--force")
-    copy.commit()
+    for folder in (".dvc/cache", ".dvc/tmp/nextgram"):
+        shutil.rmtree(copy.root / folder, ignore_errors=True)
+    runs = {run["name"]: run for run in copy.ask("compare")}
+    assert runs["partial"]["status"] == "unfinished"
+    assert {runs[name]["status"] for name in ("order", "stride", "hot")} == {"success"}
+    assert runs["order"]["sample"] is None
+    assert runs["order"]["vocabulary"] == runs["hot"]["vocabulary"] is not None
+
+
+def test_the_remedy_for_an_empty_cache_works(project, tmp_path):
+    project.shell("git", "clone", ".", tmp_path / "clone")
+    clone = Project(tmp_path / "clone")
+    clone.shell("git", "fetch", "origin", "refs/exps/*/order:refs/exps/*/order")
+    done = clone.shell("nextgram", "next", "the", "--rev", "HEAD", check=False)
+    one_message(done, "not in DVC's cache", "dvc repro")
+    with pytest.raises(UserError, match="not in DVC's cache") as refusal:
+        clone.say("next", "the", "--rev", "order")
+    clone.shell("bash", "-c", re.search("`(dvc exp run .*?)`", refusal.value.remedy)[1])
+    asked = ("next", "the", "--rev", "order")
+    assert clone.ask(*asked) == project.ask(*asked)
+
+
+def test_make_sweep_replaces_only_its_own_experiments(project, tmp_path):
+    copy = project.copy(tmp_path / "copy")
+    copy.dvc("exp", "rename", "stride", "n-5")
+    mine = copy.load("windows", rev="n-5")
     for _ in range(2):  # the names are taken the second time
-        said = copy.make_target("sweep", "SWEEP=ngram.n=2").stdout
-        assert re.search(r"n-2 +ngram.n=2 +\d", said)
-    assert not (copy.root / "cleaned").exists()
+        done = copy.make_target("sweep", "SWEEP=ngram.n=5")
+        assert re.search(r"n-5-sweep +ngram.n=5 +\d", done.stdout)
+    names = copy.dvc("exp", "list", "--name-only").split()
+    assert sorted(name for name in names if name.startswith("n-5")) == ["n-5", "n-5-sweep"]
+    assert len(copy.load("windows", rev="n-5")) == len(mine) > len(copy.load("windows"))

@@ -1,0 +1,129 @@
+"""Experiments side by side on one corpus: the params that differ, and what each run scored."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from nextgram.generation.files import read_samples
+from nextgram.params import SECTIONS
+from nextgram.project.experiments import CorpusMetrics, Experiment, Metrics, read_experiments
+from nextgram.project.run import Run
+from nextgram.runtime.errors import UserError
+from nextgram.storage import parquet
+from nextgram.storage.layout import Corpus
+from nextgram.storage.settings import Settings, unknown_name
+from nextgram.storage.stamps import Lineage, Record, Stamp
+
+NO_METRICS = CorpusMetrics(models={}, windows=None)
+
+
+class Row(Record):
+    """One run in a comparison, as `compare --json` prints it."""
+
+    name: str
+    rev: str | None
+    status: str
+    params: Settings  # those that differ between the runs
+    scores: dict[str, Metrics]  # by model
+    windows: int | None
+    sample: str | None  # the compared model's first, if DVC's cache has it
+    vocabulary: str | None  # perplexities can be compared only where this is the same
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Runs compared by one model on one corpus."""
+
+    corpus: str
+    model: str
+    keys: list[str]  # of the params that differ
+    rows: list[Row]
+
+    def metrics(self, row: Row) -> Metrics:
+        """The compared model's metrics in one run. Empty if the run has none."""
+        return row.scores.get(self.model, {})
+
+    def by_vocabulary(self) -> dict[str, list[Row]]:
+        """The runs that have metrics, in groups within which perplexities can be compared."""
+        groups: dict[str, list[Row]] = {}
+        for row in self.rows:
+            if self.metrics(row):
+                groups.setdefault(row.vocabulary or row.name, []).append(row)
+        return groups
+
+    def can_matter(self, key: str) -> bool:
+        """Whether a param can change the compared model's metrics."""
+        section = key.partition(".")[0]
+        if self.model == "mixture" or section in ("corpora", self.model):
+            return True
+        if self.model == "ngram" and section in ("embed", "train"):
+            return False
+        # Each section that is not a fixed one is a network's, whatever its name.
+        return section in SECTIONS and section not in ("ngram", "mixture")
+
+
+def _differing(runs: list[Experiment], corpus: str) -> list[str]:
+    """The params that differ between the runs, without those of other corpora."""
+    first, *later = every = [run.settings for run in runs]
+    keys = dict.fromkeys(key for settings in every for key in settings)
+    return [
+        key
+        for key in keys
+        if (not key.startswith("corpora.") or key.startswith(f"corpora.{corpus}."))
+        and any(settings.get(key) != first.get(key) for settings in later)
+    ]
+
+
+def _samples(root: Path, run: Experiment, corpus: str, model: str) -> Path | None:
+    """A model's file of samples. None if the run has none, or DVC's cache no longer has it."""
+    if model not in run.metrics.get(corpus, NO_METRICS).models:
+        return None
+    try:
+        return Run(run.rev, root).corpus(corpus).samples(model)
+    except UserError:
+        return None
+
+
+def _vocabularies(
+    runs: list[Experiment], samples: list[Path | None], corpus: str
+) -> list[str | None]:
+    """The fingerprint of each run's tokenizer, which the stamp on its samples names.
+
+    Without samples there is still the hash of the tokenizer's file: one file is one vocabulary.
+    """
+    files = [run.hashes.get(Corpus(corpus).tokenizer) if run.metrics else None for run in runs]
+    fingerprints = [
+        parquet.read_facts(path, Stamp("samples", None), Lineage).tokenizer if path else None
+        for path in samples
+    ]
+    by_file = {file: f"file-{file[:12]}" for file in files if file}
+    by_file |= {file: own for file, own in zip(files, fingerprints, strict=True) if file and own}
+    return [own or by_file.get(file or "") for file, own in zip(files, fingerprints, strict=True)]
+
+
+def compare_runs(root: Path, corpus: str, model: str, all_commits: bool) -> Comparison:
+    """Read the project's experiments, and set them side by side."""
+    runs = read_experiments(root, all_commits)
+    if not runs:
+        raise UserError("There are no results yet.", "Make some with `dvc repro` or `dvc exp run`.")
+    found = [run.metrics.get(corpus, NO_METRICS) for run in runs]
+    models = dict.fromkeys(name for each in found for name in each.models)
+    if models and model not in models:
+        raise UserError(f"No run has a model {model!r}.", unknown_name(model, models))
+
+    keys = _differing(runs, corpus)
+    samples = [_samples(root, run, corpus, model) for run in runs]
+    vocabularies = _vocabularies(runs, samples, corpus)
+    rows = [
+        Row(
+            name=run.name,
+            rev=run.rev,
+            status=run.status,
+            params={key: value for key, value in run.settings.items() if key in keys},
+            scores=metrics.models,
+            windows=metrics.windows,
+            sample=read_samples(path, None)[0][0].text if path else None,
+            vocabulary=vocabulary,
+        )
+        for run, metrics, path, vocabulary in zip(runs, found, samples, vocabularies, strict=True)
+    ]
+    return Comparison(corpus, model, keys, rows)

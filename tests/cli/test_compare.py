@@ -1,0 +1,80 @@
+"""How `compare` lays out and plots runs."""
+
+import re
+
+import pytest
+
+from nextgram.cli import compare
+from nextgram.cli.plot import Plot
+from nextgram.project.comparison import Comparison, Row
+from nextgram.project.run import Run
+from nextgram.runtime.errors import UserError
+
+
+def row(name, params, vocabulary="v", model="ngram", **metrics):
+    scores = {model: {"distinct": 0.5, "copied": 0.0, **metrics}}
+    return Row(
+        name=name,
+        rev=None,
+        status="success",
+        params=params,
+        scores=scores,
+        windows=1,
+        sample="",
+        vocabulary=vocabulary,
+    )
+
+
+@pytest.fixture
+def shown(make, monkeypatch, capsys):
+    def show(rows, param=None, metric=None, model="ngram"):
+        found = Comparison("c", model, list(rows[0].params), rows)
+        monkeypatch.setattr(compare, "compare_runs", lambda *_: found)
+        compare.compare(
+            Run(root=make().root), None, model, Plot(param, metric, None), False
+        ).print()
+        return capsys.readouterr().out
+
+    return show
+
+
+WORDS = [
+    row("all", {"vocab.min_count": 1}, "word-a", valid_perplexity=175.9, valid_unknown_rate=0.04),
+    row("few", {"vocab.min_count": 5}, "word-b", valid_perplexity=62.5, valid_unknown_rate=0.15),
+]
+TOKENIZERS = [
+    row("a", {"tokenize.tokenizer": "gpt2"}, "gpt2-a", valid_perplexity=208.3, valid_bpb=1.8),
+    row("b", {"tokenize.tokenizer": "byte"}, "byte-b", valid_perplexity=6.84, valid_bpb=2.77),
+]
+
+
+def test_perplexities_of_different_vocabularies_share_no_table(shown):
+    together, first, second = shown(WORDS).split("\nVocabulary ")
+    assert not re.search(r"175\.9|62\.5", together)
+    assert re.search(r"4\.00%.*\n.*15\.0%", together)
+    assert re.search(r"175\.9 +4\.00%", first)
+    assert re.search(r"62\.5 +15\.0%", second)
+
+
+def test_nor_a_plot(shown):
+    with pytest.raises(UserError, match=r"cannot be compared.*valid_unknown_rate"):
+        shown(WORDS, "vocab.min_count")
+    assert re.search(r"5 +0\.150 +█", shown(WORDS, "vocab.min_count", "valid_unknown_rate"))
+    with pytest.raises(UserError, match="--metric valid_bpb"):
+        shown(TOKENIZERS, "tokenize.tokenizer", "valid_perplexity")
+
+
+def test_bits_per_byte_are_compared_across_vocabularies(shown):
+    said = shown(TOKENIZERS, "tokenize.tokenizer")
+    assert re.search(r"1\.8000.*\n.*2\.7700", said)
+    assert re.search(r"byte +2\.770 +█.*\n +gpt2 +1\.800 +█", said)
+    assert " 6.84" in said
+
+
+@pytest.mark.parametrize(("model", "param"), [("ngram", "ngram.n"), ("deep", "deep.layers")])
+def test_another_networks_params_do_not_split_a_line(shown, model, param):
+    rows = [
+        row(f"r{n}", {param: n, "wide.hidden": n}, model=model, valid_perplexity=9.0 / n)
+        for n in (1, 2)
+    ]
+    assert re.search(r"1 +9\.00 +█.*\n +2 +4\.50 +█", shown(rows, param, model=model))
