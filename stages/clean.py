@@ -2,10 +2,12 @@
 
 from stages._run import stage
 
+from collections import Counter
 from pathlib import Path
 
 from nextgram.corpus.clean import clean
 from nextgram.corpus.download import read_pointer
+from nextgram.corpus.tally import Tally
 from nextgram.params import Params
 from nextgram.runtime import machine
 from nextgram.runtime.errors import note
@@ -16,6 +18,7 @@ LONG_PARAGRAPH = 10_000  # bytes
 
 @stage
 def main(params: Params, corpus: Corpus) -> None:
+    """Write the cleaned text, and say what it holds and what was left out."""
     name, settings = corpus.name, params.corpora[corpus.name]
     source = Path(settings.source)
     if pointer := read_pointer(source):
@@ -26,10 +29,13 @@ def main(params: Params, corpus: Corpus) -> None:
     splits = summary.splits
     sizes = ", ".join(f"{size.documents:,} in {split}" for split, size in splits.items())
     note(f"Documents{', as the folder splits them' if summary.own_split else ''}: {sizes}.")
-    for what, count in summary.dropped.items():
-        note(f"Dropped {what}: {count:,}.")
+    for sentence in Tally(
+        Counter(summary.dropped), Counter(summary.mended), summary.places
+    ).sentences():
+        note(sentence)
     train = splits["train"]
-    if settings.document == "paragraph" and train.bytes > LONG_PARAGRAPH * train.documents:
+    joined = settings.document == "paragraph" and settings.join_lines
+    if joined and train.bytes > LONG_PARAGRAPH * train.documents:
         note(
             f"{name} has hardly any blank lines, so its lines were joined into very long "
             "paragraphs. If each line stands alone, set the corpus's `document` to line."

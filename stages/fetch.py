@@ -6,12 +6,24 @@ from pathlib import Path
 
 from nextgram.corpus.download import fetch_output, read_pointer
 from nextgram.params import Params
+from nextgram.project.masters import keep_edits, read_master
+from nextgram.runtime import machine
+from nextgram.runtime.errors import note
 from nextgram.storage.layout import Corpus
 
 
 @stage
 def main(params: Params, corpus: Corpus) -> None:
-    fetch_output(read_pointer(Path(params.corpora[corpus.name].source)), corpus.raw)
+    """Fill the corpus's raw folder. Edits to a snapshot are kept first, since DVC may undo them."""
+    source, root = params.corpora[corpus.name].source, machine.workspace().resolve()
+    master = read_master(root, corpus.name)
+    if (
+        master
+        and master.snapshot == source
+        and (said := keep_edits(root, corpus.name, root / source))
+    ):
+        note(said)
+    fetch_output(read_pointer(Path(source)), corpus.raw)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ from rich.console import RenderableType
 
 from nextgram.cli.output import Answer, bar, chips, plain, sample_list, sources, table
 from nextgram.cli.subject import Subject
-from nextgram.corpus.params import CorpusParams
 from nextgram.generation import samples
 from nextgram.generation.params import GenerateParams, Sampling
 from nextgram.generation.prompts import Prompt, note_prompt
@@ -15,7 +14,7 @@ from nextgram.models.ngram.query import NgramModel
 from nextgram.phrases.index import PhraseIndex
 from nextgram.runtime.errors import note
 from nextgram.storage.settings import Settings
-from nextgram.tokens.new_text import read_sequence
+from nextgram.tokens.new_text import read_sequence, reading_settings
 from nextgram.views.next_tokens import next_tokens
 from nextgram.views.surprise import surprise
 from nextgram.views.text import figure
@@ -77,8 +76,10 @@ def score(subject: Subject, name: str, source: Path, options: Settings, per_toke
     """A model's scores on new text. `options` replace the corpus's own reading settings."""
     models, params = subject.models, subject.run.params
     model, own = models[name], params.corpora[models.corpus.name]
-    reading = CorpusParams.parse(own.model_dump() | options, "the text")
-    sequence, size = read_sequence(source, reading, params.clean, models.tokenizer)
+    reading = reading_settings(source, own, options)
+    sequence, size = read_sequence(
+        source, reading, params.clean, models.tokenizer, subject.run.root
+    )
     found = surprise(model, sequence, size, per_token)
 
     scores, words = found.scores, [f"{found.tokens:,} tokens"]

@@ -1,6 +1,7 @@
 """The options that say how to read a text. Each is the key of its name under a corpus."""
 
 import inspect
+import re
 from collections.abc import Callable
 from functools import wraps
 from typing import Annotated, Any
@@ -8,14 +9,39 @@ from typing import Annotated, Any
 from typer import Option
 
 from nextgram.cli.options import given, settings_as_options
+from nextgram.corpus.formats import FORMATS
 
 Command = Callable[..., None]
 
 OPTIONS: dict[str, Any] = {
     "document": Annotated[str | None, Option(help="One document: line, paragraph or file.")],
-    "field": Annotated[str | None, Option(help="A table's column or key with the text.")],
+    "join_lines": Annotated[
+        bool | None, Option(help="Whether to join a paragraph's lines, as wrapped prose needs.")
+    ],
+    "separator": Annotated[
+        str | None, Option(help="What stands between documents, such as <|endoftext|>.")
+    ],
+    "shuffle": Annotated[
+        bool | None, Option(help="Whether to hold out random documents, and not the text's end.")
+    ],
+    "include": Annotated[
+        list[str] | None,
+        Option(metavar="PATTERN", help="Read only such files, as '*.md'. It may be repeated."),
+    ],
+    "format": Annotated[
+        str | None, Option(help=f"{', '.join(FORMATS)}.", show_default="by the file's ending")
+    ],
+    "field": Annotated[
+        str | None,
+        Option(
+            help="Where a row has its text: a name, a number, or a path such as messages.content.",
+            show_default="text",
+        ),
+    ],
+    "header": Annotated[
+        bool | None, Option(help="Whether a CSV or TSV file's first row names its columns.")
+    ],
     "encoding": Annotated[str | None, Option(help="Such as windows-1252.", show_default="utf-8")],
-    "format": Annotated[str | None, Option(help="text, jsonl, csv or parquet.")],
     "quotes": Annotated[bool | None, Option(help="Whether a CSV or TSV file quotes its cells.")],
     "own_split": Annotated[
         bool | None, Option(help="Whether to keep the split of a folder with train and test files.")
@@ -31,6 +57,10 @@ def with_reading_options(without: tuple[str, ...] = ()) -> Callable[[Command], C
         @wraps(command)
         def run(**arguments: object) -> None:
             reading = given(**{key: arguments.pop(key) for key in keys})
+            if re.fullmatch("[1-9][0-9]*", reading.get("field", "")):
+                reading["field"] = int(reading["field"])
+            if reading.get("separator") == "":
+                reading["separator"] = None
             with settings_as_options():
                 command(**arguments, reading=reading)
 

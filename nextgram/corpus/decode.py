@@ -2,71 +2,129 @@
 
 import io
 from collections.abc import Iterator
-from pathlib import Path
 
-import pyarrow as pa
 import webencodings
 
-from nextgram.runtime.errors import UserError
+from nextgram.corpus.file import File
+from nextgram.corpus.packing import open_bytes
+from nextgram.corpus.params import find_encoding
+from nextgram.corpus.tally import Tally
+from nextgram.runtime.errors import Setting, UserError
 
 BLOCK = 1 << 22
 LONGEST_RUN = 32_000_000  # characters that are ever held without a place to cut them
-COMPRESSIONS = {".gz": "gzip", ".zst": "zstd", ".zstd": "zstd", ".bz2": "bz2"}
+BYTE_ORDER_MARK = "\ufeff"
+COMMON_ENCODINGS = {
+    "utf-8": "most programs",
+    "windows-1252": "western Europe",
+    "windows-1250": "central Europe",
+    "windows-1251": "Cyrillic",
+    "macintosh": "old Macs",
+    "gb18030": "simplified Chinese",
+    "big5": "traditional Chinese",
+    "shift_jis": "Japanese",
+    "euc-kr": "Korean",
+}
 
 
-def _binary(path: Path) -> UserError:
+def is_binary(text: str) -> bool:
+    """Whether these characters are no plain text. A stray NUL, or padding at the end, is none."""
+    if text.startswith("%PDF-"):
+        return True
+    nuls = text.rstrip("\0").count("\0") if "\0" in text else 0
+    return nuls > max(2, len(text) // 500) or 0 < len(text) // 4 <= nuls
+
+
+def _binary(file: File) -> UserError:
     return UserError(
-        f"{path} is not plain text: it is a binary file such as a PDF or a Word document, or "
-        "UTF-16 without a byte-order mark. Save it as UTF-8 text or take it out of the corpus; "
-        "for UTF-16, set the corpus's `encoding` to utf-16le or utf-16be."
+        f"{file.shown} is not plain text: it is a binary file such as a PDF or a Word document, or "
+        "UTF-16 without a byte-order mark.",
+        "Save it as UTF-8 text, or take it out of the corpus. For UTF-16, use ",
+        Setting("encoding", "utf-16le"),
+        " or utf-16be.",
     )
 
 
-def _raw_blocks(path: Path) -> Iterator[bytes]:
-    compression = COMPRESSIONS.get(path.suffix.lower())
-    with path.open("rb") as file:
-        stream = pa.input_stream(file, compression=compression) if compression else file
-        try:
-            while block := stream.read(BLOCK):
-                yield block
-        except OSError as error:
-            raise UserError(f"{path} is cut short or damaged ({error}). Get it again.") from None
+def _wrong_byte(file: File, line: int, error: UnicodeDecodeError, encoding: str) -> UserError:
+    before = error.object[: error.start]
+    if error.encoding.startswith(("utf-8", "utf-16")):  # as a byte-order mark may have ruled
+        encoding = error.encoding
+    if "16" not in error.encoding and is_binary(error.object.decode("latin-1")):
+        return _binary(file)
+    failed = find_encoding(encoding).codec_info.name
+    others = [
+        f"{name} ({where})"
+        for name, where in COMMON_ENCODINGS.items()
+        if find_encoding(name).codec_info.name != failed
+    ]
+    line += before.count(b"\n")
+    return UserError(
+        f"{file.shown}, line {line}: byte 0x{error.object[error.start]:02x} is not valid "
+        f"{encoding}.",
+        "If that byte is a stray one, take it out. Otherwise use ",
+        Setting("encoding"),
+        f" to name the file's own, such as {', '.join(others)}.",
+    )
 
 
-def blocks(path: Path, encoding: str) -> Iterator[str]:
+def blocks(file: File, encoding: str, tally: Tally) -> Iterator[str]:
     """The text, with every line end as a newline. A byte-order mark overrides `encoding`."""
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
     line = 1
-    try:
-        decoded, _ = webencodings.iter_decode(_raw_blocks(path), encoding, errors="strict")
-        for number, block in enumerate(decoded):
-            if "\0" in block or (number == 0 and block.startswith("%PDF-")):
-                raise _binary(path)
-            yield (text := newlines.decode(block))
-            line += text.count("\n")
-    except UnicodeDecodeError as error:
-        if error.object.startswith(b"%PDF-") or (
-            b"\0" in error.object and "16" not in error.encoding
-        ):
-            raise _binary(path) from None
-        line += error.object.count(b"\n", 0, error.start)
-        raise UserError(
-            f"{path}, line {line}: byte 0x{error.object[error.start]:02x} is not valid "
-            f"{encoding}. Save the file as UTF-8, or set the corpus's `encoding` to the one it has "
-            "(older Windows programs write windows-1252)."
-        ) from None
+    with open_bytes(file) as stream:
+        try:
+            raw = iter(lambda: stream.read(BLOCK), b"")
+            decoded, _ = webencodings.iter_decode(raw, find_encoding(encoding), errors="strict")
+            for block in decoded:
+                if is_binary(block):
+                    raise _binary(file)
+                # Files that were joined bring their marks along.
+                text = newlines.decode(block).replace(BYTE_ORDER_MARK, "")
+                if "\0" in text:
+                    first = line + text.count("\n", 0, text.index("\0"))
+                    place = f"{file.name}, line {first}"
+                    tally.drop("NUL characters", place, text.count("\0"))
+                    text = text.replace("\0", "")
+                yield text
+                line += text.count("\n")
+        except UnicodeDecodeError as error:
+            raise _wrong_byte(file, line, error, encoding) from None
     yield newlines.decode("", final=True)
 
 
-def lines(path: Path, encoding: str) -> Iterator[str]:
+def lines(file: File, encoding: str, tally: Tally) -> Iterator[str]:
+    """The text a line at a time, each with its newline."""
     held = ""
-    for block in blocks(path, encoding):
-        *whole, held = (held + block).split("\n")
+    for block in blocks(file, encoding, tally):
+        *ended, held = (held + block).split("\n")
         if len(held) > LONGEST_RUN:
             raise UserError(
-                f"{path} has a row of over {LONGEST_RUN:,} characters. Save so long a text as a "
-                "text file of its own."
+                f"{file.shown} has a row of over {LONGEST_RUN:,} characters.",
+                "Save so long a text as a text file of its own.",
             )
-        yield from (f"{line}\n" for line in whole)
+        yield from (f"{line}\n" for line in ended)
     if held:
         yield held
+
+
+def head(file: File, encoding: str, size: int) -> str:
+    """The text's first `size` characters."""
+    text = ""
+    for block in blocks(file, encoding, Tally()):
+        text += block
+        if len(text) >= size:
+            break
+    return text[:size]
+
+
+def whole(file: File, encoding: str, tally: Tally) -> str:
+    """All of the text, for a format that cannot be read in parts."""
+    text = ""
+    for block in blocks(file, encoding, tally):
+        text += block
+        if len(text) > LONGEST_RUN:
+            raise UserError(
+                f"{file.shown} has over {LONGEST_RUN:,} characters, and its format is read whole.",
+                "Save it as plain text, or as several files in a folder.",
+            )
+    return text

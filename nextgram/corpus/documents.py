@@ -1,35 +1,65 @@
 """Cutting a stream of text into documents, and a long document into rows."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from nextgram.corpus import decode, gutenberg, tables
-from nextgram.corpus.files import File, format_of
+from nextgram.corpus import decode, gutenberg
+from nextgram.corpus.cells import Cells
+from nextgram.corpus.file import File
+from nextgram.corpus.formats import format_of
 from nextgram.corpus.normalize import normalize, unwrap
-from nextgram.corpus.params import CleanParams, CorpusParams, Document
-from nextgram.runtime.errors import UserError
+from nextgram.corpus.params import CleanParams, CorpusParams
+from nextgram.corpus.tally import Tally
+from nextgram.runtime.errors import Setting, UserError
 
 ROW = 1 << 16  # characters, after which a row ends at the next safe cut
 
 # Places where every tokenizer starts a new token, and treats what came before the same whether or
 # not more text follows. Rows cut here tokenize apart to the very ids that the whole would get.
 SAFE_CUT = re.compile(r"(?<=\S)(?=[ \t\xa0\u3000])|(?<=\S\n)(?=\S)|(?<=[^\W_])(?=\n)")
-BETWEEN = {"line": re.compile(r"(\n)"), "paragraph": re.compile(r"(\n\s*\n)")}
+BETWEEN = {"line": [r"\n"], "paragraph": [r"\n\s*\n"], "file": []}
 
 
 class Row(NamedTuple):
+    """A document, or a stretch of a long one."""
+
     text: str
     first: bool  # of its document
     line: int  # in the source file
+
+
+def separator_pattern(separator: str) -> str:
+    """A marker such as <|endoftext|> separates anywhere. Others, such as %, only as a line."""
+    if re.search(r"[<\[|\n\f]", separator):
+        return rf"{re.escape(separator)}[ \t]*"
+    return rf"(?m:^[ \t]*{re.escape(separator)}[ \t]*$)"
+
+
+class Cutting(NamedTuple):
+    """Where documents end, and whether the lines of each are joined."""
+
+    between: re.Pattern[str] | None
+    join_lines: bool
+
+    @classmethod
+    def of(cls, corpus: CorpusParams, lowercase: bool = False) -> Self:
+        """What a corpus's settings ask for."""
+        gaps = BETWEEN[corpus.document]
+        if corpus.separator:
+            gaps = [separator_pattern(normalize(corpus.separator, lowercase)), *gaps]
+        between = re.compile(f"({'|'.join(gaps)})") if gaps else None
+        return cls(between, corpus.document == "paragraph" and corpus.join_lines)
 
 
 def _check_run(text: str, name: str) -> None:
     if len(text) > decode.LONGEST_RUN:
         raise UserError(
             f"{name} runs for over {decode.LONGEST_RUN:,} characters with no space or line end to "
-            "cut at. Break it into lines, and set the corpus's `document` to line."
+            "cut at.",
+            "Break it into lines, and use ",
+            Setting("document", "line"),
+            ".",
         )
 
 
@@ -47,30 +77,41 @@ def pieces(blocks: Iterable[str], name: str) -> Iterator[str]:
     yield held
 
 
-def _fragments(texts: Iterable[str], document: Document) -> Iterator[tuple[str, bool, int]]:
+def _fragments(
+    texts: Iterable[str], between: re.Pattern[str] | None
+) -> Iterator[tuple[str, bool, int]]:
     """Stretches of text, each with whether it ends a document and the line that it starts on."""
-    line = 1
+    line, after_separator = 1, False
     for piece in texts:
-        *ended, unfinished = BETWEEN[document].split(piece) if document in BETWEEN else [piece]
+        if after_separator:  # the spaces that follow one belong to it, even in the next piece
+            piece = piece.lstrip(" \t")
+        *ended, unfinished = between.split(piece) if between else [piece]
         for text, gap in zip(ended[::2], ended[1::2], strict=True):
             yield text, True, line
             line += text.count("\n") + gap.count("\n")
+        if piece:
+            after_separator = bool(ended) and not unfinished and not ended[-1].endswith("\n")
         yield unfinished, False, line
         line += unfinished.count("\n")
     yield "", True, line
 
 
-def rows(texts: Iterable[str], document: Document, name: str) -> Iterator[Row]:
+def rows(texts: Iterable[str], cutting: Cutting, name: str) -> Iterator[Row]:
     """The documents in `texts`, which `pieces` has cut. None is blank or ends in white space."""
     held, first, line = "", True, 1
-    for fragment, ends, fragment_line in _fragments(texts, document):
+    for fragment, ends, fragment_line in _fragments(texts, cutting.between):
+        whole = first and ends and not held and len(fragment) <= ROW
+        if whole and fragment[:1].strip():  # most documents, by a shorter way
+            text = unwrap(fragment) if cutting.join_lines else fragment
+            yield Row(text.rstrip(), True, fragment_line)
+            continue
         if first and not held.strip():
             margin = len(fragment) - len(fragment.lstrip())
             line = fragment_line + fragment.count("\n", 0, margin)
-            # A line or a file keeps the indentation that it starts with.
-            start = margin if document == "paragraph" else fragment.rfind("\n", 0, margin) + 1
+            # Where line breaks are kept, so is the indentation of the first line.
+            start = margin if cutting.join_lines else fragment.rfind("\n", 0, margin) + 1
             held, fragment = "", fragment[start:]
-        held = unwrap(held + fragment) if document == "paragraph" else held + fragment
+        held = unwrap(held + fragment) if cutting.join_lines else held + fragment
         start, end = 0, len(held.rstrip())
         while end - start > ROW and (cut := SAFE_CUT.search(held, start + ROW, end)):
             yield Row(held[start : cut.start()], first, line)
@@ -85,18 +126,30 @@ def rows(texts: Iterable[str], document: Document, name: str) -> Iterator[Row]:
             _check_run(held, name)
 
 
-def read(
-    file: File, corpus: CorpusParams, clean: CleanParams, dropped: Counter[str]
-) -> Iterator[Row]:
+def _read(file: File, corpus: CorpusParams, clean: CleanParams, cells: Cells) -> Iterator[Row]:
     """The cleaned documents of one file. Each row of a table is read as a file of its own."""
+    cutting = Cutting.of(corpus, clean.lowercase)
 
     def cleaned(texts: Iterable[str]) -> Iterator[Row]:
-        kept = gutenberg.strip(texts, file.name, dropped) if clean.gutenberg else texts
-        return rows((normalize(text, clean.lowercase) for text in kept), corpus.document, file.name)
+        kept = gutenberg.strip(texts, file.shown, cells.tally) if clean.gutenberg else texts
+        return rows((normalize(text, clean.lowercase) for text in kept), cutting, file.shown)
 
-    kind = format_of(file.path, corpus)
-    if kind == "text":
-        yield from cleaned(pieces(decode.blocks(file.path, corpus.encoding), file.name))
+    if format_of(file.name, corpus.format) == "text":
+        yield from cleaned(pieces(decode.blocks(file, corpus.encoding, cells.tally), file.shown))
     else:
-        for number, text in tables.texts(file.path, kind, corpus, dropped):
+        for number, text in cells.texts(file):
             yield from (Row(row.text, row.first, number) for row in cleaned([text]))
+
+
+def read_all(
+    files: list[File], corpus: CorpusParams, clean: CleanParams, tally: Tally
+) -> Iterator[tuple[int, Row]]:
+    """The cleaned documents of all the files, each row with the number of its file."""
+    cells = Cells(corpus, tally)
+    for number, file in enumerate(files):
+        row = None
+        for row in _read(file, corpus, clean, cells):
+            yield number, row
+        if row is None:
+            tally.drop("files without text", file.name)
+    cells.refuse_if_many_were_odd()

@@ -5,7 +5,7 @@ import logging
 import os
 import shutil
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
@@ -14,6 +14,9 @@ from nextgram.runtime.errors import UserError, explain
 from nextgram.runtime.progress import progress
 from nextgram.storage.settings import Section, read_yaml
 from nextgram.storage.stamps import write_json
+
+if TYPE_CHECKING:
+    from requests import Response
 
 RETRIES = 2
 TIMEOUT = 20  # seconds of silence from a server
@@ -42,10 +45,12 @@ def read_pointer(source: Path) -> Pointer | None:
 
 
 def mirror() -> Path:
+    """The folder where a file is looked for before it is downloaded."""
     return machine.workspace() / (os.environ.get("NEXTGRAM_MIRROR") or "data/local")
 
 
 def sha256(path: Path) -> str:
+    """A file's hash, as a pointer pins it."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -56,8 +61,8 @@ def fetch(pointer: Pointer, folder: Path, scratch: Path) -> None:
     if by_hand.is_file():
         if (found := sha256(by_hand)) != pointer.sha256:
             raise UserError(
-                f"{by_hand} has sha256 {found}, not the pinned {pointer.sha256}. "
-                f"Replace it with a copy of {pointer.urls[0]}, or delete it."
+                f"{by_hand} has sha256 {found}, not the pinned {pointer.sha256}.",
+                f"Replace it with a copy of {pointer.urls[0]}, or delete it.",
             )
         shutil.copyfile(by_hand, staged)
     else:
@@ -84,21 +89,27 @@ def fetch_output(pointer: Pointer | None, folder: Path) -> None:
     write_json(folder / "_origin.json", pointer.model_dump() if pointer else {})
 
 
+def _keep_packed(response: "Response", **_: object) -> None:
+    """Many servers call a .gz file gzip-encoded. Unpacked on the way, it would be another file."""
+    response.raw.headers.pop("Content-Encoding", None)
+
+
 def download(url: str, digest: str | None, target: Path) -> None:
+    """Save what a URL gives as `target`, if it has the sha256 `digest` or none is asked for."""
     import pooch
 
     pooch.get_logger().setLevel(logging.ERROR)
+    staged = f"{target.name}.part"
     pup = pooch.create(
-        target.parent,
-        "",
-        registry={"download": digest},
-        urls={"download": url},
-        retry_if_failed=RETRIES,
+        target.parent, "", registry={staged: digest}, urls={staged: url}, retry_if_failed=RETRIES
     )
+    options: dict[str, object] = {"timeout": TIMEOUT, "chunk_size": 1 << 16}
+    if target.suffix.lower() in (".gz", ".tgz"):
+        options |= {"headers": {"Accept-Encoding": "identity"}, "hooks": {"response": _keep_packed}}
     try:
         with progress(None, target.name, total=1, unit="B", unit_scale=True, leave=False) as bar:
-            getter = pooch.HTTPDownloader(progressbar=bar, timeout=TIMEOUT, chunk_size=1 << 16)
-            fetched = pup.fetch("download", downloader=getter)
+            getter = pooch.HTTPDownloader(progressbar=bar, **options)
+            fetched = pup.fetch(staged, downloader=getter)
     except (OSError, ValueError) as error:
         if explain(error):
             raise

@@ -3,14 +3,35 @@
 import re
 import unicodedata
 
-_UNSPACED = "[\u3001-\u30ff\u3400-\u9fff\uff01-\uff60]"  # Chinese and Japanese
-_WRAP_WITHOUT_SPACE = re.compile(f"\n(?<={_UNSPACED}\n)(?={_UNSPACED})")
+# Scripts that put no spaces between words.
+_UNSPACED = (
+    "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff"  # Thai, Lao, Tibetan, Burmese, Khmer
+    "\u3001-\u312f\u31f0-\u31ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U000323af"  # Chinese, Japanese
+    "\ufe30-\ufe4f\uff01-\uff9f"  # and their full-width and half-width forms
+)
+# Digits and marks that those scripts share with the others.
+_SHARED = r"!-@\[-`{-~\u00b7\u00ab\u00bb\u200b\u2010-\u205e\u2190-\u27bf"
+UNSPACED = re.compile(f"[{_UNSPACED}]")
+_FULL_WIDTH_MARK = "[\u3001-\u3003\u3008-\u3011\uff01\uff08\uff09\uff0c\uff1a\uff1b\uff1f]"
+_DOUBTFUL_WRAP = re.compile(
+    f"\n(?:(?<=[{_UNSPACED}{_SHARED}]\n)(?=[{_UNSPACED}{_SHARED}])"
+    f"|(?<={_FULL_WIDTH_MARK}\n)|(?={_FULL_WIDTH_MARK}))"
+)
+_NEAREST_IS_UNSPACED = re.compile(f"[{_SHARED}\n]*[{_UNSPACED}]")
+_REACH = 12  # characters on either side of a line end that tell its script
 
 
 def normalize(text: str, lowercase: bool) -> str:
-    """Give line ends and accented letters one spelling each."""
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    """Give line ends and accented letters one spelling each, and drop byte-order marks."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "")
     return unicodedata.normalize("NFC", text.lower() if lowercase else text)
+
+
+def _joint(wrap: re.Match[str]) -> str:
+    text, at = wrap.string, wrap.start()
+    backwards, forwards = text[max(0, at - _REACH) : at][::-1], text[at : at + _REACH]
+    unspaced = _NEAREST_IS_UNSPACED.match(backwards) or _NEAREST_IS_UNSPACED.match(forwards)
+    return "" if unspaced else " "
 
 
 def unwrap(text: str) -> str:
@@ -18,5 +39,7 @@ def unwrap(text: str) -> str:
     if "\n" not in text:
         return text
     first, *middle, last = text.split("\n")
-    tidy = "\n".join([first.rstrip(), *(line.strip() for line in middle), last.lstrip()])
-    return _WRAP_WITHOUT_SPACE.sub("", tidy).replace("\n", " ")
+    lines = [first.rstrip(), *map(str.strip, middle), last.lstrip()]
+    if text.isascii():
+        return " ".join(lines)
+    return _DOUBTFUL_WRAP.sub(_joint, "\n".join(lines)).replace("\n", " ")

@@ -1,26 +1,48 @@
 """Settings that say what a corpus is and how it is cleaned and split."""
 
+import codecs
 import re
-from typing import Any, Literal, Self
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, Self
 
 import webencodings
 from pydantic import Field, field_validator, model_validator
 
+from nextgram.corpus.formats import FORMATS
 from nextgram.runtime.errors import UserError
-from nextgram.storage.settings import Section, Share, Switch
+from nextgram.storage.settings import Count, Section, Share, Switch
 
 Document = Literal["line", "paragraph", "file"]
-Format = Literal["auto", "text", "jsonl", "csv", "parquet"]
+Word = Annotated[str, Field(min_length=1)]
 
 RESERVED = ("report", "results")  # folders of artifacts/ that belong to no corpus
 NOT_WORDS = ("true", "false", "null")  # what YAML would not read back as a name
+DEVICES = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)  # no file's name on Windows
+
+
+def find_encoding(name: str) -> webencodings.Encoding:
+    """The encoding of a name that web browsers or Python know. Else raises LookupError."""
+    if found := webencodings.lookup(name):
+        return found
+    "text".encode(name)  # raises for a codec such as zip, which gives no text
+    return webencodings.Encoding(name, codecs.lookup(name))
 
 
 class CorpusParams(Section):
+    """Where a corpus's text is, and how to read it."""
+
     source: str = Field(min_length=1, description="the path of a file, a folder or a pointer file")
+    include: list[Word] | None = Field(default=None, description='a list such as ["*.md"]')
     document: Document = Field(default="paragraph", description="line, paragraph or file")
-    format: Format = Field(default="auto", description="auto, text, jsonl, csv or parquet")
-    field: str = Field(default="text", min_length=1, description="the name of a column or a key")
+    join_lines: Switch = True
+    separator: Word | None = Field(default=None, description="text, such as <|endoftext|>")
+    shuffle: Switch = False
+    format: str = Field(default="auto", description=f"one of auto, {', '.join(FORMATS)}")
+    field: Word | Count = Field(
+        default="text",
+        description="a column's name or number, or a key or a path such as messages.content",
+    )
+    header: Switch = True
     encoding: str = Field(
         default="utf-8",
         description="a name such as utf-8, windows-1252, utf-16le, shift_jis or gbk",
@@ -28,21 +50,44 @@ class CorpusParams(Section):
     quotes: bool | None = Field(default=None, description="true or false")
     own_split: Switch = True
 
+    @model_validator(mode="before")
+    @classmethod
+    def _fill_in(cls, values: object) -> object:
+        """What lies between two separators is one document, and one pattern needs no list."""
+        if isinstance(values, dict) and values.get("separator"):
+            values = {"document": "file", **values}
+        if isinstance(values, dict) and isinstance(values.get("include"), str):
+            values = {**values, "include": [values["include"]]}
+        return values
+
+    @field_validator("format")
+    @classmethod
+    def _is_a_format(cls, name: str) -> str:
+        if name not in ("auto", *FORMATS):
+            raise ValueError("unknown format")
+        return name
+
     @field_validator("encoding")
     @classmethod
-    def _is_known(cls, name: str) -> str:
-        if webencodings.lookup(name) is None:
-            raise ValueError("unknown encoding")
+    def _is_an_encoding(cls, name: str) -> str:
+        try:
+            find_encoding(name)
+        except LookupError:
+            raise ValueError("unknown encoding") from None
         return name
 
 
 class CleanParams(Section):
+    """What is done to the text of every corpus."""
+
     lowercase: Switch = False
     dedupe: Switch = False
     gutenberg: Switch = True
 
 
 class SplitParams(Section):
+    """The shares of a corpus's bytes that are held out."""
+
     valid: Share = 0.05
     test: Share = 0.05
 
@@ -60,15 +105,34 @@ def check_name(name: object) -> None:
     plain = isinstance(name, str) and re.fullmatch(r"[A-Za-z][A-Za-z0-9_-]{0,63}", name)
     if not plain or str(name).lower() in RESERVED + NOT_WORDS:
         raise UserError(
-            f"{name!r} cannot name a corpus. Use up to 64 ASCII letters, digits, _ and -, starting "
-            f"with a letter, and none of {', '.join(RESERVED + NOT_WORDS)}."
+            f"{name!r} cannot name a corpus.",
+            "Use up to 64 ASCII letters, digits, _ and -, starting with a letter, and none of "
+            f"{', '.join(RESERVED + NOT_WORDS)}.",
+        )
+    if DEVICES.fullmatch(str(name)):
+        raise UserError(
+            f"{name!r} cannot name a corpus, because Windows keeps that name for a device.",
+            f"Choose another, such as {name}-text.",
         )
 
 
+def check_names(names: Iterable[object]) -> None:
+    """Each name is a folder's, so two may not differ by case alone."""
+    seen: dict[str, object] = {}
+    for name in names:
+        check_name(name)
+        if (other := seen.setdefault(str(name).lower(), name)) != name:
+            raise UserError(
+                f"There is a corpus named {other} already, and on Windows and macOS {name} would "
+                "share its folders.",
+                f"Spell it {other} if that is the one you mean, or choose another name.",
+            )
+
+
 def read_corpora(params: dict[str, Any]) -> dict[str, CorpusParams]:
+    """The checked entries under `corpora`."""
     corpora = params.get("corpora")
     if not isinstance(corpora, dict) or not corpora:
-        raise UserError("params.yaml lists no corpora. Add one with `nextgram add NAME PATH`.")
-    for name in corpora:
-        check_name(name)
+        raise UserError("params.yaml lists no corpora.", "Add one with `nextgram add NAME PATH`.")
+    check_names(corpora)
     return {name: CorpusParams.parse(values, f"corpora.{name}") for name, values in corpora.items()}

@@ -1,6 +1,7 @@
 """Where train ends and valid ends, in a corpus that is a sequence of rows."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -39,13 +40,23 @@ def _gaps(text: str, row: int, byte: int) -> tuple[list[Cut], list[Cut]]:
     return line_ends, spaces
 
 
+def _between_letters(text: str, row: int, byte: int, mark: float) -> Cut:
+    """The place nearest to `mark` in a row that starts at `byte` and has no gap to cut at."""
+    end = len(text.encode()[: int(mark) - byte].decode(errors="ignore"))
+    while end and unicodedata.category(text[end]).startswith("M"):  # an accent or a vowel sign
+        end -= 1
+    end = len(text[:end].rstrip())
+    return Cut(byte + len(text[:end].encode()), row, end, end)
+
+
 def find_cuts(
-    sizes: Array, firsts: Array, text_of: Callable[[int], str], shares: SplitParams
+    sizes: Array, firsts: Array, text_of: Callable[[int], str], shares: SplitParams, whole: bool
 ) -> tuple[Cut, Cut]:
     """Cut between documents if that comes close to the shares, and else inside one.
 
     `sizes` holds each row's bytes, and `firsts` whether it begins a document. A split that was
-    asked for gets some text if there is a place to cut; test is served before valid.
+    asked for gets some text if there is a place to cut; test is served before valid. `whole`
+    cuts no document, unless it is the only one.
     """
     starts = np.concatenate([[0], np.cumsum(sizes)])
     total = int(starts[-1])
@@ -64,13 +75,23 @@ def find_cuts(
         after = int(np.searchsorted(starts[documents], mark))
         around = documents[max(0, after - 1) : after + 1].tolist()
         best = nearest([Cut(int(starts[row]), row) for row in around])
-        if best == limit or abs(best.byte - mark) > slack:
-            row = int(np.searchsorted(starts, mark, "right")) - 1
-            line_ends, spaces = _gaps(text := text_of(row), row, int(starts[row]))
-            best = nearest([best, *line_ends])
-            no_cut = best == limit and len(text) > SHORT_LINE
-            if no_cut or abs(best.byte - mark) > max(slack, LONGEST_LINE):
-                best = nearest([best, *spaces])
+        close_enough = best != limit and abs(best.byte - mark) <= slack
+        if close_enough or (whole and len(documents) > 1):
+            return best
+
+        row = int(np.searchsorted(starts, mark, "right")) - 1
+        text, byte = text_of(row), int(starts[row])
+
+        def misses(cut: Cut) -> bool:
+            no_cut = cut == limit and len(text) > SHORT_LINE
+            return no_cut or abs(cut.byte - mark) > max(slack, LONGEST_LINE)
+
+        line_ends, spaces = _gaps(text, row, byte)
+        best = nearest([best, *line_ends])
+        if misses(best):
+            best = nearest([best, *spaces])
+        if misses(best):
+            best = nearest([best, _between_letters(text, row, byte, mark)])
         return best
 
     test = cut_before(Cut(total, len(sizes)), shares.test)

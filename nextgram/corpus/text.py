@@ -32,14 +32,17 @@ class SplitSize(Record):
 
 
 class TextSummary(Record):
-    """What the cleaned text holds, and how it was read. Release 0.1.0 left out the last two."""
+    """What the cleaned text holds, and how it was read. Defaults are for release 0.1.0's."""
 
     document: str
     lowercase: bool
     own_split: bool
-    tables: bool  # whether any of its files is a table
+    tables: bool  # whether any of its files is other than plain text
     splits: dict[str, SplitSize]
     dropped: dict[str, int]  # how many of each thing were left out
+    mended: dict[str, int] = {}
+    places: dict[str, list[str]] = {}  # the first few of each thing dropped or mended
+    join_lines: bool = True
     settings: Settings = {}
     source_hash: str | None = None
 

@@ -1,145 +1,126 @@
-"""Registering a user's text as a corpus, so that it reaches experiments and never reaches git."""
+"""Making a corpus of a user's text: look at it, store it, list it, and show what was read."""
 
-import os
-import re
-import shutil
-import tempfile
-from collections import Counter
+import shlex
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
 
-from nextgram.corpus import documents
-from nextgram.corpus.decode import COMPRESSIONS
-from nextgram.corpus.download import download, read_pointer, sha256
-from nextgram.corpus.files import format_of, list_files
-from nextgram.corpus.params import CleanParams, CorpusParams, check_name
-from nextgram.project.root import dvc, git
+from nextgram.corpus.formats import is_table
+from nextgram.corpus.params import CleanParams, CorpusParams, check_names
+from nextgram.corpus.survey import Survey, survey
+from nextgram.project.incoming import Incoming, receive
+from nextgram.project.masters import LOCAL
+from nextgram.project.snapshots import Shelf, keep_pointer, take_snapshot
+from nextgram.runtime import machine
 from nextgram.runtime.errors import UserError, note
-from nextgram.storage.settings import Settings, editing_yaml, read_yaml, write_yaml
+from nextgram.storage.layout import PARAMS
+from nextgram.storage.settings import Settings, editing_yaml, read_yaml
 
-LOCAL, SOURCES = Path("data/local"), Path("data/sources")
+SHOWN_DOCUMENTS = 3
+SHOWN_CHARACTERS = 160
+
+
+def _in_order(entry: Settings) -> Settings:
+    """A list may not stand last in its section, or `dvc exp run -S` can break params.yaml."""
+    return {key: entry[key] for key in CorpusParams.model_fields if key in entry}
 
 
 def _register(root: Path, name: str, entry: Settings, alone: bool) -> None:
-    with editing_yaml(root / "params.yaml") as params:
+    with editing_yaml(root / PARAMS) as params:
         if alone or not params.get("corpora"):
-            params["corpora"] = {name: entry}
-            params.yaml_set_comment_before_after_key("clean", before="\n")
+            params["corpora"] = {name: _in_order(entry)}
+            if "clean" in params:
+                params.yaml_set_comment_before_after_key("clean", before="\n")
+        elif (known := params["corpora"].get(name)) is not None:
+            # In place, which keeps its comments. The blank line after it stays with its last key.
+            for key, value in _in_order(entry).items():
+                if key not in known:
+                    known.insert(max(len(known) - 1, 0), key, value)
+                elif known[key] != value:
+                    known[key] = value
         else:
             # First, which makes it the corpus that commands use by default.
-            params["corpora"].insert(0, name, entry)
+            params["corpora"].insert(0, name, _in_order(entry))
 
 
-def _with_document(paths: list[Path], options: Settings) -> Settings:
-    """Unless the user says otherwise, a document is a table's row or a text's paragraph."""
-    settings = CorpusParams.parse({"source": ".", **options}, "the corpus")
-    tabular = all(format_of(path, settings) != "text" for path in paths)
-    return {"document": "file" if tabular else "paragraph", **options}
+def _look_at(
+    text: Incoming, given: Settings, clean: CleanParams, scratch: Path, new: bool
+) -> Survey:
+    if text.path:
+        return survey(text.path, text.shown, given, clean, scratch, choose=new)
+    unread = Survey(dict(given))
+    if is_table(text.shown, unread.corpus.format):
+        unread.settings.setdefault("document", "file")
+    unread.settings.setdefault("document", unread.corpus.document)
+    return unread
 
 
-def _settings(source: Path, options: Settings) -> Settings:
-    """Try the start of every file, so that a wrong setting shows now and nothing is registered."""
-    settings = CorpusParams.parse({"source": str(source), **options}, "the corpus")
-    files = list_files(source, settings, Counter())
-    clean = CleanParams(lowercase=False)
-    if not [file for file in files if next(documents.read(file, settings, clean, Counter()), None)]:
-        raise UserError(f"{source} has no text. Add some, or choose another source.")
-    return _with_document([file.path for file in files], options)
+def _describe(found: Survey, command: str) -> list[str]:
+    """What was read, and how to have it read otherwise."""
+    total = sum(found.documents.values())
+    count = f"{total:,} document{'' if total == 1 else 's'}"
+    if found.own_split:
+        sizes = ", ".join(f"{size:,} in {split}" for split, size in found.documents.items())
+        count += f", in its own split: {sizes}"
+    elif found.corpus.shuffle:
+        count += ", of which a seeded, random share is held out"
+    lines = [f"Read as {found.title}.", f"{count}. The first:"]
+    for number, opening in enumerate(found.openings[:SHOWN_DOCUMENTS], 1):
+        cut = "..." if len(opening) > SHOWN_CHARACTERS else ""
+        lines.append(f"  {number}. " + opening[:SHOWN_CHARACTERS].replace("\n", "\n     ") + cut)
+    lines += [*found.tally.sentences(), *found.doubts]
+    if found.hints:
+        lines.append(f"To read it otherwise, edit params.yaml, or run `{command}` with:")
+    for hint in found.hints:
+        options = " ".join(setting.as_option().strip("`") for setting in hint.settings)
+        lines.append(f"  {options}  {hint.effect}")
+    return lines
 
 
-def _file_name(name: str, original: str) -> str:
-    """The corpus's name with the original's endings, which tell its format."""
-    packed = "|".join(map(re.escape, COMPRESSIONS))
-    endings = re.search(rf"(\.[A-Za-z0-9]{{1,8}})?({packed})?$", original, re.IGNORECASE)
-    return name + (endings[0] if endings else "")
-
-
-def _free(target: Path) -> Path:
-    if target.exists():
-        raise UserError(f"{target} already exists. Move it away, or choose another name.")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    return target
-
-
-def _add_url(root: Path, name: str, url: str, options: Settings) -> Settings:
-    file = _file_name(name, unquote(urlsplit(url).path))
-    pointer, kept = _free(root / SOURCES / f"{name}.yaml"), _free(root / LOCAL / file)
-    with tempfile.TemporaryDirectory(dir=kept.parent) as folder:
-        download(url, None, staged := Path(folder, file))
-        try:
-            entry = _settings(staged, options)
-        except UserError as error:
-            raise UserError(str(error).replace(str(staged), url)) from None
-        staged.replace(kept)  # where fetch looks first
-    write_yaml(pointer, {"urls": [url], "sha256": sha256(kept), "file": file})
-    git(root, "add", "--", str(pointer))
-    return {"source": pointer.relative_to(root).as_posix(), **entry}
-
-
-def _add_path(root: Path, name: str, source: Path, options: Settings) -> Settings:
-    if source.is_file() and (remote := read_pointer(source)):
-        entry = _with_document([Path(remote.file)], options)
-        if not (pointer := source.resolve()).is_relative_to(root / SOURCES):
-            shutil.copyfile(source, pointer := _free(root / SOURCES / f"{name}.yaml"))
-        git(root, "add", "--", str(pointer))
-        return {"source": pointer.relative_to(root).as_posix(), **entry}
-
-    if (root / LOCAL).is_relative_to(source.resolve()):
-        raise UserError(
-            f"{source} holds the project's own data. Put the texts in a folder of their own."
-        )
-    entry = _settings(source, options)
-    if (kept := source.resolve()).parent != root / LOCAL:
-        kept = _free(root / LOCAL / (name if source.is_dir() else _file_name(name, source.name)))
-        with tempfile.TemporaryDirectory(dir=kept.parent) as folder:
-            staged = Path(folder, kept.name)
-            if source.is_dir():
-                _copy_corpus_files(source, staged, options)
-            else:
-                shutil.copyfile(source, staged)
-            staged.replace(kept)
-        _keep_out_of_git(root, source.resolve())
-    # DVC's cache brings the text to temporary and queued experiments; git gets only its hash.
-    dvc(root, "add", "--quiet", "--", str(kept))
-    git(root, "add", "--", f"{kept}.dvc")
-    return {"source": kept.relative_to(root).as_posix(), **entry}
-
-
-def _copy_corpus_files(source: Path, target: Path, options: Settings) -> None:
-    dropped: Counter[str] = Counter()
-    settings = CorpusParams.parse(
-        {**options, "source": str(source), "own_split": False}, "the corpus"
-    )
-    for file in list_files(source, settings, dropped):
-        copy = target / file.path.relative_to(source)
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(file.path, copy)
-    for what, count in dropped.items():
-        note(f"Left out {what}: {count:,}.")
-
-
-def _keep_out_of_git(root: Path, original: Path) -> None:
-    """An original that lies inside the project must not be swept up by `git add .` later."""
-    if original.is_relative_to(root):
-        exclude = root / git(root, "rev-parse", "--git-path", "info/exclude").strip()
-        exclude.parent.mkdir(exist_ok=True)
-        pattern = re.sub(r"[\\*?\[ ]", r"\\\g<0>", original.relative_to(root).as_posix())
-        with exclude.open("ab") as file:
-            file.write(os.fsencode(f"\n/{pattern}\n"))
+def _shown(path: Path, root: Path) -> str:
+    """A path as one would type it in the project."""
+    here = Path.cwd() if Path.cwd().is_relative_to(root) else root
+    return shlex.quote(str(path.relative_to(here) if path.is_relative_to(here) else path))
 
 
 def add(root: Path, name: str, source: str, options: Settings, alone: bool = False) -> str:
-    """Return the `source` that params.yaml now has. `alone` drops the other corpora."""
-    check_name(name)
-    taken = {str(other).lower() for other in read_yaml(root / "params.yaml").get("corpora") or ()}
-    if name.lower() in taken and not alone:
+    """Add a corpus, or take a new snapshot of a known one, whose settings stay but for `options`.
+
+    `alone` drops the other corpora. Gives the `source` that params.yaml now has.
+    """
+    root = root.resolve()
+    params = read_yaml(root / PARAMS)
+    corpora = {} if alone else dict(params.get("corpora") or {})
+    check_names([*corpora, name])
+    known = dict(corpora.pop(name, None) or {})
+    others = {root / str(entry.get("source")) for entry in corpora.values() if entry}
+    current = root / known.pop("source") if "source" in known else None
+    if options.get("separator"):  # what lies between two separators is one document
+        options = {"document": "file"} | options
+    given = known | options
+    CorpusParams.parse({"source": source, **given}, "the corpus")  # before any download
+    if (root / LOCAL).is_relative_to(Path(source).expanduser().resolve()):
         raise UserError(
-            f"There is a corpus named {name} already. Choose another name, or edit its text where "
-            "params.yaml says it is."
+            f"{source} holds the project's own data.", "Put the texts in a folder of their own."
         )
-    if re.match(r"https?://", source):
-        entry = _add_url(root, name, source, options)
-    else:
-        entry = _add_path(root, name, Path(source).expanduser(), options)
-    _register(root, name, entry, alone)
-    return entry["source"]
+
+    with machine.scratch(f"add-{name}", root) as scratch:
+        (incoming := scratch / "incoming").mkdir()
+        text = receive(name, source, incoming)
+        clean = CleanParams.parse(params.get("clean"), "clean")
+        found = _look_at(text, given, clean, scratch, new=current is None)
+        shelf = Shelf(root, name, None if current in others else current, others, scratch)
+        if text.pointer:
+            kept, again = keep_pointer(shelf, text), f"nextgram add {name} {shlex.quote(source)}"
+            advice = "Its address and its hash are in"
+        else:
+            kept, master = take_snapshot(shelf, text, found.corpus.include)
+            again = f"nextgram add {name} {_shown(master, root)}"
+            advice = f"After any edit to your text, run `{again}`. The pipeline reads a snapshot,"
+        listed = kept.relative_to(root).as_posix()
+        _register(root, name, found.settings | {"source": listed}, alone)
+        if kept != current:
+            shelf.retire_current()
+
+    if text.path:
+        note("\n".join(_describe(found, again)))
+    note(f"{'Updated' if current else 'Added'} {name}. {advice} {listed}.")
+    return listed

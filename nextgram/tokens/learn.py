@@ -76,7 +76,8 @@ def make_tokenizer(
     params: TokenizeParams, vocab: VocabParams, text: CleanText, published: Path
 ) -> Tokenizer:
     """The tokenizer for a cleaned text. `published` is the folder with a downloaded vocabulary."""
-    style = Style(text.summary.document, text.summary.lowercase, params.prefix_space)
+    summary = text.summary
+    style = Style(summary.document, summary.lowercase, params.prefix_space, summary.join_lines)
     train = (spaced(rows, style) for rows in text.read_split("train", ["text", "first"]))
     settings: Settings = {}  # those that this kind of tokenizer heeds
     match params.tokenizer:

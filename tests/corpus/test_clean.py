@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections import Counter
 from unittest import mock
 
 import pandas as pd
@@ -11,6 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nextgram.corpus import decode, documents, gutenberg
+from nextgram.corpus.params import CorpusParams
+from nextgram.corpus.tally import Tally
 from nextgram.runtime.errors import UserError
 from tests.support import NO_HELD_OUT, story
 
@@ -42,20 +43,28 @@ def test_wrapped_chinese_gains_no_spaces(make):
 
 @settings(max_examples=300)
 @given(
-    st.lists(st.sampled_from(["a", "bc", " ", "\n", "\n\n", ".", "\t"]), max_size=40).map("".join),
+    st.lists(st.sampled_from(["a", "bc", " ", "\n", "\n\n", ".", "\t", "<e>"]), max_size=40).map(
+        "".join
+    ),
     st.sampled_from(["line", "paragraph", "file"]),
+    st.booleans(),
     st.integers(1, 9),
 )
-def test_streaming_gives_the_documents_of_the_whole_text(text, document, size):
-    expected = {
-        "line": [line.rstrip() for line in text.split("\n")],
-        "paragraph": [re.sub(r"\s*\n\s*", " ", p.strip()) for p in re.split(r"\n\s*\n", text)],
-        "file": [re.sub(r"^\s*\n", "", text).rstrip()],
-    }[document]
+def test_streaming_gives_the_documents_of_the_whole_text(text, document, join_lines, size):
+    def cut(part):
+        paragraphs = re.split(r"\n\s*\n", part)
+        if document == "paragraph" and join_lines:
+            return [re.sub(r"\s*\n\s*", " ", each.strip()) for each in paragraphs]
+        found = {"line": part.split("\n"), "paragraph": paragraphs, "file": [part]}[document]
+        return [re.sub(r"^\s*\n", "", each).rstrip() for each in found]
+
+    expected = [each for part in re.split(r"<e>[ \t]*", text) for each in cut(part)]
+    corpus = CorpusParams(source="x", document=document, join_lines=join_lines, separator="<e>")
+    cutting = documents.Cutting.of(corpus)
     blocks = [text[start : start + size] for start in range(0, len(text), size)]
     found = []
     with mock.patch.object(documents, "ROW", 4), mock.patch.object(decode, "BLOCK", size):
-        for row in documents.rows(documents.pieces(blocks, "x"), document, "x"):
+        for row in documents.rows(documents.pieces(blocks, "x"), cutting, "x"):
             if row.first:
                 found.append(row.text)
             else:
@@ -92,6 +101,22 @@ def test_one_huge_line_is_cut_at_spaces(make):
     assert table.groupby("split").text.agg("".join).str.count("word").to_dict() == pytest.approx(
         {"train": 90_000, "valid": 5000, "test": 5000}, abs=3
     )
+
+
+@pytest.mark.parametrize("run", ["天地玄黄", "กิน"], ids=["chinese", "thai"])
+def test_a_text_with_no_gap_at_all_is_cut_between_letters(files, run):
+    table = files.clean({"a.txt": run * 20_001}, 0.05, 0.05)
+    assert "".join(table.text) == run * 20_001
+    shares = table.text.str.len() / table.text.str.len().sum()
+    assert shares.tolist() == pytest.approx([0.9, 0.05, 0.05], abs=0.001)
+    assert all(unicodedata.category(text[0]) == "Lo" for text in table.text)
+
+
+def test_line_breaks_that_are_kept_reach_the_prompts(make):
+    project = make("ANNA:\nThe tide is out.\n\nBORIS:\nThen we walk.\n")
+    entry = {"source": "data/sources/c.txt", "join_lines": False}
+    project.set(corpora={"c": entry}).run(["fetch_tokenizer", "fetch", "clean", "tokenizer"])
+    assert bytes(project.ask("tokens", "ANNA:\n")["ids"]) == b"ANNA:\n"
 
 
 @pytest.mark.parametrize(
@@ -136,6 +161,12 @@ def test_duplicates_go_before_the_split_and_are_reported(make, capsys):
 START = "*** START OF THE PROJECT GUTENBERG EBOOK A TALE ***\n"
 END = "*** END OF THE PROJECT GUTENBERG EBOOK A TALE ***\nThe licence.\n"
 HEAD = "A note.\n\nTitle: A Tale\nAuthor: Unknown\n\nCredits: Volunteers,\n    and more.\n\n"
+OLD_HEAD = "The Project Gutenberg Etext of A Tale\n\nNotices.\n\n"
+SMALL_PRINT = (
+    "***START**THE SMALL PRINT!**FOR PUBLIC DOMAIN ETEXTS**START***\nTerms.\n\n"
+    "*END*THE SMALL PRINT! FOR PUBLIC DOMAIN ETEXTS*Ver.04.29.93*END*\n\n"
+)
+OLD_END = "End of Project Gutenberg Etext of A Tale\n"
 TALE = "Once upon a time.\n\nThe end.\n"
 
 
@@ -149,6 +180,11 @@ TALE = "Once upon a time.\n\nThe end.\n"
         (HEAD + "***START OF THIS PROJECT GUTENBERG EBOOK A\nTALE***\n" + TALE + END, 1),
         (START + TALE + "End of the Project Gutenberg EBook of A Tale\n\n" + END, 1),
         ((HEAD + START + TALE + END) * 2, 2),
+        (START + TALE + "End of Project Gutenberg’s A Tale, by Unknown\n\n" + END, 1),
+        (OLD_HEAD + SMALL_PRINT + TALE + OLD_END, 1),
+        (OLD_HEAD + SMALL_PRINT.replace("*END*THE", "*END THE") + TALE, 1),
+        ((OLD_HEAD + SMALL_PRINT + TALE + OLD_END) * 2, 2),
+        (HEAD + TALE + "*End of The Project Gutenberg Etext of A Tale\n" + SMALL_PRINT, 1),
     ],
 )
 def test_gutenberg_header_and_licence_are_dropped(make, capsys, text, books):
@@ -172,7 +208,7 @@ def test_a_books_worth_of_text_is_never_dropped_as_a_licence(make, layout):
 
 def test_a_title_line_alone_is_no_gutenberg_header():
     text = HEAD + "I found it at Project Gutenberg.\n"
-    assert list(gutenberg.strip([text], "x", Counter())) == [text]
+    assert list(gutenberg.strip([text], "x", Tally())) == [text]
 
 
 def test_text_with_nowhere_to_cut_is_refused(make):

@@ -1,10 +1,12 @@
+import gzip
 import hashlib
+import http.server
 import ssl
 
 import pytest
 import trustme
 
-from nextgram.corpus.download import Pointer, fetch
+from nextgram.corpus.download import Pointer, download, fetch, read_pointer
 from nextgram.runtime.errors import UserError
 
 BOOK = b"A short book.\n" * 100
@@ -78,3 +80,25 @@ def test_an_untrusted_certificate_is_refused(get, server):
     server.answers["/b"] = [BOOK]
     with pytest.raises(UserError, match=r"certificate.*by hand"):
         get(server.url.replace("http", "https") + "/b")
+
+
+def test_a_file_named_download_is_fetched(get, server, tmp_path):
+    server.answers["/files/download"] = [BOOK]
+    (tmp_path / "a.yaml").write_text(f"urls: [{server.url}/files/download]\nsha256: {DIGEST}")
+    fetch(read_pointer(tmp_path / "a.yaml"), tmp_path / "raw", tmp_path / "scratch")
+    assert (tmp_path / "raw/download").read_bytes() == BOOK
+
+
+@pytest.mark.parametrize("name", ["book.txt.gz", "book.txt"])
+def test_gzip_encoding_is_undone_unless_the_file_is_a_gz(server, tmp_path, monkeypatch, name):
+    end_headers = http.server.BaseHTTPRequestHandler.end_headers
+
+    def with_encoding(handler):
+        handler.send_header("Content-Encoding", "gzip")
+        end_headers(handler)
+
+    monkeypatch.setattr(server.RequestHandlerClass, "end_headers", with_encoding)
+    server.answers["/b"] = [packed := gzip.compress(BOOK)]
+    expected = packed if name.endswith(".gz") else BOOK
+    download(f"{server.url}/b", hashlib.sha256(expected).hexdigest(), tmp_path / name)
+    assert (tmp_path / name).read_bytes() == expected

@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import lzma
 import unicodedata
 
 import pandas as pd
@@ -111,7 +112,7 @@ def test_every_form_gives_the_same_documents(read, name):
             "no field 'text'",
             {"field": "body"},
         ),
-        ("prose.csv", PLAIN, "`format` to text", {"format": "text"}),
+        ("prose.csv", PLAIN, "`format: text`", {"format": "text"}),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 12 else "",
 )
@@ -132,12 +133,16 @@ BROKEN = {
     "cut.txt.gz": (gzip.compress(PLAIN.encode() * 50)[:-20], "cut short"),
     "cut.txt.zst": (zstd(PLAIN * 50)[:-20], "cut short"),
     "cut.parquet": (parquet(FRAME)[:-20], "not a whole Parquet"),
-    "line.jsonl": (JSONL + '{"text": "cut', "line 3 is not a whole JSON object"),
-    "array.json": ('[{"text": "a"}]', "line 1 is not a whole JSON object"),
-    "number.jsonl": (JSONL + '{"text": 5}', "line 3.*int, not text"),
-    "surrogate.jsonl": (r'{"text": "\ud83d"}', "line 1.*surrogate"),
-    "comma.csv": ("id,text\n1,fine\n2,not, quoted\n", "line 3.*3 cells"),
-    "quote.csv": ('id,text\n1,"open\n2,swallowed\n', "line 2"),
+    "lines.jsonl": (JSONL + '{"text": "cut\n' * 3, "line 3 is not a whole JSON object"),
+    "cut.json": ('[{"text": "a"}, {"te', "not valid JSON"),
+    "numbers.jsonl": ('{"text": 5}\n' * 2, "line 1.*number 5, not text"),
+    "commas.csv": ("id,text\n" + "1,fine\n2,not, quoted\n" * 4, "line 3.*3 cells.*4 of the 8"),
+    "prose.srt": ("Not a cue.", "not a file of subtitles"),
+    "cut.txt.xz": (lzma.compress(PLAIN.encode() * 50)[:-20], "cut short"),
+    "plain.txt.gz": (PLAIN, "not packed as its ending says"),
+    "cut.zip": (b"PK\x03\x04", "cut short"),
+    # A frame that asks for a window of 2 GiB, as `zstd --long=31` writes for a pipe.
+    "long.txt.zst": (b"\x28\xb5\x2f\xfd\x00\xa8\x09\0\0a", "`zstd -d --long=31`"),
     "chat.csv": (
         "id,type,message\n1,text,hi\n2,text,bye\n",
         "no field 'text'; it has 'id', 'type'",
@@ -157,7 +162,7 @@ def test_bad_input_is_named(read, name):
 @pytest.mark.parametrize("cells", [['"Stop', "middle", 'now"'], ['"Stop," she said.']])
 def test_stray_quotes_in_a_tsv_file_are_not_guessed_at(read, cells):
     files = {"a.tsv": "id\ttext\n" + "".join(f"1\t{cell}\n" for cell in cells)}
-    with pytest.raises(UserError, match=r"line 2.*`quotes` to false"):
+    with pytest.raises(UserError, match=r"line 2.*`quotes: false`"):
         read(files)
     assert read(files, quotes=False).text.tolist() == cells
 

@@ -9,6 +9,8 @@ from nextgram.runtime.errors import UserError
 from nextgram.storage.settings import read_yaml
 from tests.support import Project, story
 
+pytestmark = pytest.mark.slow
+
 SECRET = "my private diary entry"
 
 

@@ -1,0 +1,114 @@
+"""Finding a corpus's `field` in a record: by name, by number, or along a dotted path."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from nextgram.corpus.file import Odd
+from nextgram.runtime.errors import Setting, UserError
+
+DEEPEST = 8  # levels of a record in which a message looks for fields to name
+
+
+def matches(names: Sequence[str], field: str) -> list[int]:
+    """Where the field is among the names: spelt exactly, or else apart from case and spaces."""
+    exact = [place for place, name in enumerate(names) if name == field]
+    wanted = field.strip().casefold()
+    return exact or [place for place, name in enumerate(names) if name.strip().casefold() == wanted]
+
+
+def place_of(names: Sequence[str], field: str) -> int | None:
+    """The place of the one name that is the field, or else of the field's number, from 1."""
+    if found := matches(names, field):
+        return found[0] if len(found) == 1 else None
+    return int(field) - 1 if is_number(field, len(names)) else None
+
+
+def is_number(field: str, most: int) -> bool:
+    """Whether the field is a number from 1 to `most`."""
+    return field.isdecimal() and 1 <= int(field) <= most
+
+
+def first_step(names: Sequence[str], path: str) -> tuple[str, str] | None:
+    """The name that a dotted path begins with, and the rest of it. A name may hold dots itself."""
+    steps = path.split(".")
+    for length in range(len(steps), 0, -1):
+        if (place := place_of(names, ".".join(steps[:length]))) is not None:
+            return names[place], ".".join(steps[length:])
+    return None
+
+
+def follow(value: Any, path: str) -> list[Any]:
+    """All that lies at the end of a dotted path. The path goes through each item of a list."""
+    if isinstance(value, list):
+        number, _, rest = path.partition(".")
+        if is_number(number, len(value)):
+            return follow(value[int(number) - 1], rest)
+        return [found for item in value for found in follow(item, path)] if value else [None]
+    if isinstance(value, dict):
+        if not path:  # a part of a chat's message: {"type": "text", "text": "..."}
+            return (
+                follow(value["text"], "") if value.get("type") == "text" and "text" in value else []
+            )
+        step = first_step(list(value), path)
+        return follow(value[step[0]], step[1]) if step else []
+    return [value] if not path or value is None else []
+
+
+def _texts(value: Any, path: str = "", depth: int = 0) -> Iterator[tuple[str, int]]:
+    """Each field's dotted path, with the length of its text."""
+    if isinstance(value, dict) and depth < DEEPEST:
+        for key, inner in value.items():
+            yield from _texts(inner, f"{path}.{key}" if path else str(key), depth + 1)
+    elif isinstance(value, list) and depth < DEEPEST:
+        for number, item in enumerate(value[:20], 1):
+            yield from _texts(item, path or str(number), depth + 1)
+    else:
+        yield path, len(value) if isinstance(value, str) else 0
+
+
+def no_field(record: Any, field: str, where: str, *more: str | Setting) -> UserError:
+    """The message for a record that lacks the field. It names the one with the most text."""
+    lengths: Counter[str] = Counter()
+    for path, length in _texts(record):
+        lengths[path] += length
+    names = list(record) if isinstance(record, dict) else []
+    has = "more than one" if len(matches(names, field)) > 1 else "no"
+    likeliest = max(lengths, key=lambda path: lengths[path], default=None)
+    listed = ", ".join(map(repr, lengths)) or "none"
+    return UserError(
+        f"{where} has {has} field {field!r}; it has {listed:.300}.",
+        "Name the one that holds the text, as with ",
+        Setting("field", likeliest or None),
+        ". ",
+        *more,
+        "To read the file as it stands, use ",
+        Setting("format", "text"),
+        ".",
+    )
+
+
+def text_of(record: Any, field: str, where: str, number: int) -> str | int | float | Odd | None:
+    """The text of a record, with a line for each that the path leads to, as for a chat.
+
+    Messages call the record `where` with its `number`.
+    """
+    if isinstance(record, str) or record is None:
+        return record
+    if isinstance(record, dict) and isinstance(plain := record.get(field), str):
+        return plain
+    found = follow(record, field)
+    if len(found) == 1 and type(found[0]) in (int, float):
+        return found[0]
+    texts = [each for each in found if isinstance(each, str)]
+    if texts or (found and all(each is None for each in found)):
+        return "\n".join(text for text in texts if text.strip())
+    if found:
+        error = UserError(
+            f"{where} {number}: {field!r} holds {found[0]!r:.40}, not text.",
+            "Use ",
+            Setting("field"),
+            " to name the field that holds the text.",
+        )
+        return Odd("rows whose field holds no text", error)
+    return Odd("rows without the field", no_field(record, field, f"{where} {number}"))

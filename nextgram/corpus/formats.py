@@ -1,0 +1,64 @@
+"""The formats that a corpus's files may have. A new one is a module in readers/ and a line here."""
+
+import re
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+COMPRESSIONS = (".gz", ".zst", ".zstd", ".bz2", ".xz")
+
+
+@dataclass(frozen=True)
+class Format:
+    """How the files of one format are known and read."""
+
+    reader: str | None  # "module:function", imported when it is first needed
+    endings: str
+    row: str | None = None  # what a place in it is called, if it holds many texts
+    opening: str | None = None  # a pattern for its first characters, by which `add` knows it
+
+    def opens(self, head: str) -> bool:
+        """Whether a text that begins with `head` is plainly of this format."""
+        return bool(self.opening and re.match(self.opening, head.lstrip()))
+
+
+_JSON_LINES = r'(?:\{\s*"[^\n]*\}\s*(?:\n|\Z)){2}|\{\s*"[^\n"]*"\s*:[^\n]*(?:\}\s*|.{4000})\Z'
+_JSON = r'\[\s*(?:\{\s*"|"(?:[^"\\\n]|\\.)*"\s*,)|\{\s*"[^\n"]*"\s*:'
+_HTML = r"(?is)(?>\s*<\?xml.*?>|\s*<!--.*?-->)*\s*<(?:!doctype html|html[\s>]|head[\s>]|body[\s>])"
+_SUBTITLES = r"WEBVTT|\[Script Info\]|\d+ *\n\d+:\d\d:\d\d[,.]\d+ *--> *\d"
+_EMAIL = (
+    r"(?i)(?:From \S+ .*\n)?(?=[\w-]+:)(?=(?:.+\n)*From:.*@)"
+    r"(?:.+\n)*(?:Message-ID|MIME-Version|Received|Content-Type|Subject):"
+)
+
+FORMATS = {
+    "text": Format(None, ".txt .md .rst"),  # and every ending that no other format has
+    "jsonl": Format(
+        "nextgram.corpus.readers.jsonl:read", ".jsonl .ndjson .jl", "line", _JSON_LINES
+    ),
+    "json": Format("nextgram.corpus.readers.whole_json:read", ".json", "row", _JSON),
+    "csv": Format("nextgram.corpus.readers.delimited:read", ".csv .tsv", "line"),
+    "parquet": Format("nextgram.corpus.readers.parquet:read", ".parquet .pq", "row"),
+    "html": Format("nextgram.corpus.readers.html:read", ".html .htm .xhtml", None, _HTML),
+    "rtf": Format("nextgram.corpus.readers.rtf:read", ".rtf", None, r"\{\\rtf"),
+    "subtitles": Format(
+        "nextgram.corpus.readers.cues:read", ".srt .vtt .ass .ssa", "cue", _SUBTITLES
+    ),
+    "email": Format("nextgram.corpus.readers.mail:read", ".eml .mbox", "message", _EMAIL),
+}
+BY_ENDING = {ending: name for name, each in FORMATS.items() for ending in each.endings.split()}
+
+
+def ending(name: str) -> str:
+    """A file name's ending in lower case, apart from its compression: .csv for A.CSV.GZ."""
+    path = PurePosixPath(name.lower())
+    return (path.with_suffix("") if path.suffix in COMPRESSIONS else path).suffix
+
+
+def format_of(name: str, setting: str = "auto") -> str:
+    """The format in which a file of this name is read, under a corpus's `format`."""
+    return BY_ENDING.get(ending(name), "text") if setting == "auto" else setting
+
+
+def is_table(name: str, setting: str = "auto") -> bool:
+    """Whether a file of this name holds many texts, as rows do."""
+    return FORMATS[format_of(name, setting)].row is not None

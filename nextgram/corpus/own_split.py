@@ -1,0 +1,98 @@
+"""Finding the split that a data set brings along, in the names of its files and folders."""
+
+import re
+from dataclasses import replace
+from itertools import takewhile
+from pathlib import PurePosixPath
+
+from nextgram.corpus.file import File
+from nextgram.corpus.formats import ending, is_table
+from nextgram.corpus.params import CorpusParams
+from nextgram.corpus.tally import Tally
+from nextgram.runtime.errors import Setting, UserError
+from nextgram.storage.layout import SPLITS
+
+SPLIT_WORDS = {
+    **dict.fromkeys(("train", "training", "trainset"), "train"),
+    **dict.fromkeys(("valid", "validation", "val", "dev", "devset", "eval"), "valid"),
+    **dict.fromkeys(("test", "testing", "testset", "heldout", "holdout"), "test"),
+}
+# What describes a data set, and is no part of it.
+PAPERS = re.compile(
+    r"(readme|licen[cs]e).*|(copying|citation|changelog|notice|_success)(\.\w+)?"
+    r"|(dataset_\w+|state|metadata|dataset-metadata|datapackage|croissant)\.json",
+    re.IGNORECASE,
+)
+PAPERS_BESIDE_TABLES = (".md", ".py", ".sh", ".ipynb", ".yaml", ".yml", ".toml", ".cff")
+
+
+def _split_in(part: str) -> str | None:
+    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", part)  # also those of trainData
+    named = {SPLIT_WORDS[word.lower()] for word in words if word.lower() in SPLIT_WORDS}
+    return named.pop() if len(named) == 1 else None
+
+
+def named_splits(files: list[File]) -> list[File]:
+    """Each file with the split that its outermost folder, or else its own name, speaks of.
+
+    A folder that holds them all, such as test-corpus/, says nothing.
+    """
+    levels = zip(*(file.name.split("/")[:-1] for file in files), strict=False)
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
+
+    def split_of(file: File) -> str | None:
+        return next(filter(None, map(_split_in, file.name.split("/")[shared:])), None)
+
+    return [replace(file, split=split_of(file)) for file in files]
+
+
+def holds_out(files: list[File]) -> bool:
+    """Whether some of these files are for train, and some for valid or test."""
+    splits = {file.split for file in files}
+    return "train" in splits and bool(splits & {"valid", "test"})
+
+
+def _is_data_set(files: list[File]) -> bool:
+    """A folder of stories or of code may have a train and a test somewhere deep inside it."""
+    named = [file for file in named_splits(files) if file.split]
+    if not holds_out(named):
+        return False
+    at_the_top = [replace(file, split=_split_in(file.name.split("/")[0])) for file in named]
+    tables = [file for file in named if is_table(file.name)]
+    return holds_out(at_the_top) or holds_out(tables) or 2 * len(named) >= len(files)
+
+
+def _are_tables(files: list[File], corpus: CorpusParams) -> bool:
+    return bool(files) and all(is_table(file.name, corpus.format) for file in files)
+
+
+def without_papers(files: list[File], corpus: CorpusParams, tally: Tally) -> list[File]:
+    """Leave out a data set's README and the like. In any other folder they are text."""
+    data = [file for file in files if not PAPERS.fullmatch(PurePosixPath(file.name).name)]
+    core = [file for file in data if ending(file.name) not in PAPERS_BESIDE_TABLES]
+    if _are_tables(core, corpus) and corpus.own_split and _is_data_set(core):
+        data = core
+    elif not (_are_tables(data, corpus) or (corpus.own_split and _is_data_set(data))):
+        return files
+    kept = set(data)
+    for file in files:
+        if file not in kept:
+            tally.drop("readme, licence and metadata files", file.name)
+    return data
+
+
+def with_own_split(files: list[File], shown: str) -> list[File]:
+    """A data set's files with their splits, those for train first. Other files as they are."""
+    if not _is_data_set(files):
+        return files
+    named = named_splits(files)
+    if stray := next((file for file in named if file.split is None), None):
+        raise UserError(
+            f"{shown} has its own train and held-out files, but {stray.name} belongs to no split.",
+            "Put train, valid or test in its name, or use ",
+            Setting("include"),
+            " to choose the files, or ",
+            Setting("own_split", False),
+            " to read them all as one text.",
+        )
+    return [file for split in SPLITS for file in named if file.split == split]

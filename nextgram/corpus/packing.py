@@ -1,0 +1,192 @@
+"""Compressed files and archives, with a cap on what they may unpack to."""
+
+import bz2
+import gzip
+import io
+import itertools
+import lzma
+import shutil
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+import pyarrow as pa
+
+from nextgram.corpus.file import File
+from nextgram.corpus.formats import ending
+from nextgram.corpus.tally import Tally
+from nextgram.runtime.errors import UserError, explain
+
+# Text packs to between a third and a twentieth of its size. A file made to fill a disk packs to a
+# thousandth or less.
+ALLOWANCE = 100_000_000  # bytes that any file may unpack to
+RATIO = 200  # and so many more for each of its own bytes
+BYTES_OF_A_FILE = 4096  # what even an empty one takes on a disk
+DEEPEST = 3  # archives within each other
+
+UNPACKERS: dict[str, Callable[[Any], Any]] = {
+    **dict.fromkeys((".gz", ".tgz"), gzip.open),
+    **dict.fromkeys((".bz2", ".tbz2"), bz2.open),
+    **dict.fromkeys((".xz", ".txz"), lzma.open),
+    **dict.fromkeys((".zst", ".zstd"), lambda file: pa.input_stream(file, compression="zstd")),
+}
+ARCHIVES = (".zip", ".tar", ".tgz", ".tbz2", ".txz")
+DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
+
+
+def is_archive(name: str) -> bool:
+    """Whether a file of this name holds other files."""
+    return ending(name) in ARCHIVES
+
+
+def _too_large(shown: str) -> UserError:
+    return UserError(
+        f"{shown} unpacks to more than {RATIO} times its size, which is too much for a text.",
+        "If you trust it, unpack it yourself and add the result.",
+    )
+
+
+@contextmanager
+def _naming_damage(shown: str) -> Iterator[None]:
+    try:
+        yield
+    except DAMAGE as error:
+        if explain(error):
+            raise
+        if "requires too much memory" in str(error):
+            raise UserError(
+                f"{shown} was packed with `zstd --long`, and its window is over 128 MiB.",
+                "Unpack it with `zstd -d --long=31`, and add the result.",
+            ) from None
+        raise UserError(
+            f"{shown} is cut short, damaged or not packed as its ending says ({error}).",
+            "Get it again, or give it the right ending.",
+        ) from None
+
+
+class _Capped(io.RawIOBase):
+    """The unpacked bytes of a compressed file, for as long as they stay within the cap."""
+
+    def __init__(self, packed: IO[bytes], unpacked: IO[bytes], shown: str) -> None:
+        self.packed, self.unpacked, self.shown, self.given = packed, unpacked, shown, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        with _naming_damage(self.shown):
+            block = self.unpacked.read(len(buffer))
+        self.given += len(block)
+        if self.given > ALLOWANCE + RATIO * self.packed.tell():
+            raise _too_large(self.shown)
+        buffer[: len(block)] = block
+        return len(block)
+
+
+@contextmanager
+def open_bytes(file: File) -> Iterator[IO[bytes]]:
+    """A file's bytes, unpacked if its ending says that it is compressed."""
+    unpacker = UNPACKERS.get(PurePosixPath(file.name).suffix.lower())
+    with file.path.open("rb") as packed:
+        if unpacker is None:
+            yield packed
+        else:
+            with unpacker(packed) as unpacked:
+                yield io.BufferedReader(_Capped(packed, unpacked, file.shown), 1 << 16)
+
+
+@dataclass(frozen=True)
+class _Member:
+    name: str
+    size: int
+    content: IO[bytes] | None  # None for a link or a device
+
+
+def _zip_members(archive: File) -> Iterator[_Member]:
+    with zipfile.ZipFile(archive.path) as opened:
+        for entry in opened.infolist():
+            if entry.is_dir():
+                continue
+            # Python's zipfile has no cap on the memory that the other methods take.
+            plain = entry.compress_type in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+            if entry.flag_bits & 1 or not plain:
+                raise UserError(
+                    f"{archive.shown} has a password, or is packed by another method than Deflate.",
+                    "Unpack it yourself, and add the folder.",
+                )
+            is_link = entry.external_attr >> 28 == 0xA
+            with opened.open(entry) as content:
+                yield _Member(entry.filename, entry.file_size, None if is_link else content)
+
+
+def _tar_members(archive: File) -> Iterator[_Member]:
+    with open_bytes(archive) as stream, tarfile.open(fileobj=stream, mode="r|") as opened:
+        for entry in opened:
+            if not entry.isdir():
+                content = opened.extractfile(entry) if entry.isfile() else None
+                yield _Member(entry.name, entry.size, content)
+        while stream.read(1 << 20):  # a compressed file's checksum stands at its very end
+            pass
+
+
+@dataclass
+class Unpacker:
+    """Unpacks archives into `folder`. Files get numbers there, so no name can lead out of it."""
+
+    folder: Path
+    tally: Tally
+    numbers: Iterator[int] = field(default_factory=itertools.count)
+    room: int = ALLOWANCE  # bytes that may still be written
+
+    def unpack(self, archive: File, prefix: str, wanted: Callable[[str], bool]) -> list[File]:
+        """The members whose names are `wanted`, each named with `prefix` before its own name."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.room += RATIO * archive.path.stat().st_size
+        return list(self._files(archive, prefix, wanted, depth=1))
+
+    def _files(
+        self, archive: File, prefix: str, wanted: Callable[[str], bool], depth: int
+    ) -> Iterator[File]:
+        if depth > DEEPEST:
+            raise UserError(
+                f"{archive.shown} lies within {DEEPEST} other archives.",
+                "Unpack them yourself, and add the folder.",
+            )
+        members = _zip_members if ending(archive.name) == ".zip" else _tar_members
+        with _naming_damage(archive.shown):
+            for member in members(archive):
+                self._spend(BYTES_OF_A_FILE, archive)
+                inner = PurePosixPath(member.name.replace("\\", "/")).as_posix().lstrip("/")
+                name, shown = prefix + inner, f"{archive.shown}/{inner}"
+                if not wanted(name):
+                    continue
+                if member.content is None:
+                    self.tally.drop("links, pipes and devices", name)
+                    continue
+                self._spend(member.size, archive)
+                file = File(self.folder / str(next(self.numbers)), name, shown)
+                with file.path.open("wb") as copy:
+                    shutil.copyfileobj(member.content, copy)
+                if is_archive(name):
+                    yield from self._files(file, f"{name}/", wanted, depth + 1)
+                else:
+                    self._spend(_unpacked_size(file), archive)
+                    yield file
+
+    def _spend(self, size: int, archive: File) -> None:
+        self.room -= size
+        if self.room < 0:
+            raise _too_large(archive.shown)
+
+
+def _unpacked_size(file: File) -> int:
+    """What a compressed member adds. Else each of thousands would get an allowance of its own."""
+    if PurePosixPath(file.name).suffix.lower() not in UNPACKERS:
+        return 0
+    with open_bytes(file) as stream:
+        return sum(len(block) for block in iter(lambda: stream.read(1 << 20), b""))

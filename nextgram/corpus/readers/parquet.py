@@ -1,0 +1,43 @@
+"""Parquet: a table, whose columns may be nested."""
+
+from collections.abc import Iterator
+from itertools import islice
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from nextgram.corpus import fields
+from nextgram.corpus.file import Cell, File
+from nextgram.corpus.params import CorpusParams
+from nextgram.corpus.tally import Tally
+from nextgram.runtime.errors import UserError
+
+BATCH = 256  # rows
+
+
+def read(file: File, corpus: CorpusParams, tally: Tally) -> Iterator[Cell]:
+    """The field of each row. Only its column is read."""
+    field, where = str(corpus.field), f"{file.shown}, row"
+    try:
+        with pq.ParquetFile(file.path, pre_buffer=False, buffer_size=1 << 20) as table:
+            names = table.schema_arrow.names
+            step = fields.first_step(names, field)
+            if step is None:
+                first = [
+                    row for batch in islice(table.iter_batches(1), 1) for row in batch.to_pylist()
+                ]
+                raise fields.no_field(
+                    first[0] if first else dict.fromkeys(names), field, file.shown
+                )
+            column, rest = step
+            path = f"{column}.{rest}" if rest else column
+            batches = table.iter_batches(BATCH, columns=[column])
+            values = (value for batch in batches for value in batch[column].to_pylist())
+            for number, value in enumerate(values, 1):
+                text = value.decode() if isinstance(value, bytes) else value
+                yield number, fields.text_of({column: text}, path, where, number)
+    except (pa.ArrowInvalid, OSError, UnicodeDecodeError) as error:
+        raise UserError(
+            f"{file.shown} is not a whole Parquet file with text ({error}).",
+            "Get it again. If it is compressed as a whole, unpack it first.",
+        ) from None

@@ -1,0 +1,177 @@
+"""Telling from a sample whether a text is a list, verse or wrapped prose.
+
+Only `add` and `init` ask. They write the answer into params.yaml, and the stages follow that.
+"""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from itertools import pairwise
+from statistics import fmean, median, quantiles
+from typing import NamedTuple
+
+from nextgram.corpus.normalize import UNSPACED
+from nextgram.runtime.errors import Setting
+
+MOST_LINES = 5000  # that are measured
+MARKER = re.compile(
+    r"<\|?(?:end_?of_?\w+|eo[stdf]\w*)\|?>|\[EO[SD]\]|(?m:</s>[ \t]*$)", re.IGNORECASE
+)
+RULE = re.compile(r"^[ \t]*(%{1,2}|([-=*_~#+])(?: ?\2){2,})[ \t]*$", re.MULTILINE)
+ENDS_A_CLAUSE = re.compile(r"[.,;:!?…—。，、；：！？।؟،][\"'”’»」』)\]_*]*$")
+PUNCTUATION = re.compile(r"[.,;!?。，、；！？।؟،]")
+WRAP_WIDTHS = range(24, 161)  # columns at which programs and people wrap prose
+LONGEST_STANZA = 60  # lines, on average; longer runs without a blank line are lists
+SHORTEST_LIST = 20  # entries, below which no order can be told
+
+
+class Hint(NamedTuple):
+    """Another way to read a text: the settings, and what they would do."""
+
+    settings: list[Setting]
+    effect: str
+
+
+class Shape(NamedTuple):
+    """What a text seems to be, and the settings that read it so."""
+
+    title: str
+    settings: dict[str, str | bool]
+    hints: list[Hint]
+    in_doubt: bool = False
+
+
+BY_LINE = Hint([Setting("document", "line")], "makes a document of each line")
+BY_FILE = Hint([Setting("document", "file")], "makes a document of each file")
+JOIN = Hint([Setting("document", "paragraph"), Setting("join_lines", True)], "joins wrapped lines")
+KEEP = Hint(
+    [Setting("document", "paragraph"), Setting("join_lines", False)], "keeps the line breaks"
+)
+
+
+def width(line: str) -> int:
+    """The columns that a line takes on a screen."""
+    if line.isascii():
+        return len(line)
+    wide = [char for char in line if unicodedata.east_asian_width(char) in "WF"]
+    marks = [char for char in line if unicodedata.category(char) == "Mn"]
+    return len(line) + len(wide) - len(marks)
+
+
+def _share(findings: Iterable[object]) -> float:
+    """The share of these that are true."""
+    return fmean(1 if finding else 0 for finding in findings)
+
+
+def _paragraphs(text: str) -> list[list[str]]:
+    blocks = (block.strip("\n") for block in re.split(r"\n\s*\n", text.rstrip()))
+    return [[line.rstrip() for line in block.split("\n")] for block in blocks if block.strip()]
+
+
+def _share_ending_a_clause(lines: list[str]) -> float:
+    return _share(ENDS_A_CLAUSE.search(line[-8:]) for line in lines)
+
+
+def _are_entries(lines: list[str], most_words: int) -> bool:
+    """Whether these are names, words or titles: short, and no sentences."""
+    words = median(max(len(line.split()), width(line) / 10) for line in lines)
+    return words <= most_words and _share_ending_a_clause(lines) < 0.3
+
+
+def _wrapped_share(breaks: list[tuple[str, str]]) -> float:
+    """The share of line breaks that a wrapping program could have made: the next word did not fit.
+
+    Each break is the line before it and the line after it. Verse of an even metre fills its lines
+    too, but it starts them with capitals or ends them with punctuation.
+    """
+    before = [line for line, _ in breaks]
+    widths = [width(line) for line in before]
+    margin = quantiles(widths, n=10, method="inclusive")[-1] if len(widths) > 1 else widths[0]
+    capitals = _share(after.lstrip()[0].isupper() and not after.isupper() for _, after in breaks)
+    has_words = _share(" " in line.strip() or UNSPACED.search(line) for line in before)
+    if round(margin) not in WRAP_WIDTHS or has_words < 0.5:
+        return 0
+    if capitals > 0.7 or _share_ending_a_clause(before) > 0.7:
+        return 0
+    next_words = (min(width(after.split()[0]), 20) for _, after in breaks)
+    return _share(
+        line + 1 + word >= 0.85 * margin for line, word in zip(widths, next_words, strict=True)
+    )
+
+
+def _separated(texts: list[str]) -> Shape | None:
+    """A text with markers such as <|endoftext|>, or with % between its entries as `fortune` has."""
+    markers = Counter(found.strip() for text in texts for found in MARKER.findall(text))
+    markers["%"] = sum(text.count("\n%\n") for text in texts)
+    marker, count = markers.most_common(1)[0]
+    # A text about language models may speak of a marker, in the middle of its sentences.
+    at_an_edge = re.compile(rf"(?m)(?:^|[.!?\"”。]) ?{re.escape(marker)}|{re.escape(marker)} *$")
+    edges = sum(len(at_an_edge.findall(text)) for text in texts)
+    inside_words = sum(len(re.findall(rf"\w{re.escape(marker)}\w", text)) for text in texts)
+    if count < (2 if marker == "%" else 1) or edges + inside_words <= count / 2:
+        return None
+    settings: dict[str, str | bool] = {"document": "file", "separator": marker}
+    hint = Hint([Setting("document", "paragraph")], "makes a document of each paragraph")
+    return Shape(f"documents with {marker} between them", settings, [hint])
+
+
+def _by_lines(texts: list[str]) -> Shape:
+    paragraphs = [paragraph for text in texts for paragraph in _paragraphs(text)]
+    breaks = [pair for paragraph in paragraphs for pair in pairwise(paragraph)]
+    breaks = breaks[:: len(breaks) // MOST_LINES + 1]
+    joined: dict[str, str | bool] = {"document": "paragraph", "join_lines": True}
+    if not breaks:
+        return Shape("prose, a document for each paragraph", joined, [BY_FILE])
+
+    lines = [line for line, _ in breaks]
+    wrapped = _wrapped_share(breaks)
+    no_blank_lines = len(paragraphs) == len(texts)
+    # Thai has no full stops. Elsewhere, even lines without any punctuation are a list of titles.
+    is_prose = _share(PUNCTUATION.search(x) or UNSPACED.search(x) for x in lines) > 0.15
+    if wrapped >= 0.6 and (is_prose or not no_blank_lines):
+        title = "wrapped prose, a document for each paragraph, with its lines joined"
+        return Shape(title, joined, [KEEP, BY_LINE], in_doubt=wrapped < 0.8 or len(breaks) < 3)
+
+    has_stanzas = fmean(map(len, paragraphs)) <= LONGEST_STANZA and (
+        not no_blank_lines or len(texts) > 3
+    )
+    if has_stanzas and not _are_entries(lines, 2) and median(map(width, lines)) < WRAP_WIDTHS.stop:
+        title = "verse, a play or notes: a document for each paragraph, with its line breaks"
+        kept = joined | {"join_lines": False}
+        return Shape(title, kept, [JOIN, BY_LINE], in_doubt=wrapped > 0.4)
+    # Short lines that break off inside a sentence may be one long poem.
+    is_verse = not _are_entries(lines, 4) and 0.3 < _share_ending_a_clause(lines) < 0.9
+    in_doubt = wrapped > 0.4 or (is_verse and median(map(width, lines)) < 60)
+    return Shape(
+        "a list, a document for each line", {"document": "line"}, [JOIN, BY_FILE], in_doubt
+    )
+
+
+def shape_of(texts: list[str]) -> Shape:
+    """How to read the files that begin with these texts."""
+    texts = [text for text in texts if text.strip()]
+    if separated := _separated(texts):
+        return separated
+    shape = _by_lines(texts)
+    rules = Counter(found[1] for text in texts for found in RULE.finditer(text))
+    for rule, count in rules.most_common(1):
+        if count > 1:  # between documents, or only between the scenes of one
+            hint = Hint(
+                [Setting("separator", rule)],
+                f"makes documents of what lies between lines of {rule}",
+            )
+            return shape._replace(hints=[*shape.hints, hint], in_doubt=True)
+    return shape
+
+
+def needs_shuffling(documents: list[str], most_words: int) -> bool:
+    """Whether these are a list, whose end is no sample of the whole: entries, or sorted."""
+    if len(documents) < SHORTEST_LIST:
+        return False
+    documents = documents[:: len(documents) // MOST_LINES + 1]
+    starts = [document[:40].casefold() for document in documents]
+    rising = _share(a <= b for a, b in pairwise(starts))
+    initials = {start[0] for start in starts if start[0].isalpha()}
+    is_sorted = len(initials) > 3 and not 0.1 < rising < 0.9 and len(set(starts)) > len(starts) / 2
+    return is_sorted or _are_entries(documents, most_words)

@@ -1,0 +1,108 @@
+"""Getting hold of what a user gives to `add`: a path, a URL, a pointer file or a pipe."""
+
+import re
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from nextgram.corpus.download import Pointer, download, fetch, read_pointer, sha256
+from nextgram.corpus.file import File
+from nextgram.corpus.formats import COMPRESSIONS
+from nextgram.corpus.packing import UNPACKERS, is_archive, open_bytes
+from nextgram.runtime.errors import UserError, note
+
+STANDARD_INPUT = ("-", "/dev/stdin")
+# A pipe has no name, and a URL may end in /download. Packed formats show in their first bytes.
+MAGIC = {
+    b"\x1f\x8b": ".gz",
+    b"BZh91AY": ".bz2",
+    b"\xfd7zXZ\0": ".xz",
+    b"\x28\xb5\x2f\xfd": ".zst",
+    b"PK\x03\x04": ".zip",
+    b"PAR1\x15": ".parquet",
+}
+
+
+@dataclass(frozen=True)
+class Incoming:
+    """A text that can be read on this machine."""
+
+    path: Path | None  # None for a pointer whose file cannot be had now
+    shown: str  # what messages call it
+    pointer: Pointer | None = None  # where it comes from a URL
+    pointer_file: Path | None = None  # where the user wrote that pointer
+    only_copy: bool = False  # as what came through a pipe is
+
+
+def file_name(name: str, original: str) -> str:
+    """The corpus's name with the original's endings, which tell its format."""
+    packed = "|".join(map(re.escape, COMPRESSIONS))
+    endings = re.search(rf"(\.[A-Za-z0-9]{{1,8}})?({packed})?$", original, re.IGNORECASE)
+    return name + (endings[0] if endings else "")
+
+
+def _with_true_ending(path: Path) -> Path:
+    """Rename a file of ours whose name hides that it is packed."""
+    with path.open("rb") as file:
+        start = file.read(8)
+    suffix = next((each for magic, each in MAGIC.items() if start.startswith(magic)), "")
+    named = path.suffix.lower() in (*UNPACKERS, ".parquet", ".pq") or is_archive(path.name)
+    is_document = suffix == ".zip" and path.suffix.lower() not in ("", ".php", ".aspx")  # as .docx
+    if named or is_document or not suffix:
+        return path
+    if suffix in UNPACKERS and _holds_tar(path, suffix):
+        return path.rename(path.with_suffix(f".tar{suffix}"))
+    return path.rename(path.with_name(path.name + suffix))
+
+
+def _holds_tar(path: Path, suffix: str) -> bool:
+    with open_bytes(File(path, f"packed{suffix}", path.name)) as stream:
+        return stream.read(262).endswith(b"ustar")
+
+
+def _from_url(name: str, url: str, folder: Path) -> Incoming:
+    path = folder / file_name(name, unquote(urlsplit(url).path))
+    download(url, None, path)
+    path = _with_true_ending(path)
+    return Incoming(path, url, Pointer(urls=[url], sha256=sha256(path), file=path.name))
+
+
+def _from_pointer(pointer: Pointer, source: Path, folder: Path) -> Incoming:
+    try:
+        fetch(pointer, folder / "fetched", folder)
+    except UserError as fault:
+        note(f"The text could not be looked at, so its settings are the defaults. {fault}")
+        return Incoming(None, pointer.file, pointer, source)
+    return Incoming(folder / "fetched" / pointer.file, pointer.urls[0], pointer, source)
+
+
+def _from_pipe(name: str, source: str, folder: Path) -> Incoming:
+    path = folder / name
+    with path.open("wb") as copy:
+        if source in STANDARD_INPUT:
+            shutil.copyfileobj(sys.stdin.buffer, copy)
+        else:
+            with Path(source).open("rb") as pipe:
+                shutil.copyfileobj(pipe, copy)
+    path = _with_true_ending(path)
+    if not path.suffix:
+        path = path.rename(path.with_suffix(".txt"))
+    return Incoming(path, "standard input" if source in STANDARD_INPUT else source, only_copy=True)
+
+
+def receive(name: str, source: str, folder: Path) -> Incoming:
+    """The text of the corpus `name`. What is not yet a file is saved into `folder`."""
+    if re.match(r"https?://", source):
+        return _from_url(name, source, folder)
+    path = Path(source).expanduser()
+    if source in STANDARD_INPUT or path.is_fifo():
+        return _from_pipe(name, source, folder)
+    if not path.exists():
+        raise UserError(f"{source} does not exist.", "Check the path.")
+    if not path.is_file() and not path.is_dir():
+        raise UserError(f"{source} is a device, not a text.", "Give a file, a folder or a URL.")
+    if pointer := read_pointer(path):
+        return _from_pointer(pointer, path.resolve(), folder)
+    return Incoming(path, source)

@@ -1,0 +1,45 @@
+import itertools
+
+import pandas as pd
+import pytest
+
+from nextgram.corpus.clean import clean
+from nextgram.corpus.params import CleanParams, CorpusParams, SplitParams
+from nextgram.corpus.survey import survey
+from tests.support import Project
+
+
+class Files:
+    """Writes files, and reads them as `add` and the clean stage do, without a project."""
+
+    def __init__(self, root):
+        self.root, self.numbers = root, itertools.count()
+
+    def write(self, contents):
+        """Gives the one file, or the folder that the first name begins with."""
+        here = Project(self.root / str(next(self.numbers)))
+        for name, content in contents.items():
+            here.write(name, content)
+        (here.root / "scratch").mkdir()
+        return here.root / next(iter(contents)).split("/")[0]
+
+    def survey(self, contents, **given):
+        source = self.write(contents)
+        return survey(source, source.name, given, CleanParams(), source.parent / "scratch", True)
+
+    def clean(self, contents, valid=0.0, test=0.0, **settings):
+        """The text table. Its summary is left in `summary`."""
+        source = self.write(contents)
+        corpus = CorpusParams.parse({"source": str(source), **settings}, "corpora.c")
+        shares, out = SplitParams(valid=valid, test=test), source.parent / "c"
+        self.summary = clean(source, corpus, CleanParams(), shares, out, source.parent / "scratch")
+        return pd.read_parquet(out)
+
+    def added(self, contents, **given):
+        """The documents under the settings that `add` chooses."""
+        return self.clean(contents, **self.survey(contents, **given).settings).text.tolist()
+
+
+@pytest.fixture(scope="session")
+def files(tmp_path_factory):
+    return Files(tmp_path_factory.mktemp("files"))

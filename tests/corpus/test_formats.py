@@ -1,0 +1,310 @@
+"""Each reader on the forms in which people save its files, and on odd rows."""
+
+import bz2
+import csv
+import gzip
+import html
+import io
+import json
+import lzma
+from email.message import EmailMessage
+
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from nextgram.corpus import decode
+from nextgram.corpus.params import CleanParams, CorpusParams
+from nextgram.corpus.readers import whole_json
+from nextgram.runtime.errors import UserError
+from nextgram.tokens.learn import byte_tokenizer
+from nextgram.tokens.new_text import read_sequence, reading_settings
+from nextgram.tokens.tokenizer import Style
+from tests.corpus.forms import jsonl, parquet, tarred, zipped
+
+ANSWERS = ["A herring.", "A tern, café-brown.", "A rowan."]
+PAIRS = [{"ask": "Name one.", "output": answer} for answer in ANSWERS]
+ROWS = [{"id": number, "text": answer} for number, answer in enumerate(ANSWERS)]
+FRAME = pd.DataFrame(ROWS)
+
+RECORDS = {
+    "array.json": (json.dumps(PAIRS, indent=2), "output"),
+    "line.json": (json.dumps(PAIRS), "output"),
+    "utf-16.json": (json.dumps(PAIRS, ensure_ascii=False).encode("utf-16"), "output"),
+    "strings.json": (json.dumps(ANSWERS), None),
+    "wrapped.json": (json.dumps({"version": 1, "tags": ["a"], "data": PAIRS}), "data.output"),
+    "deep.json": (json.dumps({"a": {"b": ROWS}}, indent=1), "a.b.text"),
+    "by-id.json": (FRAME.to_json(orient="index"), None),
+    "columns.json": (FRAME.to_json(), None),
+    "split.json": (FRAME.to_json(orient="split"), "data.2"),
+    "lines.json": (jsonl(ROWS), None),
+    "array.json.gz": (gzip.compress(json.dumps(ROWS).encode()), None),
+    "array.jsonl": (json.dumps(ROWS, indent=2), None),
+    "rows.jl": (jsonl(ROWS), None),
+    "rows.txt": (jsonl(ROWS), None),
+    "strings.jsonl": (jsonl(ANSWERS), None),
+    "nested.jsonl": (jsonl({"meta": row} for row in ROWS), "meta.text"),
+    "dotted.jsonl": (jsonl({"meta.text": answer} for answer in ANSWERS), "meta.text"),
+    "marks.jsonl": ("".join(f"\ufeff{jsonl([row])}" for row in ROWS), None),
+    "nested.parquet": (parquet([{"meta": row} for row in ROWS]), "meta.text"),
+    "numbered.parquet": (parquet(ROWS), 2),
+    "bytes.parquet": (parquet([{"text": answer.encode()} for answer in ANSWERS]), None),
+    "numbered.csv": (FRAME.to_csv(index=False), 2),
+    "padded.csv": ("id, text\n" + "".join(f'1, "{answer}"\n' for answer in ANSWERS), None),
+}
+
+
+@pytest.mark.parametrize("name", RECORDS)
+def test_records_of_every_layout(files, name):
+    content, field = RECORDS[name]
+    assert files.added({name: content}, **({"field": field} if field else {})) == ANSWERS
+
+
+@pytest.mark.parametrize("name", ["array.json", "utf-16.json", "wrapped.json", "deep.json"])
+def test_large_json_is_streamed(files, monkeypatch, name):
+    content, field = RECORDS[name]
+    monkeypatch.setattr(whole_json, "STREAM_FROM", 20)
+    monkeypatch.setattr(decode, "BLOCK", 16)
+    assert files.clean({name: content}, field=field).text.tolist() == ANSWERS
+    with pytest.raises(UserError, match="no field 'body'"):
+        files.clean({name: content}, field="body")
+
+
+def test_a_wrong_field_is_refused_with_the_one_that_has_most_text(files):
+    with pytest.raises(UserError, match=r"no field 'text'.*`field: data\.output`"):
+        files.survey({"a.json": json.dumps({"data": PAIRS})})
+
+
+CHATS = [{"messages": [{"role": "user", "content": "Name one."}, {"content": a}]} for a in ANSWERS]
+IN_PARTS = [
+    {"messages": [{"content": [{"type": "image"}, {"type": "text", "text": "Name one."}]}, *rest]}
+    for rest in ([{"content": None}, {"content": answer}] for answer in ANSWERS)
+]
+
+
+@pytest.mark.parametrize(
+    "contents",
+    [
+        {"a.jsonl": jsonl(CHATS)},
+        {"a.jsonl": jsonl(IN_PARTS)},
+        {"a.json": json.dumps(CHATS)},
+        {"a.parquet": parquet(CHATS)},
+        {f"chats/{number}.json": json.dumps(chat, indent=1) for number, chat in enumerate(CHATS)},
+    ],
+    ids=["lines", "parts", "array", "parquet", "a file each"],
+)
+def test_a_chat_is_a_document_with_a_message_on_each_line(files, contents):
+    found = files.added(contents, field="messages.content")
+    assert found == [f"Name one.\n{answer}" for answer in ANSWERS]
+
+
+@pytest.mark.parametrize("separator", "\t,;|")
+def test_a_table_without_a_header_keeps_its_first_row(files, separator):
+    contents = {"a.tsv": FRAME.to_csv(index=False, header=False, sep=separator)}
+    with pytest.raises(UserError, match=r"`header: false`.*`field: 2`"):
+        files.survey(contents)
+    assert files.added(contents, header=False, field=2) == ANSWERS
+    assert "taken for a header" in files.survey(contents, field=2).doubts[0]
+
+
+def test_one_column_without_a_header_is_not_cut_at_its_commas(files):
+    assert files.added({"a.csv": "\n".join(ANSWERS)}, header=False) == ANSWERS
+
+
+def test_a_cell_keeps_the_spaces_that_it_starts_with(files):
+    found = files.added({"a.csv": 'id,text\n1,  plain\n2,"  quoted"\n'})
+    assert found == ["  plain", "  quoted"]
+
+
+ODD = {
+    "no key": ("a.jsonl", '{"photo": "quay.jpg"}', None, "Dropped rows without the field"),
+    "cut": ("a.jsonl", '{"text": "cu', None, "Dropped lines that are not JSON"),
+    "true": ("a.jsonl", '{"text": true}', None, "Dropped rows whose field holds no text"),
+    "nan": ("a.jsonl", '{"text": NaN}', None, "Dropped rows without text"),
+    "number": ("a.jsonl", '{"text": 1984}', "1984", "Mended rows with a number for a text"),
+    "emoji": (
+        "a.jsonl",
+        r'{"text": "Cut\ud83d"}',
+        "Cut",
+        "Mended rows with half an emoji or a NUL",
+    ),
+    "nul": ("a.jsonl", r'{"text": "a\u0000b"}', "ab", "Mended rows with half an emoji or a NUL"),
+    "comma": ("a.csv", "2,not, quoted", None, "Dropped rows of the wrong shape"),
+    "short": ("a.csv", "2", None, "Dropped rows of the wrong shape"),
+    "open quote": ("a.csv", '2,"open', None, "Dropped rows of the wrong shape"),
+}
+
+
+@pytest.mark.parametrize("case", ODD)
+def test_one_odd_row_is_counted_with_its_place_and_many_are_refused(files, case):
+    name, odd, mended, said = ODD[case]
+    top, sound = ("id,text\n", "1,Fine.\n") if name == "a.csv" else ("\n", '{"text": "Fine."}\n')
+    found = files.survey({name: f"{top}{sound}{odd}\n{sound * 2}"})
+    assert found.openings == [each for each in ("Fine.", mended, "Fine.", "Fine.") if each]
+    assert found.tally.sentences() == [f"{said}: 1 ({name}, line 3)."]
+    if case not in ("nan", "emoji", "nul"):  # which are no sign of a wrong setting
+        with pytest.raises(UserError, match=r"line 3.*30 of the 90 rows"):
+            files.survey({name: top + f"{sound}{odd}\n{sound}" * 30})
+
+
+def test_files_of_one_record_each_are_judged_together(files):
+    sound = {f"f/{number}.json": '{"text": "Fine."}' for number in range(3)}
+    assert files.added(sound | {"f/odd.json": '{"id": 1}'}) == ["Fine."] * 3
+    with pytest.raises(UserError, match="no field 'body'"):
+        files.survey(sound, field="body")
+
+
+PAGE = """<!DOCTYPE html>
+<html><head><title>Salt</title><style>p { margin: 0 }</style><script>var seen = 1;</script></head>
+<body><!-- a note --><p>The <b>c</b>arts went
+down &mdash; early.</p><script>more()</script><div hidden>no</div><p style="display: none">no</p>
+<p>One line,<br>another.</p><ul><li>A point</li></ul><pre>  Set
+  so</pre><p>天地<i>玄</i>黄
+宇宙</p></body></html>"""
+PAGE_TEXT = [
+    "The carts went down — early.",
+    "One line,\nanother.",
+    "A point",
+    "  Set\n  so",
+    "天地玄黄宇宙",
+]
+LETTER = "The café was shut.\nWe went home."
+RTF = r"{\rtf1\ansi\deff0{\fonttbl{\f0 Helvetica;}}\f0\fs24 The caf\'e9 was shut.\par We went home.\par}"
+SRT = "1\n00:00:01,000 --> 00:00:02,500\nIs the\nferry in?\n\n2\n00:00:03,000 --> 00:00:04,500\n<i>No.</i>\n"
+VTT = (
+    "WEBVTT\n\nfirst\n00:01.000 --> 00:02.500 line:0\n<v Ann>Is the <00:01.500>ferry in?\n\n"
+    "NOTE unseen\n\nsecond\n00:03.000 --> 00:04.500\nNo.\n"
+)
+
+
+def mail(body=LETTER, subtype="plain", charset="utf-8", cte="base64"):
+    message = EmailMessage()
+    message["From"], message["Subject"] = "ann@example.org", "Shut"
+    message.set_content(body, subtype=subtype, charset=charset, cte=cte)
+    message.add_attachment(b"\0\1", maintype="image", subtype="png")
+    return message.as_bytes()
+
+
+MARKED_UP = {
+    "page.html": (PAGE, PAGE_TEXT),
+    "page.HTM.gz": (gzip.compress(PAGE.encode()), PAGE_TEXT),
+    "served.txt": (PAGE, PAGE_TEXT),
+    "xml.txt": (f'<?xml version="1.0" encoding="utf-8"?>\n<!-- saved -->{PAGE}', PAGE_TEXT),
+    "old.html": ("<font>" * 1500 + "<p>Deep.", ["Deep."]),
+    "letter.rtf": (RTF, LETTER.split("\n")),
+    "rtf.doc": (RTF, LETTER.split("\n")),
+    "emoji.rtf": (r"{\rtf1\ansi Hi \u-10179?\u-8704?}", ["Hi 😀"]),
+    "film.srt": (SRT, ["Is the ferry in?", "No."]),
+    "windows.srt": (SRT.replace("\n", "\r\n").encode("utf-8-sig"), ["Is the ferry in?", "No."]),
+    "film.txt": (SRT, ["Is the ferry in?", "No."]),
+    "film.vtt": (VTT, ["Is the ferry in?", "No."]),
+    "a.eml": (mail(), [LETTER]),
+    "latin.eml": (mail(charset="iso-8859-1", cte="8bit"), [LETTER]),
+    "page.eml": (mail(LETTER.replace("\n", "<br>"), "html", cte="quoted-printable"), [LETTER]),
+    "mail.txt": (mail(), [LETTER]),
+    "a.mbox": ((b"From ann@example.org Mon Jan  1 00:00:00 2024\n" + mail()) * 2, [LETTER] * 2),
+}
+
+
+@pytest.mark.parametrize("name", MARKED_UP)
+def test_markup_gives_its_text_alone(files, name):
+    content, expected = MARKED_UP[name]
+    assert files.added({name: content}) == expected
+
+
+@pytest.mark.parametrize("name", ["page.html", "letter.rtf", "film.srt"])
+def test_format_text_takes_markup_as_it_is(files, name):
+    content = MARKED_UP[name][0]
+    assert files.added({name: content}, format="text", document="file") == [content.rstrip()]
+
+
+def test_a_page_that_is_too_deep_is_refused_and_not_cut_short(files):
+    with pytest.raises(UserError, match="nested too deeply"):
+        files.survey({"a.html": "<p>Top</p>" + "<div>" * 5000 + "Bottom"})
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("café", "latin-1"),
+        ("港で本", "cp932"),
+        ("café", "utf-8-sig"),
+        ("下雨", "gbk"),
+        ("é", "cp437"),
+    ],
+)
+def test_pythons_names_of_encodings_work(files, text, encoding):
+    assert files.added({"a.txt": text.encode(encoding)}, encoding=encoding) == [text]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "failed"), [("utf8", "utf-8"), ("cp1252", "windows-1252"), ("sjis", "shift_jis")]
+)
+def test_advice_names_other_scripts_and_not_the_encoding_that_failed(files, encoding, failed):
+    with pytest.raises(UserError, match=r"a\.txt, line 2: byte 0x81") as caught:
+        files.survey({"a.txt": b"one\ntwo \x81 "}, encoding=encoding)
+    assert failed not in caught.value.remedy.lower()
+    assert "gb18030" in caught.value.remedy
+
+
+def test_stray_marks_and_nuls_do_not_stay(files):
+    found = files.survey({"a.txt": "\ufeffOne.\n\n\ufeffTwo\0.\n\n\ufeffThree." + "\0" * 100})
+    assert found.openings == ["One.", "Two.", "Three."]
+    assert "Dropped NUL characters: 101 (a.txt, line 3" in found.tally.sentences()[0]
+
+
+def test_a_gzip_file_may_be_padded_or_joined(files):
+    content = gzip.compress(b"One.\n\n") + gzip.compress(b"Two.") + bytes(512)
+    assert files.added({"a.txt.gz": content}) == ["One.", "Two."]
+
+
+def every_form(documents):
+    """Files that all hold these documents, each with its settings."""
+    rows, plain = [{"id": 1, "text": text} for text in documents], "\n<|e|>\n".join(documents)
+
+    def table(records, **dialect):
+        csv.writer(buffer := io.StringIO(), **dialect).writerows(records)
+        return buffer.getvalue()
+
+    marked = {"separator": "<|e|>"}
+    yield "a.txt", plain.replace("\n", "\r\n").encode("utf-16"), marked
+    yield "a.txt.xz", lzma.compress(plain.encode(), preset=0), marked
+    yield "a.txt", "\n\n".join(documents), {"document": "paragraph", "join_lines": False}
+    yield "a.jsonl.bz2", bz2.compress(jsonl(rows).encode()), {}
+    yield "a.json", json.dumps({"data": rows}, ensure_ascii=False), {"field": "data.text"}
+    yield "a.csv", table([rows[0], *(row.values() for row in rows)], delimiter=";"), {}
+    headless = table((row.values() for row in rows), delimiter="\t")
+    yield "a.tsv", headless, {"header": False, "field": 2, "quotes": True}
+    yield "a.parquet", parquet(rows), {}
+    members = {f"{number}.txt": text for number, text in enumerate(documents)}
+    yield "a.zip", zipped(members), {}
+    yield "a.tar.gz", tarred(members), {}
+    page = "".join(f"<p>{html.escape(text).replace(chr(10), '<br>')}</p>" for text in documents)
+    yield "a.html", page, {"document": "paragraph", "join_lines": False}
+
+
+WORDS = st.sampled_from(
+    ["a", "café", "天地", '"so"', "it's", ",", ";", "<b>", "&amp;", "\\n", "😀", "7"]
+)
+LINES = st.lists(WORDS, min_size=1, max_size=5).map(" ".join)
+DOCUMENTS = st.lists(st.lists(LINES, min_size=1, max_size=3).map("\n".join), min_size=1, max_size=5)
+
+
+@settings(max_examples=40)
+@given(DOCUMENTS)
+def test_the_same_documents_give_the_same_tokens_in_every_format(files, documents):
+    expected = [token for text in documents for token in (256, *text.encode())] + [256]
+    for name, content, chosen in every_form(documents):
+        corpus = CorpusParams(source=name, **{"document": "file", **chosen})
+        tokenizer = byte_tokenizer(Style(corpus.document, join_lines=corpus.join_lines))
+        source = files.write({name: content})
+        sequence, _ = read_sequence(source, corpus, CleanParams(), tokenizer, source.parent)
+        assert sequence.tolist() == expected, name
+
+
+def test_new_text_takes_the_corpus_settings_that_suit_it(files):
+    corpus = CorpusParams(source="x", format="html", include=["*.html"], encoding="gbk")
+    plain = reading_settings(files.write({"a.txt": "1 < 2"}), corpus, {})
+    assert (plain.format, plain.include, plain.encoding) == ("text", None, "gbk")
+    assert reading_settings(files.write({"a.txt": "<html>"}), corpus, {}).format == "html"
