@@ -13,13 +13,14 @@ from nextgram.storage.layout import HELD_OUT, Corpus
 from nextgram.storage.results import write_result
 from nextgram.tokens.stream import Stream
 from nextgram.tokens.vocab import read_counts
+from nextgram.views import charts
 from nextgram.views.network import network_view
 
 
 @stage
 def main(params: Params, corpus: Corpus, network: str) -> None:
     models = Models(corpus, [network], repeatable=True)
-    tokenizer, scores, view = models.tokenizer, {}, None
+    tokenizer, scores, view, drawn = models.tokenizer, {}, None, {}
     if network in models.built():
         model = models[network]
         assert isinstance(model, NetworkModel)
@@ -30,8 +31,11 @@ def main(params: Params, corpus: Corpus, network: str) -> None:
         counts = read_counts(corpus.vocab, tokenizer)
         opening = Stream(corpus.tokens, "train", tokenizer).read(1000)
         view = network_view(model, corpus.model(network, "loss.csv"), counts, opening)
+        drawn["map"] = charts.embedding_map(view.map.points, network)
+        if view.curve:
+            drawn["losses"] = charts.losses(view.curve, network)
     write_scores(corpus, network, tokenizer.lineage, scores)
-    write_result(corpus, f"score-{network}", tokenizer.lineage, view)
+    write_result(corpus, f"score-{network}", tokenizer.lineage, view, **drawn)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from nextgram.runtime import machine
 from nextgram.storage.layout import Corpus
 from nextgram.storage.results import write_result
 from nextgram.tokens.tokenizer import load_tokenizer
+from nextgram.views import charts
 from nextgram.views.statistics import statistics
 
 
@@ -15,7 +16,10 @@ def main(params: Params, corpus: Corpus) -> None:
     tokenizer = load_tokenizer(corpus.tokenizer)
     with machine.scratch(f"statistics-{corpus.name}") as scratch:
         found = statistics(corpus, tokenizer, scratch)
-    write_result(corpus, "statistics", tokenizer.lineage, found)
+    drawn = {"zipf": charts.zipf(found.zipf)}
+    if found.by_order:
+        drawn["by_order"] = charts.by_order(found.by_order)
+    write_result(corpus, "statistics", tokenizer.lineage, found, **drawn)
 
 
 if __name__ == "__main__":

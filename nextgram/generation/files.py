@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import pyarrow as pa
+from pyarrow import json as arrow_json
 
 from nextgram.generation.samples import Sample
 from nextgram.runtime.errors import printable
@@ -76,7 +77,13 @@ def write_samples(
     path: Path, title: str, samples: Sequence[Sample], lineage: Lineage, settings: Settings
 ) -> None:
     """Write the table to `path`, and the page beside it."""
-    table = pa.Table.from_pylist([each.model_dump() for each in samples], SCHEMA)
+    # By way of JSON, because Arrow imports pandas to convert Python values, and that takes longer.
+    lines = "\n".join(each.model_dump_json() for each in samples).encode()
+    table = arrow_json.read_json(
+        pa.BufferReader(lines),
+        arrow_json.ReadOptions(block_size=len(lines) + 1),
+        arrow_json.ParseOptions(explicit_schema=SCHEMA),
+    )
     parquet.write_table(path, table, Stamp("samples", lineage), SampleFacts(settings=settings))
     write_text(path.with_suffix(".md"), _page(title, samples))
 

@@ -34,23 +34,27 @@ class Restriction:
 
     def __init__(self, tokenizer: Tokenizer, seen: Array, spelling: Spelling | None) -> None:
         self._spelling = spelling
-        self._tokens = {i: tokenizer.tokens[i] or b"" for i in np.flatnonzero(seen).tolist()}
-        # In UTF-8, every byte of a character but its first lies between 0x80 and 0xbf.
-        self._endings = {i: token for i, token in self._tokens.items() if 0x80 <= token[0] <= 0xBF}
+        tokens = {i: tokenizer.tokens[i] or b"" for i in np.flatnonzero(seen).tolist()}
+        # ASCII is whole characters of one byte each, so only the other tokens need a closer look.
+        self._ascii = [i for i, token in tokens.items() if token.isascii()]
+        self._not_ascii = {i: token for i, token in tokens.items() if not token.isascii()}
         self._valid: dict[bytes, Array] = {}
 
     def allowed(self, previous: int, unfinished: bytes) -> Array:
         """The ids, in order, that may follow a token which leaves these bytes unfinished."""
         if unfinished not in self._valid:
-            tokens = self._endings if unfinished else self._tokens
-            fit = [i for i in tokens if unfinished_character(unfinished + tokens[i]) is not None]
-            self._valid[unfinished] = np.array(fit, np.intp)
+            fit = [
+                token_id
+                for token_id, token in self._not_ascii.items()
+                if unfinished_character(unfinished + token) is not None
+            ]
+            self._valid[unfinished] = np.sort(fit if unfinished else fit + self._ascii).astype(int)
         valid = self._valid[unfinished]
         return valid[self._spelling.may_follow(previous)[valid]] if self._spelling else valid
 
     def after(self, unfinished: bytes, token: int) -> bytes:
         """What is left unfinished once an allowed token has been added."""
-        return unfinished_character(unfinished + self._tokens[token]) or b""
+        return unfinished_character(unfinished + self._not_ascii.get(token, b"")) or b""
 
 
 class NoRestriction(Restriction):

@@ -91,6 +91,9 @@ def draw(weights: Array, generator: np.random.Generator) -> int:
 class Continuation:
     """One sample, as it grows."""
 
+    number: int
+    params: Sampling
+    restriction: Restriction
     generator: np.random.Generator
     last: int  # the token that the next one follows; at first, the context's last
     ids: list[int] = field(default_factory=list)  # with end-of-text, if the model chose it
@@ -99,37 +102,29 @@ class Continuation:
     whole: int = 0  # how many of the ids spell whole characters
 
 
-def sample_next_token(
-    sample: Continuation, log_probs: Array, restriction: Restriction, params: Sampling
-) -> int | None:
+def sample_next_token(sample: Continuation, log_probs: Array) -> int | None:
     """Add one token to a sample, given the model's `log_probs` `[ids]`. None at a dead end."""
     # 1. Leave out the tokens that may not come next.
-    allowed = restriction.allowed(sample.last, sample.unfinished)
+    allowed = sample.restriction.allowed(sample.last, sample.unfinished)
     candidates = log_probs.take(allowed)  # [allowed]
     if is_dead_end(candidates):
         return None
     # 2. Apply temperature, top-k and top-p to the rest, and draw one.
-    token = int(allowed[draw(weigh(candidates, params), sample.generator)])
+    token = int(allowed[draw(weigh(candidates, sample.params), sample.generator)])
     # 3. Append it. The model's next prediction reads it as part of the context.
     sample.last = token
     sample.ids.append(token)
     sample.log_probs.append(float(log_probs[token]))
-    sample.unfinished = restriction.after(sample.unfinished, token)
+    sample.unfinished = sample.restriction.after(sample.unfinished, token)
     if not sample.unfinished:
         sample.whole = len(sample.ids)
     return token
 
 
-def _grow(
-    model: Model,
-    context: Array,
-    batch: Sequence[Continuation],
-    restriction: Restriction,
-    params: Sampling,
-) -> None:
+def _grow(model: Model, context: Array, batch: Sequence[Continuation]) -> None:
     """Continue the context once for each sample of the batch, all in step."""
-    eot = model.tokenizer.eot
-    tokens = np.full((len(batch), len(context) + params.max_tokens), eot)  # [batch, time]
+    eot, longest = model.tokenizer.eot, max(each.params.max_tokens for each in batch)
+    tokens = np.full((len(batch), len(context) + longest), eot)  # [batch, time]
     tokens[:, : len(context)] = context
     going = list(range(len(batch)))
     state = None  # what the model keeps between steps, such as a KV cache
@@ -139,8 +134,9 @@ def _grow(
         log_probs, state = model.predict(tokens[rows, :time], state)  # [rows, ids]
         for row, own_log_probs in zip(rows, log_probs, strict=True):
             if row in going:
-                token = sample_next_token(batch[row], own_log_probs, restriction, params)
-                if token is None or token == eot:
+                sample = batch[row]
+                token = sample_next_token(sample, own_log_probs)
+                if token is None or token == eot or len(sample.ids) == sample.params.max_tokens:
                     going.remove(row)
                 else:
                     tokens[row, time] = token
@@ -149,20 +145,23 @@ def _grow(
 
 
 def sample(
-    model: Model, context: Array, params: Sampling, spelling: Spelling | None = None
+    model: Model, context: Array, *settings: Sampling, spelling: Spelling | None = None
 ) -> list[Continuation]:
-    """Continue the context until end-of-text or `max_tokens`, `samples` times.
+    """Continue the context until end-of-text or `max_tokens`, `samples` times for each setting.
 
     A sample's seed is made of `seed`, its context and its number, so no other sample affects it.
     """
     context_seed = int.from_bytes(hashlib.sha256(context.astype("<i8").data).digest()[:8])
-    samples = [
-        Continuation(np.random.default_rng([params.seed, context_seed, number]), int(context[-1]))
-        for number in range(params.samples)
-    ]
-    restriction = restriction_for(model, params.unseen, spelling)
+    samples = []
+    for params in settings:
+        # Greedy decoding stays what its name says: the likeliest token, each time.
+        spelled = params.whole_words and params.temperature >= GREEDY_BELOW
+        restriction = restriction_for(model, params.unseen, spelling if spelled else None)
+        for number in range(params.samples):
+            generator = np.random.default_rng([params.seed, context_seed, number])
+            samples.append(Continuation(number, params, restriction, generator, int(context[-1])))
     for start in range(0, len(samples), BATCH):
-        _grow(model, context, samples[start : start + BATCH], restriction, params)
+        _grow(model, context, samples[start : start + BATCH])
     for each in samples:  # `max_tokens` may have cut a character in two
         del each.ids[each.whole :], each.log_probs[each.whole :]
     return samples

@@ -49,19 +49,17 @@ def _spell(tokenizer: Tokenizer, prompt: str, ids: list[int], given: int) -> lis
     return pieces
 
 
-def generate(model: Model, index: PhraseIndex, prompt: Prompt, params: Sampling) -> list[Sample]:
-    """Draw `params.samples` continuations of a prompt."""
+def generate(model: Model, index: PhraseIndex, prompt: Prompt, *settings: Sampling) -> list[Sample]:
+    """Draw a prompt's samples, for each setting in turn."""
     tokenizer = model.tokenizer
     context, start = tokenizer.context(prompt.text), tokenizer.clean(prompt.text)
     given = context[1:].tolist()
-    # Greedy decoding stays what its name says: the likeliest token, each time.
-    spelled = params.whole_words and params.temperature >= sampler.GREEDY_BELOW
-    drawn = sampler.sample(model, context, params, spelling_of(index) if spelled else None)
+    drawn = sampler.sample(model, context, *settings, spelling=spelling_of(index))
     texts = [given + [token for token in new.ids if token != tokenizer.eot] for new in drawn]
     copies = copied_spans(index, texts, len(given), shortest_span(index))
 
     samples = []
-    for number, (new, ids, own_copies) in enumerate(zip(drawn, texts, copies, strict=True)):
+    for new, ids, own_copies in zip(drawn, texts, copies, strict=True):
         pieces = _spell(tokenizer, start, ids, len(given))
         copied, spans = np.zeros(len(ids), bool), []
         for first, stop, place in own_copies:
@@ -71,7 +69,7 @@ def generate(model: Model, index: PhraseIndex, prompt: Prompt, params: Sampling)
         samples.append(
             Sample(
                 prompt=prompt.text,
-                sample=number,
+                sample=new.number,
                 text=start + "".join(pieces[len(given) :]),
                 prompt_tokens=given,
                 tokens=new.ids,

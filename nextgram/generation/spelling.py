@@ -27,11 +27,11 @@ class Spelling:
 
     def __init__(self, tokenizer: Tokenizer, train: Array) -> None:
         self._tokenizer = tokenizer
-        self._joins_on = np.zeros(tokenizer.size, bool)
-        ends_in_letter = np.zeros(tokenizer.size, bool)
-        for token in np.unique(train).tolist():
-            self._joins_on[token] = JOINS_ON.match(self._text(token)) is not None
-            ends_in_letter[token] = self._ends_in_letter(token)
+        ids = np.unique(train)
+        texts = [self._text(token) for token in ids.tolist()]
+        self._joins_on, ends_in_letter = np.zeros((2, tokenizer.size), bool)
+        self._joins_on[ids] = [JOINS_ON.match(text) is not None for text in texts]
+        ends_in_letter[ids] = [text[-1].isalpha() for text in texts]
 
         before, after = train[:-1], train[1:]  # each pair of neighbours
         in_word, joined = ends_in_letter[before], self._joins_on[after]
@@ -44,15 +44,12 @@ class Spelling:
     def _text(self, token: int) -> str:
         return self._tokenizer.bytes_of(token).decode(errors="replace")
 
-    def _ends_in_letter(self, token: int) -> bool:
-        return self._text(token)[-1].isalpha()
-
     def may_follow(self, previous: int) -> Array:
         """For each id, whether it may come after the token `previous`."""
         fits = ~self._joins_on  # a space or a mark ends the word ...
         if self._never_last[previous]:
             fits[:] = False  # ... unless it has to go on
-        if self._ends_in_letter(previous):
+        if self._text(previous)[-1].isalpha():
             fits[self._after[self._before == previous]] = True
         else:
             fits[self._word_starts] = True

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ class Copy(NamedTuple):
     place: Place
 
 
+@lru_cache(maxsize=2)
 def shortest_span(index: PhraseIndex) -> int:
     """How many tokens hold SPAN_BYTES of this text: 8 of GPT-2's in English, or 33 single bytes."""
     tokenizer, ids = index.tokenizer, index.tokens()[:BLOCK]

@@ -5,7 +5,7 @@ from typing import Self
 
 from nextgram.evaluation.held_out import Evaluation
 from nextgram.storage.layout import Corpus
-from nextgram.storage.results import read_result
+from nextgram.storage.results import Drawings, read_result
 from nextgram.storage.stamps import Lineage
 from nextgram.tensors.params import WindowFacts
 from nextgram.tokens.tokenizer import read_lineage
@@ -26,6 +26,7 @@ class Findings:
     networks: dict[str, NetworkView]
     evaluation: Evaluation
     showcase: Showcase
+    charts: dict[str, dict[str, str]]  # by result, then by name
 
     @classmethod
     def read(cls, corpus: Corpus) -> Self:
@@ -33,6 +34,7 @@ class Findings:
         lineage = read_lineage(corpus.tokenizer)
         evaluation = read_result(corpus, "evaluate", lineage, Evaluation)
         networks = evaluation.networks
+        drawn = ["statistics", *(f"score-{name}" for name in networks)]
         return cls(
             lineage,
             read_result(corpus, "statistics", lineage, Statistics),
@@ -41,4 +43,5 @@ class Findings:
             {name: read_result(corpus, f"score-{name}", lineage, NetworkView) for name in networks},
             evaluation,
             read_result(corpus, "generate", lineage, Showcase),
+            {name: read_result(corpus, name, lineage, Drawings).charts for name in drawn},
         )

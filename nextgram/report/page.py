@@ -13,9 +13,8 @@ from nextgram.params import Params
 from nextgram.report.findings import Findings
 from nextgram.runtime.errors import printable
 from nextgram.tokens.tokenizer import END_OF_TEXT
-from nextgram.views import charts
 from nextgram.views.showcase import segments
-from nextgram.views.text import figure, visible
+from nextgram.views.text import colour, figure, visible
 
 
 def _as_yaml(params: Params) -> str:
@@ -43,7 +42,7 @@ def render(corpora: dict[str, Findings], params: Params) -> str:
         number=lambda value, digits=0: f"{value:,.{digits}f}",
         percent=lambda value, digits=0: f"{value:.{digits}%}",
     )
-    environment.globals.update(charts=charts, title=title, params=params)
+    environment.globals.update(colour=colour, title=title, params=params)
     return environment.get_template("page.html").render(
         corpora=corpora,
         rankings={name: rank(found.evaluation.splits) for name, found in corpora.items()},

@@ -2,7 +2,6 @@
 
 import io
 import warnings
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,14 +12,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
 
-from nextgram.models.registry import title
 from nextgram.views.embeddings import MapPoint
-from nextgram.views.network import NetworkView
+from nextgram.views.network import LossPoint
 from nextgram.views.statistics import OrderTrial, RankedToken
-from nextgram.views.text import figure, visible
+from nextgram.views.text import colour, figure, visible
 
-COLOURS = {"ngram": "#b45309", "rnn": "#0f766e", "transformer": "#4f46e5", "mixture": "#be185d"}
-SPARE_COLOURS = ("#0369a1", "#4d7c0f", "#7e22ce", "#b91c1c", "#57534e")
 INK, FAINT = "#1f2430", "#8a909c"
 STYLE: Any = {
     "svg.hashsalt": "nextgram",
@@ -33,11 +29,6 @@ STYLE: Any = {
     "axes.edgecolor": FAINT,
     "legend.frameon": False,
 }
-
-
-def colour(model: str) -> str:
-    """The colour that stands for a model throughout."""
-    return COLOURS.get(model) or SPARE_COLOURS[zlib.crc32(model.encode()) % len(SPARE_COLOURS)]
 
 
 @contextmanager
@@ -65,7 +56,7 @@ def zipf(points: list[RankedToken]) -> str:
     with chart(svg := io.StringIO(), "rank of the token", "count in train") as axes:
         ranks, counts = [p.rank for p in points], [p.count for p in points]
         axes.loglog([1, counts[0]], [counts[0], 1], "--", color=FAINT, label="count ∝ 1 / rank")
-        axes.loglog(ranks, counts, ".", color=COLOURS["ngram"])
+        axes.loglog(ranks, counts, ".", color=colour("ngram"))
         for point in points[:: max(3, len(points) // 6)]:
             place = (point.rank, point.count)
             axes.annotate(visible(point.token)[:16], place, (4, 4), textcoords="offset points")
@@ -76,26 +67,26 @@ def zipf(points: list[RankedToken]) -> str:
     return _inline(svg)
 
 
-def by_order(trial: OrderTrial, n: int) -> str:
-    """A bar for each order's perplexity, with that of `n` darker."""
+def by_order(trial: OrderTrial) -> str:
+    """A bar for each order's perplexity. A page can pick one out by its id, such as `order-3`."""
     with chart(svg := io.StringIO(), "n", f"{trial.split} perplexity") as axes:
-        colours = [COLOURS["ngram"] if order == n else "#e5c9a8" for order in trial.perplexity]
         orders = [str(order) for order in trial.perplexity]
-        bars = axes.bar(orders, list(trial.perplexity.values()), color=colours)
+        bars = axes.bar(orders, list(trial.perplexity.values()), color="#e5c9a8")
+        for bar, order in zip(bars, orders, strict=True):
+            bar.set_gid(f"order-{order}")
         axes.bar_label(bars, fmt=figure, padding=2)
     return _inline(svg)
 
 
-def losses(networks: dict[str, NetworkView]) -> str:
-    """Each network's loss on train and on valid, by step."""
+def losses(curve: list[LossPoint], name: str) -> str:
+    """A network's loss on train and on valid, by step."""
     with chart(svg := io.StringIO(), "step", "loss (nats for each token)") as axes:
-        for name, network in networks.items():
-            steps = [point.step for point in network.curve]
-            train = [point.train_loss for point in network.curve]
-            valid = [point.valid_loss for point in network.curve if point.valid_loss is not None]
-            axes.plot(steps, train, "--", color=colour(name), label=f"{title(name)}, train")
-            if valid:
-                axes.plot(steps, valid, ".-", color=colour(name), label=f"{title(name)}, valid")
+        steps, train = [point.step for point in curve], [point.train_loss for point in curve]
+        axes.plot(steps, train, "--", color=colour(name), label="train")
+        if valid := [point.valid_loss for point in curve if point.valid_loss is not None]:
+            axes.plot(steps, valid, ".-", color=colour(name), label="valid")
+            kept = valid.index(min(valid))
+            axes.plot(steps[kept], valid[kept], "o", color=INK, fillstyle="none", label="kept")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.legend()
     return _inline(svg)

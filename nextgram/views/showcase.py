@@ -41,19 +41,22 @@ class Showcase(Record):
 
 def ladder(model: Model, index: PhraseIndex, prompt: Prompt, params: Sampling) -> list[Rung]:
     """One prompt at each temperature, without top-k or top-p, so that its whole effect shows."""
-    rungs = []
-    for temperature in LADDER:
-        plain = Sampling(
-            temperature=temperature,
-            unseen=params.unseen,
-            whole_words=params.whole_words,
-            max_tokens=min(params.max_tokens, LADDER_TOKENS),
-            seed=params.seed,
+    settings = [
+        params.model_copy(
+            update={
+                "temperature": temperature,
+                "top_k": None,
+                "top_p": None,
+                "max_tokens": min(params.max_tokens, LADDER_TOKENS),
+                "samples": 1,
+            }
         )
-        chances = next_tokens(model, prompt.text, plain, 5)
-        (sample,) = generate(model, index, prompt, plain)
-        rungs.append(Rung(temperature=temperature, next=chances, sample=sample))
-    return rungs
+        for temperature in LADDER
+    ]
+    return [
+        Rung(temperature=own.temperature, next=next_tokens(model, prompt.text, own, 5), sample=made)
+        for own, made in zip(settings, generate(model, index, prompt, *settings), strict=True)
+    ]
 
 
 def first_samples(samples: list[Sample], per_prompt: int) -> list[list[Sample]]:

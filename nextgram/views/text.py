@@ -1,9 +1,12 @@
-"""Showing tokens and numbers to people."""
+"""Showing tokens, numbers and models to people."""
 
 import math
+import zlib
 
 from nextgram.runtime.errors import printable
 
+COLOURS = {"ngram": "#b45309", "rnn": "#0f766e", "transformer": "#4f46e5", "mixture": "#be185d"}
+SPARE_COLOURS = ("#0369a1", "#4d7c0f", "#7e22ce", "#b91c1c", "#57534e")
 _SYMBOLS = str.maketrans({" ": "␣", "\n": "↵", "\t": "⇥"})
 
 
@@ -23,3 +26,8 @@ def figure(value: float, decimals: int = 1) -> str:
     if value:
         decimals = max(decimals, 2 - math.floor(math.log10(abs(value))))
     return f"{value:,.{decimals}f}"
+
+
+def colour(model: str) -> str:
+    """The colour that stands for a model throughout."""
+    return COLOURS.get(model) or SPARE_COLOURS[zlib.crc32(model.encode()) % len(SPARE_COLOURS)]
