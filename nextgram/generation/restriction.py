@@ -11,7 +11,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from nextgram.generation.spelling import Spelling
+from nextgram.generation.whole_words import WordJoins
 from nextgram.models.interface import Model
 from nextgram.storage.arrays import Array
 from nextgram.tokens.tokenizer import Tokenizer
@@ -29,11 +29,11 @@ def unfinished_character(text: bytes) -> bytes | None:
 class Restriction:
     """The tokens that `seen` marks, each where it keeps the text valid UTF-8.
 
-    With a `spelling`, a token must also join the one before it as pieces of words do in train.
+    With `joins`, a token must also join the one before it as pieces of words do in train.
     """
 
-    def __init__(self, tokenizer: Tokenizer, seen: Array, spelling: Spelling | None) -> None:
-        self._spelling = spelling
+    def __init__(self, tokenizer: Tokenizer, seen: Array, joins: WordJoins | None) -> None:
+        self._joins = joins
         tokens = {i: tokenizer.tokens[i] or b"" for i in np.flatnonzero(seen).tolist()}
         # ASCII is whole characters of one byte each, so only the other tokens need a closer look.
         self._ascii = [i for i, token in tokens.items() if token.isascii()]
@@ -50,7 +50,7 @@ class Restriction:
             ]
             self._valid[unfinished] = np.sort(fit if unfinished else fit + self._ascii).astype(int)
         valid = self._valid[unfinished]
-        return valid[self._spelling.may_follow(previous)[valid]] if self._spelling else valid
+        return valid[self._joins.may_follow(previous)[valid]] if self._joins else valid
 
     def after(self, unfinished: bytes, token: int) -> bytes:
         """What is left unfinished once an allowed token has been added."""
@@ -71,8 +71,8 @@ class NoRestriction(Restriction):
 
 
 @lru_cache(maxsize=4)
-def restriction_for(model: Model, unseen: bool, spelling: Spelling | None) -> Restriction:
+def restriction_for(model: Model, unseen: bool, joins: WordJoins | None) -> Restriction:
     """What a sample of this model may hold. `unseen` lifts every limit."""
     if unseen:
         return NoRestriction(model.tokenizer)
-    return Restriction(model.tokenizer, model.seen, spelling)
+    return Restriction(model.tokenizer, model.seen, joins)

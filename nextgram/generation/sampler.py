@@ -17,7 +17,7 @@ import numpy as np
 
 from nextgram.generation.params import Sampling
 from nextgram.generation.restriction import Restriction, restriction_for
-from nextgram.generation.spelling import Spelling
+from nextgram.generation.whole_words import WordJoins
 from nextgram.models.interface import Model
 from nextgram.storage.arrays import Array
 
@@ -145,7 +145,7 @@ def _grow(model: Model, context: Array, batch: Sequence[Continuation]) -> None:
 
 
 def sample(
-    model: Model, context: Array, *settings: Sampling, spelling: Spelling | None = None
+    model: Model, context: Array, *settings: Sampling, joins: WordJoins | None = None
 ) -> list[Continuation]:
     """Continue the context until end-of-text or `max_tokens`, `samples` times for each setting.
 
@@ -155,8 +155,8 @@ def sample(
     samples = []
     for params in settings:
         # Greedy decoding stays what its name says: the likeliest token, each time.
-        spelled = params.whole_words and params.temperature >= GREEDY_BELOW
-        restriction = restriction_for(model, params.unseen, spelling if spelled else None)
+        whole_words = params.whole_words and params.temperature >= GREEDY_BELOW
+        restriction = restriction_for(model, params.unseen, joins if whole_words else None)
         for number in range(params.samples):
             generator = np.random.default_rng([params.seed, context_seed, number])
             samples.append(Continuation(number, params, restriction, generator, int(context[-1])))

@@ -5,7 +5,7 @@ import numpy as np
 from nextgram.generation import sampler
 from nextgram.generation.params import Sampling
 from nextgram.generation.prompts import Prompt
-from nextgram.generation.spelling import spelling_of
+from nextgram.generation.whole_words import word_joins
 from nextgram.models.interface import Model
 from nextgram.phrases.copying import copied_spans, shortest_span
 from nextgram.phrases.index import PhraseIndex
@@ -54,7 +54,7 @@ def generate(model: Model, index: PhraseIndex, prompt: Prompt, *settings: Sampli
     tokenizer = model.tokenizer
     context, start = tokenizer.context(prompt.text), tokenizer.clean(prompt.text)
     given = context[1:].tolist()
-    drawn = sampler.sample(model, context, *settings, spelling=spelling_of(index))
+    drawn = sampler.sample(model, context, *settings, joins=word_joins(index))
     texts = [given + [token for token in new.ids if token != tokenizer.eot] for new in drawn]
     copies = copied_spans(index, texts, len(given), shortest_span(index))
 

@@ -22,7 +22,7 @@ SPACED = 0.25
 JOINS_ON = re.compile(r"['’]?[^\W\d_]")  # a token that would go on with the word before it
 
 
-class Spelling:
+class WordJoins:
     """How a training sequence builds words of its tokens."""
 
     def __init__(self, tokenizer: Tokenizer, train: Array) -> None:
@@ -57,8 +57,8 @@ class Spelling:
 
 
 @lru_cache(maxsize=2)
-def spelling_of(index: PhraseIndex) -> Spelling | None:
-    """The spelling of a corpus's train split. None unless it is a short text of spaced words."""
+def word_joins(index: PhraseIndex) -> WordJoins | None:
+    """The joins in a corpus's train split. None unless it is a short text of spaced words."""
     train, tokenizer = index.tokens(), index.tokenizer
     if tokenizer.pattern is None or len(train) > SHORT_TEXT:  # only subwords have a pattern
         return None
@@ -66,4 +66,4 @@ def spelling_of(index: PhraseIndex) -> Spelling | None:
     spaced = [tokenizer.bytes_of(token).startswith(b" ") for token in ids.tolist()]
     if counts[spaced].sum() < SPACED * len(train):
         return None
-    return Spelling(tokenizer, train)
+    return WordJoins(tokenizer, train)

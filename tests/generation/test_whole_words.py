@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from nextgram.generation.spelling import spelling_of
+from nextgram.generation.whole_words import word_joins
 from nextgram.phrases.index import PhraseIndex
 from tests.support import NO_HELD_OUT, TO_INDEX, story
 
@@ -29,10 +29,10 @@ def test_which_pieces_may_follow(make, mirror):
     text = 'He saw Thwing, and had a wing.\n"Thin men had no pardonable pride, and he hadn\'t."\n'
     project = make(text, split=NO_HELD_OUT, tokenize={"tokenizer": "gpt2"}).run(TO_INDEX)
     tokenizer = project.load("tokenizer")
-    spelling = spelling_of(PhraseIndex(project.root / "artifacts/c/index", tokenizer))
+    joins = word_joins(PhraseIndex(project.root / "artifacts/c/index", tokenizer))
 
     def may(before, after):
-        return spelling.may_follow(tokenizer.encode(before)[-1])[tokenizer.encode(after)[0]]
+        return joins.may_follow(tokenizer.encode(before)[-1])[tokenizer.encode(after)[0]]
 
     allowed = [
         (" Th", "wing"),
