@@ -7,7 +7,7 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 RUN := $(VENV)/bin/python -m
 INSTALL := $(RUN) pip install --quiet --constraint constraints.txt
 
-.PHONY: quickstart test test-fast books lint sweep bench bench-scale
+.PHONY: quickstart test test-fast books lint sweep bench bench-experiments bench-scale
 
 quickstart: $(VENV)/.installed
 	@$(RUN) nextgram.cli.quickstart
@@ -48,6 +48,9 @@ sweep: $(VENV)/.installed
 
 bench: $(VENV)/.installed-bench
 	@$(RUN) benchmarks.peers
+
+bench-experiments: $(VENV)/.installed-bench
+	@$(RUN) benchmarks.experiments
 
 bench-scale: $(VENV)/.installed-bench
 	@$(RUN) benchmarks.scale

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from nextgram.models.neural.auto import require_least_memory
 from nextgram.params import Params, read_params
-from nextgram.project.code_hash import code_hashes
+from nextgram.project.code_hash import code_hashes, last_edit
+from nextgram.project.freshness import new_snapshot_command
 from nextgram.project.pipeline import read_pipeline
 from nextgram.runtime import machine
 from nextgram.runtime.errors import UserError, note
@@ -45,7 +46,7 @@ def _check_machine(params: Params) -> None:
 def check(root: Path) -> None:
     """Write each stage's code hash and the checked params. Every other stage depends on those."""
     _add_listed_defaults(root, read_params(root / PARAMS))
-    before = edit_mark(root / PARAMS)
+    before = edit_mark(root / PARAMS), last_edit(root)
     params = read_params(root / PARAMS)
     for name, corpus in params.corpora.items():
         if not (root / corpus.source).exists():
@@ -53,6 +54,8 @@ def check(root: Path) -> None:
                 f"corpora.{name}.source is {corpus.source}, which does not exist.",
                 f"Mend the path, get the text with `dvc pull`, or run `nextgram add {name} PATH`.",
             )
+        if command := new_snapshot_command(root, name):
+            note(f"Your own file of {name} has changed. To read it anew, run `{command}`.")
     _check_machine(params)
 
     stages = [path.stem for path in root.glob("stages/[!_]*.py") if path.stem != "check"]
@@ -63,5 +66,7 @@ def check(root: Path) -> None:
     for leftover in set((root / CHECKED).iterdir()) - {root / CHECKED_PARAMS}:
         if leftover.name not in hashes:
             leftover.unlink()
-    if edit_mark(root / PARAMS) != before:
-        raise UserError("params.yaml was edited while it was checked.", "Run `dvc repro` again.")
+    if (edit_mark(root / PARAMS), last_edit(root)) != before:
+        raise UserError(
+            "params.yaml or the code was edited during the check.", "Run `dvc repro` again."
+        )

@@ -1,11 +1,14 @@
 """Whether an answer is still the one that params.yaml and the text ask for."""
 
 import json
+import shlex
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from nextgram.corpus.text import CleanText
+from nextgram.project.masters import changed_master
 from nextgram.project.run import COPIES, Run
 from nextgram.runtime.errors import UserError
 from nextgram.storage.disk import ArtifactError, content_hash, edit_mark, replacing
@@ -24,6 +27,12 @@ def remembered_hash(root: Path, source: Path) -> str:
     with suppress(OSError), replacing(memo) as staged:  # a project may be read-only
         staged.write_text(found, "ascii")
     return found
+
+
+def new_snapshot_command(root: Path, name: str) -> str | None:
+    """The command that brings in a corpus's master, if that has changed since its snapshot."""
+    master = changed_master(root, name, partial(remembered_hash, root))
+    return shlex.join(["nextgram", "add", name, str(master)]) if master else None
 
 
 def _changed_settings(built: Settings, wanted: Settings) -> list[str]:
@@ -57,16 +66,22 @@ def _changed_text(run: Run, name: str, text: CleanText, lineage: Lineage) -> lis
     return []
 
 
-def _verdict(run: Run, changes: list[str]) -> str | None:
+def _verdict(run: Run, corpora: list[str], changes: list[str]) -> str | None:
     """A past run that is out of step stopped early: what it left in place is another's answer."""
+    if run.rev is not None and changes:
+        listed = "; ".join(changes)
+        raise ArtifactError(f"these artifacts are left over from an earlier run ({listed}).")
+    commands = []
+    for name in corpora if run.rev is None else []:
+        if command := new_snapshot_command(run.root, name):
+            changes = [*changes, f"your own file of {name} differs from the project's snapshot"]
+            commands.append(command)
     if not changes:
         return None
-    listed = "; ".join(changes)
-    if run.rev is not None:
-        raise ArtifactError(f"these artifacts are left over from an earlier run ({listed}).")
     return (
-        f"Out of date: params.yaml or the text has changed since this was built ({listed}). "
-        "Run `dvc repro` to bring it up to date."
+        "Out of date: params.yaml or the text has changed since this was built "
+        f"({'; '.join(changes)}). Run `{' && '.join([*commands, 'dvc repro'])}` to bring it up to "
+        "date."
     )
 
 
@@ -85,7 +100,7 @@ def staleness(run: Run, corpus: Corpus, tokenizer: Tokenizer | None, built: Sett
     if text := _cleaned(corpus):
         built = text.summary.settings | built
         changes = _changed_text(run, corpus.name, text, (tokenizer or text).lineage)
-    return _verdict(run, _changed_settings(built, wanted) + changes)
+    return _verdict(run, [corpus.name], _changed_settings(built, wanted) + changes)
 
 
 def _report_record(run: Run, path: Path) -> dict[str, Any]:
@@ -110,4 +125,4 @@ def report_staleness(run: Run) -> str | None:
     for name in run.params.corpora:
         if name in lineages and (text := _cleaned(run.corpus(name))):
             changes += _changed_text(run, name, text, Lineage(**lineages[name]))
-    return _verdict(run, changes)
+    return _verdict(run, list(run.params.corpora), changes)

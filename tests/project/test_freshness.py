@@ -5,7 +5,7 @@ import warnings
 import pytest
 
 from nextgram import load
-from tests.support import story
+from tests.support import TO_TOKENS, story
 
 ANSWERS = {
     "next": ["next", "the"],
@@ -82,3 +82,16 @@ def test_a_mistake_in_params_does_not_hide_the_results(project):
 def test_generate_shows_its_seed_and_how_to_get_another_sample(trained):
     assert "seed 123. For another sample, add --seed 124" in trained.remarks("generate", "the")
     assert trained.ask("generate", "the") != trained.ask("generate", "the", "--seed", 124)
+
+
+@pytest.mark.slow
+def test_an_edit_to_the_users_own_file_is_named_with_the_command_that_brings_it_in(make, tmp_path):
+    project, own = make(with_git=True), tmp_path / "my notes.txt"
+    own.write_text(story(), "utf-8")
+    project.say("add", "notes", own)
+    assert "Out of date" not in project.run(TO_TOKENS).remarks("tokens", "a")
+    own.write_text(story(1), "utf-8")
+    assert f"`nextgram add notes '{own}' && dvc repro`" in project.remarks("tokens", "a")
+    project.say("add", "notes", own)
+    assert "Run `dvc repro`" in project.remarks("tokens", "a")
+    assert "Out of date" not in project.run(TO_TOKENS).remarks("tokens", "a")
