@@ -20,7 +20,7 @@ import pyarrow.compute as pc
 
 from nextgram.models.ngram import tables
 from nextgram.models.ngram.query import NgramModel
-from nextgram.models.ngram.smoothing import smoothed_methods
+from nextgram.models.ngram.smoothing.registry import smoothed_methods
 from nextgram.runtime.errors import UserError
 from nextgram.runtime.progress import progress
 from nextgram.storage.arrays import Array

@@ -17,8 +17,8 @@ from nextgram.models.ngram import shards, tables
 from nextgram.models.ngram.count import Counts, count, counts_of_counts, merge, with_extensions
 from nextgram.models.ngram.keys import number_runs, run_starts
 from nextgram.models.ngram.params import NgramParams
-from nextgram.models.ngram.smoothing import method_named
 from nextgram.models.ngram.smoothing.method import Discounts, Estimate, Ngrams, Smoothing
+from nextgram.models.ngram.smoothing.registry import method_named
 from nextgram.runtime.tasks import Runner
 from nextgram.storage.arrays import Array, write_npy_header
 from nextgram.storage.stamps import Lineage

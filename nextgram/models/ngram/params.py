@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from nextgram.models.ngram.smoothing import METHODS, method_named, smoothed_methods
+from nextgram.models.ngram.smoothing.registry import METHODS, method_named, smoothed_methods
 from nextgram.storage.settings import Section
 
 

@@ -16,7 +16,7 @@ from nextgram.models.interface import Model
 from nextgram.models.ngram import backoff, shards, tables
 from nextgram.models.ngram.backoff import Table
 from nextgram.models.ngram.keys import KEY_BITS, MISSING, pack, sort
-from nextgram.models.ngram.smoothing import METHODS, method_named
+from nextgram.models.ngram.smoothing.registry import METHODS, method_named
 from nextgram.runtime import machine
 from nextgram.runtime.errors import UserError
 from nextgram.runtime.progress import progress

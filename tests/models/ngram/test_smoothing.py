@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nextgram.models.ngram.params import NgramParams
-from nextgram.models.ngram.smoothing import METHODS
 from nextgram.models.ngram.smoothing.method import Fractions, Smoothing
+from nextgram.models.ngram.smoothing.registry import METHODS
 from nextgram.runtime.errors import UserError
 from tests.books import REPO
 from tests.models.ngram.plain import (
