@@ -11,6 +11,7 @@ from pathlib import Path
 
 from nextgram.project import template
 from nextgram.project.list_layout import with_safe_lists
+from nextgram.project.masters import secure_local_texts
 from nextgram.project.merge import merge_lines, with_own_stages
 from nextgram.project.release import (
     REQUIREMENTS,
@@ -178,6 +179,7 @@ def upgrade(root: Path) -> list[str]:
     if step.old == step.new and recorded_release(root) == VERSION:
         return [f"This project runs with nextgram {VERSION} already. Nothing changed."]
 
+    step.notes += secure_local_texts(root)
     _mend_params(root / PARAMS)
     step.run()
     template.record_pristine(root, step.new)

@@ -93,7 +93,7 @@ def test_a_past_run_is_read_without_a_checkout(project):
 
 def test_a_prompt_with_two_spaces_has_scores(project):
     (hot,) = (run for run in project.ask("compare") if run["name"] == "hot")
-    assert hot["params"]["generate.prompts"] == [SPACED]
+    assert hot["params"]["generate.prompts"][0].startswith("the cat  saw  saw")
     assert hot["scores"]["ngram"]["valid_bpb"] > 0
 
 

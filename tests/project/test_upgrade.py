@@ -103,7 +103,10 @@ def test_the_pipeline_then_gives_the_same_scores(old):
 
 
 def test_no_edit_is_discarded(old):
+    append(old, "data/local/river.txt", "my last line\n")
     said = run_upgrade(edit(old))
+    assert text(old, "data/originals/river.txt").endswith("my last line\n")
+    assert "data/originals/river.txt" in said
     assert read_yaml(old.root / "dvc.yaml")["stages"]["count"]["cmd"].startswith("wc")
     assert "check" in read_yaml(old.root / "dvc.yaml")["stages"]
     assert "# mine" in text(old, "dvc.yaml")
