@@ -93,9 +93,11 @@ def _check_workers(client: "Client", marker: Path) -> None:
             raise answer
 
 
-def _as_finished(client: "Client", address: str, futures: list["Future"]) -> Iterator["Future"]:
+def _as_finished(
+    client: "Client", address: str, futures: list["Future[Any]"]
+) -> Iterator["Future[Any]"]:
     """Each future when it is done. Dask's `as_completed` would wait for ever without workers."""
-    finished: queue.SimpleQueue[Future] = queue.SimpleQueue()
+    finished: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
     for future in futures:
         future.add_done_callback(finished.put)
     waiting = len(futures)
@@ -113,7 +115,7 @@ def _as_finished(client: "Client", address: str, futures: list["Future"]) -> Ite
 def _explaining(client: "Client", address: str) -> Iterator[None]:
     """Turn a fault of the cluster into its message. A task's own error passes unchanged."""
     from distributed import KilledWorker
-    from distributed.comm import CommClosedError
+    from distributed.comm.core import CommClosedError
 
     try:
         yield

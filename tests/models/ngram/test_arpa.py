@@ -1,7 +1,5 @@
 """ARPA files, as KenLM reads them."""
 
-from importlib.util import find_spec
-
 import numpy as np
 import pytest
 
@@ -9,15 +7,13 @@ from nextgram.models.ngram import arpa
 from nextgram.runtime.errors import UserError
 from nextgram.tokens.stream import Stream
 from tests.books import PENN_TREEBANK
-from tests.support import STAGES, need, story
+from tests.support import STAGES, need_module, story
 
 TO_NGRAMS = STAGES[: STAGES.index("ngrams") + 1]
 
 
 def read_by_kenlm(project):
-    need(find_spec("kenlm"), 'needs the kenlm package: pip install ".[peers]"')
-    import kenlm
-
+    kenlm = need_module("kenlm")
     project.say("export", "arpa", "model.arpa")
     return kenlm.Model(str(project.root / "model.arpa"))
 

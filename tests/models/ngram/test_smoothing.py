@@ -1,7 +1,5 @@
 """Each smoothing method against its definition, nltk, and figures worked by hand."""
 
-from importlib.util import find_spec
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -22,7 +20,7 @@ from tests.models.ngram.plain import (
     joined,
     longest_ngrams,
 )
-from tests.support import NO_HELD_OUT, TO_INDEX, need
+from tests.support import NO_HELD_OUT, TO_INDEX, need_module
 
 
 @pytest.mark.parametrize("smoothing", METHODS)
@@ -51,11 +49,10 @@ def test_probabilities_are_those_of_the_definition(smoothing, documents, held_ou
     assert np.array_equal(np.exp(scored, dtype=np.float64), at_the_text)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("smoothing", ["add_k", "witten_bell"])
 def test_nltk_gives_the_same_probabilities(smoothing):
-    need(find_spec("nltk"), 'needs nltk: pip install ".[peers]"')
-    from nltk import lm
-
+    lm = need_module("nltk").lm
     generator = np.random.default_rng(0)
     train, held_out = generator.choice(4, (12, 9)).tolist(), generator.choice(5, (9, 7)).tolist()
     vocabulary = lm.Vocabulary(["0", "1", "2", "3", str(EOT)])  # its <UNK> is our unseen 4
