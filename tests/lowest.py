@@ -4,8 +4,10 @@
 """
 
 import json
+import pkgutil
 import sys
 import tomllib
+from importlib import import_module
 from importlib.metadata import version
 
 import pytest
@@ -29,6 +31,12 @@ def lower_bounds():
 @pytest.mark.parametrize(("name", "bound"), lower_bounds().items())
 def test_the_lower_bound_is_what_runs(name, bound):
     assert Version(Version(version(name)).public) == Version(bound)
+
+
+def test_every_module_imports():
+    modules = pkgutil.walk_packages([str(REPO / "nextgram")], "nextgram.")
+    names = [module.name for module in modules if module.name != "nextgram.__main__"]
+    assert len([import_module(name) for name in names]) > 50
 
 
 def test_a_nul_is_one_byte(make):
