@@ -13,6 +13,7 @@ from nextgram.storage.arrays import Array
 
 KEY_BITS = 63  # of an int64 that is not negative
 MISSING = -1  # the place of a key that a table lacks
+FEW = 256  # keys, which are found sooner than their runs are
 
 
 class Sorted(NamedTuple):
@@ -69,6 +70,8 @@ def find(table: Array, keys: Array) -> Array:
 
 def find_repeated(table: Array, keys: Array) -> Array:
     """The same as `find`, but a run of equal keys is searched for only once."""
+    if len(keys) <= FEW:
+        return find(table, keys)
     starts = np.flatnonzero(run_starts(keys))
     run_lengths = np.diff(starts, append=len(keys))
     return find(table, keys.take(starts)).repeat(run_lengths)

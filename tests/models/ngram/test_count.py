@@ -35,3 +35,9 @@ def test_tables_do_not_depend_on_how_the_work_is_divided():
 def test_keys_too_wide_to_carry_their_places_still_sort():
     wide = np.array([2**62, 5, 2**62, 2**61])
     assert keys.sort(wide).origins.tolist() == [1, 3, 0, 2]
+
+
+def test_runs_of_equal_keys_are_all_found():
+    asked = np.repeat([7, 5, 9, 3, 7], keys.FEW)
+    expected = np.repeat([1, keys.MISSING, 2, 0, 1], keys.FEW)
+    assert np.array_equal(keys.find_repeated(np.array([3, 7, 9]), asked), expected)
