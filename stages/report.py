@@ -7,23 +7,27 @@ import shlex
 from pathlib import Path
 
 from nextgram.params import Params
+from nextgram.project.check import require_checked
 from nextgram.report.findings import Findings
 from nextgram.report.metrics import corpus_metrics
 from nextgram.report.page import render
 from nextgram.runtime import machine
 from nextgram.runtime.errors import note
 from nextgram.storage.disk import write_text
-from nextgram.storage.layout import METRICS, REPORT, REPORTED_LINEAGE, REPORTED_PARAMS, Corpus
+from nextgram.storage.layout import METRICS, REPORT, REPORTED_PARAMS, REPORTED_SOURCES, Corpus
 from nextgram.storage.stamps import write_json
 
 
 @stage
 def main(params: Params) -> None:
+    require_checked(params)  # or the page would name params that did not make its results
     found = {name: Findings.read(Corpus(name)) for name in params.corpora}
     write_json(METRICS, {name: corpus_metrics(each) for name, each in found.items()})
     write_text(REPORT, render(found, params))
     write_json(REPORTED_PARAMS, params.tree())
-    write_json(REPORTED_LINEAGE, {name: each.lineage.model_dump() for name, each in found.items()})
+    write_json(
+        REPORTED_SOURCES, {name: each.statistics.source_hash for name, each in found.items()}
+    )
 
     if machine.workspace().resolve() == Path.cwd().resolve():
         note(f"Open {REPORT} in a browser, or run `nextgram report`.")

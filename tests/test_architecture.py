@@ -7,6 +7,7 @@ import pytest
 from tests.books import REPO
 
 LAYERS = [
+    "escaping",
     "runtime",
     "storage",
     "corpus",
@@ -84,6 +85,7 @@ def test_public_definitions_have_docstrings(path):
     methods = [
         node
         for each in classes
+        if not each.name.startswith("_")
         for node in each.body
         if isinstance(node, ast.FunctionDef) and not (each.bases and node.name in documented)
     ]

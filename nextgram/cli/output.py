@@ -10,9 +10,9 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from nextgram.escaping import printable
 from nextgram.generation.samples import Sample, Span
 from nextgram.phrases.index import Place
-from nextgram.runtime.errors import printable
 from nextgram.storage.stamps import Record
 from nextgram.views.showcase import segments
 from nextgram.views.text import visible

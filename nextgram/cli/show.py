@@ -54,7 +54,7 @@ def corpus(subject: Subject, choice: Choice) -> Answer:
     view += [plain(f"Dropped {what}: {count:,}.") for what, count in found.dropped.items()]
     view += [plain(""), table([">document", "place", f"text ({choice.split})"], rows)]
     about = f"{paths.name}, a document for each {text.summary.document}"
-    return Answer(found, view, about, staleness(subject.run, paths, None, {}))
+    return Answer(found, view, about, staleness(subject.run, paths, text.summary, {}))
 
 
 def vocab(subject: Subject, choice: Choice) -> Answer:
@@ -151,7 +151,9 @@ def samples(subject: Subject, choice: Choice) -> Answer:
     found, built = read_samples(models.corpus.samples(name), models.tokenizer.lineage)
     found = found[: choice.limit]
     shown = ("ngram.n", "generate.temperature", "generate.top_p", "generate.seed")
-    about = ", ".join([name, *(f"{key}={built[key]}" for key in shown if built.get(key))])
+    about = ", ".join(
+        [name, *(f"{key}={built[key]}" for key in shown if built.get(key) is not None)]
+    )
     return subject.answer(found, sample_list(found), f"{about}.{sources(found)}", built)
 
 

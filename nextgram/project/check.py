@@ -1,5 +1,6 @@
 """The first stage. It refuses bad settings before DVC removes any output, and records the code."""
 
+import json
 from pathlib import Path
 
 from nextgram.models.neural.auto import require_least_memory
@@ -23,7 +24,8 @@ def _add_listed_defaults(root: Path, params: Params) -> None:
     values, defaults = read_yaml(root / PARAMS), params.tree()
     present = {*values, *flatten(values)}
     known = {*defaults, *flatten(defaults)}
-    if missing := sorted((listed | set(params.networks)) & known - present):
+    needed = (listed | set(params.networks)) & known
+    if missing := sorted(needed - present):
         with editing_yaml(root / PARAMS) as content:
             for section, _, key in (name.partition(".") for name in missing):
                 if not content.get(section):
@@ -70,3 +72,9 @@ def check(root: Path) -> None:
         raise UserError(
             "params.yaml or the code was edited during the check.", "Run `dvc repro` again."
         )
+
+
+def require_checked(params: Params) -> None:
+    """Refuse params other than those that the check stage saw, if it has run."""
+    if CHECKED_PARAMS.exists() and json.loads(CHECKED_PARAMS.read_bytes()) != params.tree():
+        raise UserError("params.yaml was edited during this run.", "Run `dvc repro` again.")

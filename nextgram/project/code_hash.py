@@ -32,9 +32,17 @@ def _spell(node: object) -> str:
     return f"{type(node).__name__}({','.join(f'{k}={text}' for k, text in fields if text)})"
 
 
+def _nodes_that_run(node: ast.AST) -> Iterator[ast.AST]:
+    """A tree's nodes, less those that are there for the type checker alone."""
+    yield node
+    if not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
+        for child in ast.iter_child_nodes(node):
+            yield from _nodes_that_run(child)
+
+
 def _imports(tree: ast.Module, package: str) -> Iterator[str]:
     """The name of everything that may be a module which this one uses."""
-    for node in ast.walk(tree):
+    for node in _nodes_that_run(tree):
         match node:
             case ast.Import(names=names):
                 yield from (alias.name for alias in names)

@@ -7,14 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from nextgram.corpus.text import CleanText
+from nextgram.corpus.text import TextSummary
 from nextgram.project.masters import changed_master
 from nextgram.project.run import COPIES, Run
 from nextgram.runtime.errors import UserError
 from nextgram.storage.disk import ArtifactError, content_hash, edit_mark, replacing
-from nextgram.storage.layout import REPORTED_LINEAGE, REPORTED_PARAMS, Corpus
+from nextgram.storage.layout import REPORTED_PARAMS, REPORTED_SOURCES, Corpus
 from nextgram.storage.settings import Settings, flatten
-from nextgram.storage.stamps import Lineage
 from nextgram.tokens.tokenizer import Tokenizer
 
 
@@ -46,23 +45,12 @@ def _changed_settings(built: Settings, wanted: Settings) -> list[str]:
     ]
 
 
-def _cleaned(corpus: Corpus) -> CleanText | None:
-    """None where only the models are at hand, as after a `dvc pull` of those alone."""
-    with suppress(UserError):
-        text = CleanText(corpus.text)
-        if text.summary:
-            return text
-    return None
-
-
-def _changed_text(run: Run, name: str, text: CleanText, lineage: Lineage) -> list[str]:
-    """How a corpus's text differs from the one that artifacts of this lineage came from."""
-    source, cleaned_from = run.params.corpora[name].source, text.summary.source_hash
+def _changed_source(run: Run, name: str, cleaned_from: str | None) -> list[str]:
+    """Whether a corpus's source is no longer the one with that hash. A past run's always is."""
+    source = run.params.corpora[name].source
     at_hand = run.rev is None and (run.root / source).exists()
     if at_hand and cleaned_from and remembered_hash(run.root, run.root / source) != cleaned_from:
         return [f"the text in {source} has changed"]
-    if text.lineage != lineage.with_tokenizer(None):
-        return [f"{name} has been cleaned or split anew"]
     return []
 
 
@@ -85,22 +73,20 @@ def _verdict(run: Run, corpora: list[str], changes: list[str]) -> str | None:
     )
 
 
-def staleness(run: Run, corpus: Corpus, tokenizer: Tokenizer | None, built: Settings) -> str | None:
+def staleness(
+    run: Run, corpus: Corpus, origin: Tokenizer | TextSummary, built: Settings
+) -> str | None:
     """What has changed since artifacts were made with the settings `built`, or None if nothing has.
 
-    The settings of the text, and of the tokenizer if one is given, are looked at too.
+    Their `origin` knows the source and the settings of all the stages up to itself.
     """
     try:
         wanted = run.params.settings()
     except UserError as fault:
         return f"This was built before params.yaml got a fault: {fault}"
-    changes: list[str] = []
-    if tokenizer:
-        built = tokenizer.settings | built
-    if text := _cleaned(corpus):
-        built = text.summary.settings | built
-        changes = _changed_text(run, corpus.name, text, (tokenizer or text).lineage)
-    return _verdict(run, [corpus.name], _changed_settings(built, wanted) + changes)
+    changes = _changed_settings(origin.settings | built, wanted)
+    changes += _changed_source(run, corpus.name, origin.source_hash)
+    return _verdict(run, [corpus.name], changes)
 
 
 def _report_record(run: Run, path: Path) -> dict[str, Any]:
@@ -119,10 +105,9 @@ def reported_settings(run: Run) -> Settings | None:
 def report_staleness(run: Run) -> str | None:
     """What has changed since the report was made, or None if nothing has."""
     changes = _changed_settings(reported_settings(run) or {}, run.params.settings())
-    lineages = _report_record(run, REPORTED_LINEAGE) if run.rev is None else {}
-    if lineages and list(lineages) != list(run.params.corpora):
-        changes.append(f"its corpora are {', '.join(lineages)}")
-    for name in run.params.corpora:
-        if name in lineages and (text := _cleaned(run.corpus(name))):
-            changes += _changed_text(run, name, text, Lineage(**lineages[name]))
+    if sources := _report_record(run, REPORTED_SOURCES):
+        if list(sources) != list(run.params.corpora):
+            changes.append(f"its corpora are {', '.join(sources)}")
+        for name in sources.keys() & run.params.corpora.keys():
+            changes += _changed_source(run, name, sources[name])
     return _verdict(run, list(run.params.corpora), changes)

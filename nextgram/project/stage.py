@@ -11,13 +11,13 @@ from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
 
-from nextgram.params import Params, read_params
+from nextgram.params import Params, parse_params
 from nextgram.project.code_hash import code_hashes, last_edit
 from nextgram.project.pipeline import StageEntry, read_pipeline
 from nextgram.runtime.errors import UserError, note
 from nextgram.storage.disk import edit_mark
 from nextgram.storage.layout import CHECKED, PARAMS, Corpus
-from nextgram.storage.settings import Settings
+from nextgram.storage.settings import Settings, flatten, read_yaml
 
 ROOT = Path()  # DVC runs a stage in the project's folder
 READ_THE_SOURCE = ("fetch", "clean")
@@ -40,10 +40,10 @@ def _listed(settings: Settings, entry: StageEntry) -> Settings:
     return {key: value for key, value in settings.items() if f"{key}.".startswith(prefixes)}
 
 
-def _require_same_params(name: str, arguments: dict[str, str], before: Params) -> None:
-    """An edit to the params of other stages does no harm."""
+def _require_same_params(name: str, arguments: dict[str, str], before: Settings) -> None:
+    """An edit to the params of other stages does no harm, not even a wrong one."""
     entry = read_pipeline(ROOT, **arguments)[name]
-    if _listed(read_params(PARAMS).settings(), entry) != _listed(before.settings(), entry):
+    if _listed(flatten(read_yaml(PARAMS)), entry) != _listed(before, entry):
         raise UserError(f"params.yaml was edited while the {name} stage ran.", AGAIN)
 
 
@@ -70,14 +70,16 @@ def stage(work: Callable[..., None]) -> Callable[[], None]:
 
     @wraps(work)
     def run() -> None:
-        params_mark, params = edit_mark(PARAMS), read_params(PARAMS)
+        params_mark, values = edit_mark(PARAMS), read_yaml(PARAMS)
+        params = parse_params(values)
         arguments = _arguments(params, wanted)
         sources = [params.corpora[arguments["corpus"]].source] if name in READ_THE_SOURCE else []
         source_marks = {source: edit_mark(Path(source)) for source in sources}
         try:
+            _require_same_code(name)
             work(params, *(Corpus(v) if key == "corpus" else v for key, v in arguments.items()))
             if edit_mark(PARAMS) != params_mark:
-                _require_same_params(name, arguments, params)
+                _require_same_params(name, arguments, flatten(values))
             for source, mark in source_marks.items():
                 if edit_mark(Path(source)) != mark:
                     raise UserError(f"{source} was edited while the {name} stage read it.", AGAIN)

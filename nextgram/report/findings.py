@@ -6,7 +6,6 @@ from typing import Self
 from nextgram.evaluation.held_out import Evaluation
 from nextgram.storage.layout import Corpus
 from nextgram.storage.results import Drawings, read_result
-from nextgram.storage.stamps import Lineage
 from nextgram.tensors.params import WindowFacts
 from nextgram.tokens.tokenizer import read_lineage
 from nextgram.views.network import NetworkView
@@ -19,7 +18,6 @@ from nextgram.views.statistics import Statistics
 class Findings:
     """Each stage's result. All are of one text, split and tokenizer."""
 
-    lineage: Lineage
     statistics: Statistics
     windows: WindowFacts  # of train
     ngrams: NgramOverview
@@ -36,7 +34,6 @@ class Findings:
         networks = evaluation.networks
         drawn = ["statistics", *(f"score-{name}" for name in networks)]
         return cls(
-            lineage,
             read_result(corpus, "statistics", lineage, Statistics),
             read_result(corpus, "windows", lineage, WindowFacts),
             read_result(corpus, "ngrams", lineage, NgramOverview),

@@ -7,11 +7,11 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from ruamel.yaml import YAML
 
+from nextgram.escaping import printable
 from nextgram.evaluation.ranking import rank
 from nextgram.models.registry import title
 from nextgram.params import Params
 from nextgram.report.findings import Findings
-from nextgram.runtime.errors import printable
 from nextgram.tokens.tokenizer import END_OF_TEXT
 from nextgram.views.showcase import segments
 from nextgram.views.text import colour, figure, visible

@@ -1,14 +1,15 @@
 """Faults that a user can mend, and the one message that each of them gets.
 
-This module uses the standard library alone, so that it can explain a missing dependency.
+This module needs no package but the standard library, so that it can explain a missing dependency.
 """
 
 import errno
 import shlex
 import sys
-import unicodedata
 from dataclasses import dataclass
 from types import TracebackType
+
+from nextgram.escaping import printable
 
 
 @dataclass(frozen=True)
@@ -57,18 +58,6 @@ class UserError(Exception):
 
     def __str__(self) -> str:
         return f"{self.cause} {self.remedy}"
-
-
-def printable(text: str) -> str:
-    """Spell out control characters, so that text cannot steer a terminal."""
-    return "".join(
-        repr(char)[1:-1] if char not in "\n\t" and _steers(char) else char for char in text
-    )
-
-
-def _steers(char: str) -> bool:
-    direction_override = "\u202a" <= char <= "\u202e" or "\u2066" <= char <= "\u2069"
-    return direction_override or unicodedata.category(char) in ("Cc", "Cs")
 
 
 def note(message: str) -> None:

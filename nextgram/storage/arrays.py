@@ -22,7 +22,7 @@ def to_numpy(column: pa.Array | pa.ChunkedArray) -> Array:
     """A read-only NumPy array of a column of numbers without nulls."""
     if isinstance(column, pa.ChunkedArray):
         if not len(column):
-            return np.empty(0, np.dtype(str(column.type).replace("float", "float32")))
+            return np.empty(0, column.type.to_pandas_dtype())  # which is a NumPy type
         column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     return np.from_dlpack(column)
 

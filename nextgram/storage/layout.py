@@ -14,7 +14,7 @@ RANKS = Path("data/ranks")
 METRICS = Path("artifacts/metrics.json")
 REPORT = Path("artifacts/report/index.html")
 REPORTED_PARAMS = Path("artifacts/report/params.json")
-REPORTED_LINEAGE = Path("artifacts/report/lineage.json")
+REPORTED_SOURCES = Path("artifacts/report/sources.json")
 
 
 def check_split(split: str) -> str:

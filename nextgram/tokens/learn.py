@@ -92,4 +92,9 @@ def make_tokenizer(
         case _:
             tokenizer = read_published(params.tokenizer, published, style)
     lineage = text.lineage.with_tokenizer(tokenizer.fingerprint)
-    return replace(tokenizer, lineage=lineage, settings=settings)
+    return replace(
+        tokenizer,
+        lineage=lineage,
+        settings=summary.settings | settings,
+        source_hash=summary.source_hash,
+    )

@@ -58,6 +58,7 @@ class TokenizerFacts(Record):
     pattern: str | None
     style: Style
     settings: Settings = {}
+    source_hash: str | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,7 +71,8 @@ class Tokenizer(ABC):
     style: Style = Style()
     pattern: str | None = None  # what byte-pair encoding splits text with first
     lineage: Lineage = field(default_factory=Lineage)  # which every later artifact takes over
-    settings: Settings = field(default_factory=dict)  # the params that made it
+    settings: Settings = field(default_factory=dict)  # the params that made it and its text
+    source_hash: str | None = None  # of the source that the text was cleaned from
 
     @property
     def size(self) -> int:
@@ -174,6 +176,7 @@ class Tokenizer(ABC):
             pattern=self.pattern,
             style=self.style,
             settings=self.settings,
+            source_hash=self.source_hash,
         )
         table = pa.table({"id": np.arange(self.size), "bytes": pa.array(self.tokens, pa.binary())})
         stamp = Stamp("tokenizer", self.lineage)
@@ -301,4 +304,13 @@ def load_tokenizer(path: Path) -> Tokenizer:
     }
     kinds = {"word": WordTokenizer, "whitespace": WordTokenizer, "byte": ByteTokenizer}
     kind = kinds.get(facts.name, BytePairTokenizer)
-    return kind(facts.name, tokens, facts.eot, facts.style, facts.pattern, lineage, settings)
+    return kind(
+        facts.name,
+        tokens,
+        facts.eot,
+        facts.style,
+        facts.pattern,
+        lineage,
+        settings,
+        facts.source_hash,
+    )

@@ -5,17 +5,19 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
 
-from nextgram.views.embeddings import MapPoint
-from nextgram.views.network import LossPoint
-from nextgram.views.statistics import OrderTrial, RankedToken
 from nextgram.views.text import colour, figure, visible
+
+if TYPE_CHECKING:  # a stage that draws one of these need not depend on the code of the others
+    from nextgram.models.neural.config import LossPoint
+    from nextgram.views.embeddings import MapPoint
+    from nextgram.views.statistics import OrderTrial, RankedToken
 
 INK, FAINT = "#1f2430", "#8a909c"
 STYLE: Any = {
@@ -51,7 +53,7 @@ def _inline(svg: io.StringIO) -> str:
     return "<svg" + svg.getvalue().partition("<svg")[2]
 
 
-def zipf(points: list[RankedToken]) -> str:
+def zipf(points: "list[RankedToken]") -> str:
     """Token counts by rank, on logarithmic axes."""
     with chart(svg := io.StringIO(), "rank of the token", "count in train") as axes:
         ranks, counts = [p.rank for p in points], [p.count for p in points]
@@ -67,7 +69,7 @@ def zipf(points: list[RankedToken]) -> str:
     return _inline(svg)
 
 
-def by_order(trial: OrderTrial) -> str:
+def by_order(trial: "OrderTrial") -> str:
     """A bar for each order's perplexity. A page can pick one out by its id, such as `order-3`."""
     with chart(svg := io.StringIO(), "n", f"{trial.split} perplexity") as axes:
         orders = [str(order) for order in trial.perplexity]
@@ -78,7 +80,7 @@ def by_order(trial: OrderTrial) -> str:
     return _inline(svg)
 
 
-def losses(curve: list[LossPoint], name: str) -> str:
+def losses(curve: "list[LossPoint]", name: str) -> str:
     """A network's loss on train and on valid, by step."""
     with chart(svg := io.StringIO(), "step", "loss (nats for each token)") as axes:
         steps, train = [point.step for point in curve], [point.train_loss for point in curve]
@@ -92,7 +94,7 @@ def losses(curve: list[LossPoint], name: str) -> str:
     return _inline(svg)
 
 
-def embedding_map(points: list[MapPoint], name: str) -> str:
+def embedding_map(points: "list[MapPoint]", name: str) -> str:
     """Frequent tokens are labelled first, and a label that would cover another is left off."""
     with chart(svg := io.StringIO(), "", "", height=4.0) as axes:
         axes.set_axis_off()

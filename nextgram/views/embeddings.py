@@ -1,10 +1,10 @@
 """Token vectors: their numbers, their nearest neighbours, and a flat map of them."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nextgram.models.catalog import Models
 from nextgram.runtime.errors import UserError
 from nextgram.storage.arrays import Array
 from nextgram.storage.stamps import Record
@@ -12,6 +12,9 @@ from nextgram.tokens.tokenizer import Tokenizer
 from nextgram.tokens.vocab import by_count, read_counts
 from nextgram.views.text import visible
 from nextgram.views.tokens import FrequentToken, frequent_tokens, phrase_forms
+
+if TYPE_CHECKING:
+    from nextgram.models.catalog import Models
 
 MAPPED = 200  # tokens
 
@@ -120,7 +123,7 @@ class TokenSpace:
         )
 
 
-def trained_space(models: Models, network: str) -> TokenSpace:
+def trained_space(models: "Models", network: str) -> TokenSpace:
     """The token vectors that a network has learned."""
     tokenizer, arrays = models.tokenizer, models.trained_embeddings(network)
     return TokenSpace(tokenizer, arrays["token"], read_counts(models.corpus.vocab, tokenizer))

@@ -2,13 +2,13 @@
 
 from itertools import groupby
 
+from nextgram.escaping import printable
 from nextgram.evaluation.readability import Readability
 from nextgram.generation.params import Sampling
 from nextgram.generation.prompts import Prompt
 from nextgram.generation.samples import Sample, generate
 from nextgram.models.interface import Model
 from nextgram.phrases.index import PhraseIndex
-from nextgram.runtime.errors import printable
 from nextgram.storage.stamps import Record
 from nextgram.views.next_tokens import NextTokens, next_tokens
 

@@ -44,6 +44,7 @@ class OrderTrial(Record):
 class Statistics(Record):
     """A corpus in numbers."""
 
+    source_hash: str | None
     tokenizer_name: str
     splits: dict[str, TokenCount]
     dropped: dict[str, int]
@@ -91,6 +92,7 @@ def statistics(corpus: Corpus, tokenizer: Tokenizer, scratch: Path) -> Statistic
     span = shortest_span(index)
     shares = copied_shares(index, [each.read() for each in held_out], span)
     return Statistics(
+        source_hash=tokenizer.source_hash,
         tokenizer_name=tokenizer.name,
         splits={split: stream.count for split, stream in streams.items()},
         dropped=CleanText(corpus.text, tokenizer.lineage).summary.dropped,

@@ -3,7 +3,7 @@
 import math
 import zlib
 
-from nextgram.runtime.errors import printable
+from nextgram.escaping import printable
 
 COLOURS = {"ngram": "#b45309", "rnn": "#0f766e", "transformer": "#4f46e5", "mixture": "#be185d"}
 SPARE_COLOURS = ("#0369a1", "#4d7c0f", "#7e22ce", "#b91c1c", "#57534e")

@@ -66,6 +66,13 @@ def test_an_edited_text_is_named_by_every_answer(project):
     assert stale(project.run(["clean"]), "Out of date") == set(ANSWERS) - {"corpus"}
 
 
+def test_a_failed_clean_stage_does_not_hide_the_change(project):
+    project.write("data/sources/c.txt", story().encode("cp1252"))
+    with pytest.raises(load.UserError):
+        project.run(["clean"])
+    assert "the text in data/sources/c.txt has changed" in project.remarks("next", "the")
+
+
 def test_an_answer_states_what_built_it_also_with_json(project):
     project.set(ngram={"n": 5})
     assert "n=3, kneser_ney" in project.remarks("next", "the", "--json")

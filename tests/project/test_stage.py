@@ -32,10 +32,10 @@ def test_an_edit_to_the_stages_own_params_fails_it_and_leaves_no_output(make):
     assert not (project.root / "artifacts/c/ngrams").exists()
 
 
-def test_an_edit_to_another_stages_params_does_no_harm(make):
+def test_even_a_wrong_edit_to_another_stages_params_does_no_harm(make):
     project = make(ngram={"n": 1}).run(TO_TOKENS)
-    with meanwhile(tables, "write", lambda: project.set(generate={"seed": 1})):
-        assert project.run(["ngrams"]).load("model").n == 1
+    with meanwhile(tables, "write", lambda: project.set(generate={"temperature": "0,5"})):
+        assert project.run(["ngrams"]).json("artifacts/c/ngrams/_summary.json")["n"] == 1
 
 
 @pytest.mark.parametrize(
@@ -61,3 +61,9 @@ def test_code_that_is_not_the_recorded_one_fails_the_stage(make):
     os.utime(project.write("stages/fetch.py", "ONE = 2"), (2**32, 2**32))
     with pytest.raises(UserError, match="code of the fetch stage has changed"):
         project.run(["fetch"])
+
+
+def test_the_report_never_names_params_that_were_set_after_the_run_began(trained, tmp_path):
+    project = trained.copy(tmp_path / "copy").run(["check", "report"])
+    with pytest.raises(UserError, match="edited during this run"):
+        project.set(ngram={"n": 4}).run(["report"])
