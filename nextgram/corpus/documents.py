@@ -41,6 +41,7 @@ class Cutting(NamedTuple):
 
     between: re.Pattern[str] | None
     join_lines: bool
+    trim_lines: bool  # whether spaces before a line break go, as they do where it is a wrap
 
     @classmethod
     def of(cls, corpus: CorpusParams, lowercase: bool = False) -> Self:
@@ -49,7 +50,17 @@ class Cutting(NamedTuple):
         if corpus.separator:
             gaps = [separator_pattern(normalize(corpus.separator, lowercase)), *gaps]
         between = re.compile(f"({'|'.join(gaps)})") if gaps else None
-        return cls(between, corpus.document == "paragraph" and corpus.join_lines)
+        paragraphs = corpus.document == "paragraph"
+        return cls(between, paragraphs and corpus.join_lines, paragraphs)
+
+    def tidy(self, text: str) -> str:
+        """A document's text, or the start of it, with its lines joined or trimmed."""
+        if self.join_lines:
+            return unwrap(text)
+        if self.trim_lines:
+            *ended, last = text.split("\n")
+            return "\n".join([*map(str.rstrip, ended), last])
+        return text
 
 
 def _check_run(text: str, name: str) -> None:
@@ -102,8 +113,7 @@ def rows(texts: Iterable[str], cutting: Cutting, name: str) -> Iterator[Row]:
     for fragment, ends, fragment_line in _fragments(texts, cutting.between):
         whole = first and ends and not held and len(fragment) <= ROW
         if whole and fragment[:1].strip():  # most documents, by a shorter way
-            text = unwrap(fragment) if cutting.join_lines else fragment
-            yield Row(text.rstrip(), True, fragment_line)
+            yield Row(cutting.tidy(fragment).rstrip(), True, fragment_line)
             continue
         if first and not held.strip():
             margin = len(fragment) - len(fragment.lstrip())
@@ -111,7 +121,7 @@ def rows(texts: Iterable[str], cutting: Cutting, name: str) -> Iterator[Row]:
             # Where line breaks are kept, so is the indentation of the first line.
             start = margin if cutting.join_lines else fragment.rfind("\n", 0, margin) + 1
             held, fragment = "", fragment[start:]
-        held = unwrap(held + fragment) if cutting.join_lines else held + fragment
+        held = cutting.tidy(held + fragment)
         start, end = 0, len(held.rstrip())
         while end - start > ROW and (cut := SAFE_CUT.search(held, start + ROW, end)):
             yield Row(held[start : cut.start()], first, line)

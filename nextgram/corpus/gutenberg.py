@@ -65,7 +65,7 @@ def strip(pieces: Iterable[str], name: str, tally: Tally) -> Iterator[str]:
 
     in_book = True
     for number, piece in enumerate(pieces):
-        named = "Gutenberg" in piece or "GUTENBERG" in piece or "gutenberg" in piece
+        named = "utenberg" in piece or "UTENBERG" in piece
         if in_book and not named:  # a far quicker search than the one for markers
             yield piece
             continue

@@ -11,26 +11,33 @@ _UNSPACED = (
 )
 # Digits and marks that those scripts share with the others.
 _SHARED = r"!-@\[-`{-~\u00b7\u00ab\u00bb\u200b\u2010-\u205e\u2190-\u27bf"
-UNSPACED = re.compile(f"[{_UNSPACED}]")
+# These patterns are slow to compile, so that waits until a text needs them.
 _FULL_WIDTH_MARK = "[\u3001-\u3003\u3008-\u3011\uff01\uff08\uff09\uff0c\uff1a\uff1b\uff1f]"
-_DOUBTFUL_WRAP = re.compile(
+_DOUBTFUL_WRAP = (
     f"\n(?:(?<=[{_UNSPACED}{_SHARED}]\n)(?=[{_UNSPACED}{_SHARED}])"
     f"|(?<={_FULL_WIDTH_MARK}\n)|(?={_FULL_WIDTH_MARK}))"
 )
-_NEAREST_IS_UNSPACED = re.compile(f"[{_SHARED}\n]*[{_UNSPACED}]")
+_NEAREST_IS_UNSPACED = f"[{_SHARED}\n]*[{_UNSPACED}]"
 _REACH = 12  # characters on either side of a line end that tell its script
 
 
 def normalize(text: str, lowercase: bool) -> str:
     """Give line ends and accented letters one spelling each, and drop byte-order marks."""
-    text = text.replace("\r\n", "\n").replace("\r", "\n").replace("\ufeff", "")
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = text.replace("\ufeff", "")
     return unicodedata.normalize("NFC", text.lower() if lowercase else text)
+
+
+def has_unspaced_script(text: str) -> bool:
+    """Whether some of a text is in a script that puts no spaces between words."""
+    return not text.isascii() and bool(re.search(f"[{_UNSPACED}]", text))
 
 
 def _joint(wrap: re.Match[str]) -> str:
     text, at = wrap.string, wrap.start()
     backwards, forwards = text[max(0, at - _REACH) : at][::-1], text[at : at + _REACH]
-    unspaced = _NEAREST_IS_UNSPACED.match(backwards) or _NEAREST_IS_UNSPACED.match(forwards)
+    unspaced = any(re.match(_NEAREST_IS_UNSPACED, side) for side in (backwards, forwards))
     return "" if unspaced else " "
 
 
@@ -42,4 +49,4 @@ def unwrap(text: str) -> str:
     lines = [first.rstrip(), *map(str.strip, middle), last.lstrip()]
     if text.isascii():
         return " ".join(lines)
-    return _DOUBTFUL_WRAP.sub(_joint, "\n".join(lines)).replace("\n", " ")
+    return re.sub(_DOUBTFUL_WRAP, _joint, "\n".join(lines)).replace("\n", " ")

@@ -141,12 +141,13 @@ class Unpacker:
     folder: Path
     tally: Tally
     numbers: Iterator[int] = field(default_factory=itertools.count)
-    room: int = ALLOWANCE  # bytes that may still be written
+    packed: int = 0  # bytes of the archives so far
+    unpacked: int = 0
 
     def unpack(self, archive: File, prefix: str, wanted: Callable[[str], bool]) -> list[File]:
         """The members whose names are `wanted`, each named with `prefix` before its own name."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        self.room += RATIO * archive.path.stat().st_size
+        self.packed += archive.path.stat().st_size
         return list(self._files(archive, prefix, wanted, depth=1))
 
     def _files(
@@ -179,8 +180,8 @@ class Unpacker:
                     yield file
 
     def _spend(self, size: int, archive: File) -> None:
-        self.room -= size
-        if self.room < 0:
+        self.unpacked += size
+        if self.unpacked > ALLOWANCE + RATIO * self.packed:
             raise _too_large(archive.shown)
 
 

@@ -11,7 +11,7 @@ from itertools import pairwise
 from statistics import fmean, median, quantiles
 from typing import NamedTuple
 
-from nextgram.corpus.normalize import UNSPACED
+from nextgram.corpus.normalize import has_unspaced_script
 from nextgram.runtime.errors import Setting
 
 MOST_LINES = 5000  # that are measured
@@ -89,7 +89,7 @@ def _wrapped_share(breaks: list[tuple[str, str]]) -> float:
     widths = [width(line) for line in before]
     margin = quantiles(widths, n=10, method="inclusive")[-1] if len(widths) > 1 else widths[0]
     capitals = _share(after.lstrip()[0].isupper() and not after.isupper() for _, after in breaks)
-    has_words = _share(" " in line.strip() or UNSPACED.search(line) for line in before)
+    has_words = _share(" " in line.strip() or has_unspaced_script(line) for line in before)
     if round(margin) not in WRAP_WIDTHS or has_words < 0.5:
         return 0
     if capitals > 0.7 or _share_ending_a_clause(before) > 0.7:
@@ -128,7 +128,7 @@ def _by_lines(texts: list[str]) -> Shape:
     wrapped = _wrapped_share(breaks)
     no_blank_lines = len(paragraphs) == len(texts)
     # Thai has no full stops. Elsewhere, even lines without any punctuation are a list of titles.
-    is_prose = _share(PUNCTUATION.search(x) or UNSPACED.search(x) for x in lines) > 0.15
+    is_prose = _share(PUNCTUATION.search(x) or has_unspaced_script(x) for x in lines) > 0.15
     if wrapped >= 0.6 and (is_prose or not no_blank_lines):
         title = "wrapped prose, a document for each paragraph, with its lines joined"
         return Shape(title, joined, [KEEP, BY_LINE], in_doubt=wrapped < 0.8 or len(breaks) < 3)

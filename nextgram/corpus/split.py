@@ -13,6 +13,7 @@ from nextgram.storage.arrays import Array
 SLACK = 0.2  # a cut may miss its mark by this much of the smaller held-out share
 LONGEST_LINE = 10_000  # bytes that a cut misses by before it settles for a space
 SHORT_LINE = 2000  # characters; a line this short is never cut, even if a split stays empty
+LINE_END = re.compile(r"(?<=\S)(?=[^\S\n]*\n)\s+(?=\S)")
 GAP = re.compile(r"(?<=\S)\s+(?=\S)|(?<=[。！？])(?=\w)")
 
 
@@ -25,19 +26,15 @@ class Cut(NamedTuple):
     start: int = 0
 
 
-def _gaps(text: str, row: int, byte: int) -> tuple[list[Cut], list[Cut]]:
-    """The line ends, and the spaces or sentence ends, inside a row that starts at `byte`."""
-    line_ends: list[Cut] = []
-    spaces: list[Cut] = []
-    done = 0
-    for gap in GAP.finditer(text):
+def _gaps(pattern: re.Pattern[str], text: str, row: int, byte: int) -> list[Cut]:
+    """A cut at each gap inside a row that starts at `byte`. A line keeps its indentation."""
+    cuts, done = [], 0
+    for gap in pattern.finditer(text):
         byte += len(text[done : gap.start()].encode())
         done = gap.start()
-        if "\n" in gap[0]:
-            line_ends.append(Cut(byte, row, done, done + gap[0].rfind("\n") + 1))
-        else:
-            spaces.append(Cut(byte, row, done, gap.end()))
-    return line_ends, spaces
+        start = done + gap[0].rfind("\n") + 1 if "\n" in gap[0] else gap.end()
+        cuts.append(Cut(byte, row, done, start))
+    return cuts
 
 
 def _between_letters(text: str, row: int, byte: int, mark: float) -> Cut:
@@ -86,10 +83,9 @@ def find_cuts(
             no_cut = cut == limit and len(text) > SHORT_LINE
             return no_cut or abs(cut.byte - mark) > max(slack, LONGEST_LINE)
 
-        line_ends, spaces = _gaps(text, row, byte)
-        best = nearest([best, *line_ends])
+        best = nearest([best, *_gaps(LINE_END, text, row, byte)])
         if misses(best):
-            best = nearest([best, *spaces])
+            best = nearest([best, *_gaps(GAP, text, row, byte)])
         if misses(best):
             best = nearest([best, _between_letters(text, row, byte, mark)])
         return best

@@ -55,6 +55,7 @@ def test_streaming_gives_the_documents_of_the_whole_text(text, document, join_li
         paragraphs = re.split(r"\n\s*\n", part)
         if document == "paragraph" and join_lines:
             return [re.sub(r"\s*\n\s*", " ", each.strip()) for each in paragraphs]
+        paragraphs = [re.sub(r"[ \t]+\n", "\n", each) for each in paragraphs]
         found = {"line": part.split("\n"), "paragraph": paragraphs, "file": [part]}[document]
         return [re.sub(r"^\s*\n", "", each).rstrip() for each in found]
 

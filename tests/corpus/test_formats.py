@@ -170,8 +170,9 @@ PAGE_TEXT = [
     "天地玄黄宇宙",
 ]
 LETTER = "The café was shut.\nWe went home."
-RTF = r"{\rtf1\ansi\deff0{\fonttbl{\f0 Helvetica;}}\f0\fs24 The caf\'e9 was shut.\par We went home.\par}"
-SRT = "1\n00:00:01,000 --> 00:00:02,500\nIs the\nferry in?\n\n2\n00:00:03,000 --> 00:00:04,500\n<i>No.</i>\n"
+RTF = r"{\rtf1\ansi{\fonttbl{\f0 Times;}}\f0 The caf\'e9 was shut.\par We went home.\par}"
+SRT = "1\n00:00:01,000 --> 00:00:02,500\nIs the\nferry in?\n\n"
+SRT += "2\n00:00:03,000 --> 00:00:04,500\n<i>No.</i>\n"
 VTT = (
     "WEBVTT\n\nfirst\n00:01.000 --> 00:02.500 line:0\n<v Ann>Is the <00:01.500>ferry in?\n\n"
     "NOTE unseen\n\nsecond\n00:03.000 --> 00:04.500\nNo.\n"

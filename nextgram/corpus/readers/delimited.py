@@ -25,9 +25,11 @@ class _Row(NamedTuple):
     fault: str | None = None
 
 
-def _first_row(head: list[str]) -> tuple[int, str]:
+def _first_row(head: list[str], field: str) -> tuple[int, str]:
     """The line that begins a table, and the separator that gives most rows one width."""
-    best, most = (0, NO_SEPARATOR), 0.6
+    # A table may be one column of sentences, some with commas, unless the field is a later one.
+    several_columns = field.isdecimal() and int(field) > 1
+    best, most = (0, NO_SEPARATOR), 0.0 if several_columns else 0.6
     for separator in SEPARATORS:
         reader = csv.reader(head, delimiter=separator)
         rows, line = [], 0
@@ -63,7 +65,7 @@ def _header(head: list[str], field: str) -> tuple[int, str]:
         if fields.matches(cells(number, separator), field) and not inside_table(number, separator)
     ]
     if not found:  # the field is a number, or a mistake
-        return _first_row(head)
+        return _first_row(head, field)
     # The field's name alone on a line is a title, if a wider header comes next.
     following = [number for number in written if number > found[0][0]][:1]
     wider = [each for each in found if each[0] in following and len(cells(*each)) > 1]
@@ -162,8 +164,9 @@ def read(file: File, corpus: CorpusParams, tally: Tally) -> Iterator[Cell]:
     head = list(islice(rest, HEAD))
     if not "".join(head).strip():
         return
-    named = corpus.header and not str(corpus.field).isdecimal()
-    above, separator = _header(head, str(corpus.field)) if named else _first_row(head)
+    field = str(corpus.field)
+    find_start = _header if corpus.header and not field.isdecimal() else _first_row
+    above, separator = find_start(head, field)
     above = next(number for number in range(above, len(head)) if head[number].strip())
     if above:
         tally.drop("lines above a table's header", file.name, above)

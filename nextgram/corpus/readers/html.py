@@ -1,5 +1,6 @@
 """HTML: the text that a browser would show."""
 
+import re
 from collections.abc import Iterator
 
 import lxml.etree
@@ -10,7 +11,7 @@ from inscriptis.model.config import ParserConfig
 
 from nextgram.corpus import decode
 from nextgram.corpus.file import Cell, File
-from nextgram.corpus.normalize import UNSPACED, unwrap
+from nextgram.corpus.normalize import has_unspaced_script, unwrap
 from nextgram.corpus.params import CorpusParams
 from nextgram.corpus.tally import Tally
 from nextgram.runtime.errors import UserError
@@ -23,6 +24,9 @@ PLAIN_TAGS = {
     **dict.fromkeys(("ul", "ol", "table", "blockquote", "pre"), "p"),
     **dict.fromkeys(("li", "tr", "td", "th", "dd", "dt"), "div"),
 }
+# inscriptis would unescape a second time, and show &amp;lt; as <. This is no character of a text.
+AMPERSAND = "\ufdd0"
+CONTROLS = re.compile("[\0-\b\v\f\x0e-\x1f\ufffe\uffff]")  # which lxml reads, but does not take
 
 
 def read(file: File, corpus: CorpusParams, tally: Tally) -> Iterator[Cell]:
@@ -44,18 +48,25 @@ def visible_text(markup: str, shown: str) -> str:
         raise too_deep
     _simplify(page)
     try:
-        return Inscriptis(page, ParserConfig(css=CSS_PROFILES["strict"])).get_text()
+        text = Inscriptis(page, ParserConfig(css=CSS_PROFILES["strict"])).get_text()
     except RecursionError:
         raise too_deep from None
+    return text.replace(AMPERSAND, "&")
 
 
 def _simplify(page: lxml.html.HtmlElement) -> None:
     for element in page.xpath(UNSEEN):
         element.clear(keep_tail=True)
-    # A line end in the markup would become a space, even in a script that has none.
-    for text in page.xpath("//text()[contains(., '\n')][not(ancestor::pre)]"):
-        if UNSPACED.search(text):
-            setattr(text.getparent(), "tail" if text.is_tail else "text", unwrap(text))
+    lxml.etree.strip_tags(page, "font")  # which old pages leave open, each inside the last
+    preformatted = {inner for block in page.iter("pre") for inner in block.iter()}
+    for element in page.iter():
+        for part, owner in (("text", element), ("tail", element.getparent())):
+            if text := getattr(element, part):
+                # A line end would become a space, even in a script that has none.
+                wrapped = has_unspaced_script(text) and owner not in preformatted
+                mended = (unwrap(text) if wrapped else text).replace("&", AMPERSAND)
+                if mended != text:
+                    setattr(element, part, CONTROLS.sub(" ", mended))
     for element in page.iter(*PLAIN_TAGS):
         if element.tag == "pre":
             element.set("style", "white-space: pre")

@@ -57,6 +57,12 @@ def _is_json_lines(head: str) -> bool:
     return True
 
 
+def _is_chat(items: list[Any]) -> bool:
+    """Whether these are the messages of one chat, which make one document together."""
+    keys = set(items[0]) if items and isinstance(items[0], dict) else set()
+    return "role" in keys or {"from", "value"} <= keys
+
+
 def _records(content: Any, field: str) -> tuple[Any, str]:
     """The records, and what is left of the field's path within each."""
     value, path = content, field
@@ -65,7 +71,7 @@ def _records(content: Any, field: str) -> tuple[Any, str]:
         if step is None:
             break
         value, path = value[step[0]], step[1]
-    if isinstance(value, list):
+    if isinstance(value, list) and (value is content or not _is_chat(value)):
         return value, path
     if isinstance(value, dict) and value:  # records by their ids, or a column as pandas saves it
         inner = list(value.values())
