@@ -79,11 +79,11 @@ def _read(spool: BinaryIO, rows: Array) -> bytes:
     starts, ends = rows["at"], rows["at"] + rows["size"]
     jumps = np.flatnonzero(starts[1:] != ends[:-1])
     run_starts, run_ends = starts[np.append(0, jumps + 1)], ends[np.append(jumps, -1)]
-    content = bytearray()
+    runs = []
     for start, end in zip(run_starts.tolist(), run_ends.tolist(), strict=True):
         spool.seek(start)
-        content += spool.read(end - start)
-    return bytes(content)
+        runs.append(spool.read(end - start))
+    return b"".join(runs)
 
 
 def _cut(rows: Array, spool: BinaryIO, cut: Cut) -> tuple[Array, Array]:
@@ -189,9 +189,11 @@ def clean(
     """Write the cleaned text into `folder`, which is named for its corpus. Gives its summary."""
     tally = Tally()
     files = list_files(source, corpus, scratch, tally)
-    own_split = any(file.split for file in files)
-    with (scratch / "spool").open("w+b") as spool:
-        rows = _spool(documents.read_all(files, corpus, params, tally), spool, params.dedupe, tally)
+    own_split = any(each.split for each in files)
+    with (scratch / "spool").open("wb") as file:
+        rows = _spool(documents.read_all(files, corpus, params, tally), file, params.dedupe, tally)
+    # Without a buffer, since a shuffled split reads a few bytes here and there.
+    with (scratch / "spool").open("rb", buffering=0) as spool:
         if not len(rows) or files[rows["file"][0]].split not in (None, "train"):
             raise UserError(
                 " ".join([f"{source} has no text to train on.", *tally.sentences()]),
@@ -216,7 +218,7 @@ def clean(
         join_lines=corpus.join_lines,
         lowercase=params.lowercase,
         own_split=own_split,
-        tables=any(format_of(file.name, corpus.format) != "text" for file in files),
+        tables=any(format_of(each.name, corpus.format) != "text" for each in files),
         splits=splits,
         dropped=dict(sorted((+tally.dropped).items())),
         mended=dict(sorted(tally.mended.items())),

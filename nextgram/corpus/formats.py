@@ -21,7 +21,7 @@ class Format:
         return bool(self.opening and re.match(self.opening, head.lstrip()))
 
 
-_JSON_LINES = r'(?:\{\s*"[^\n]*\}\s*(?:\n|\Z)){2}|\{\s*"[^\n"]*"\s*:[^\n]*(?:\}\s*|.{4000})\Z'
+_JSON_LINES = r'(?:\{\s*"[^\n]*\}\s*(?:\n|\Z)){2}'
 _JSON = r'\[\s*(?:\{\s*"|"(?:[^"\\\n]|\\.)*"\s*,)|\{\s*"[^\n"]*"\s*:'
 _HTML = r"(?is)(?>\s*<\?xml.*?>|\s*<!--.*?-->)*\s*<(?:!doctype html|html[\s>]|head[\s>]|body[\s>])"
 _SUBTITLES = r"WEBVTT|\[Script Info\]|\d+ *\n\d+:\d\d:\d\d[,.]\d+ *--> *\d"

@@ -12,7 +12,7 @@ from nextgram.corpus.decode import is_binary
 from nextgram.corpus.file import File
 from nextgram.corpus.formats import BY_ENDING, ending
 from nextgram.corpus.own_split import with_own_split, without_papers
-from nextgram.corpus.packing import Unpacker, is_archive, open_bytes
+from nextgram.corpus.packing import Unpacker, is_archive, open_bytes, refuse_if_endless
 from nextgram.corpus.params import CorpusParams
 from nextgram.corpus.tally import Tally
 from nextgram.runtime.errors import UserError
@@ -106,6 +106,7 @@ def _gather(source: File, corpus: CorpusParams, scratch: Path, tally: Tally) -> 
         if is_archive(name):
             yield from unpacker.unpack(file, f"{name}/", lambda n: _is_wanted(n, None, tally))
         else:
+            refuse_if_endless(file)
             yield file
 
 
@@ -120,6 +121,7 @@ def list_files(
     if not source.exists():
         raise UserError(f"{whole.shown} does not exist.", "Check the path.")
     if not source.is_dir() and not is_archive(source.name):
+        refuse_if_endless(whole)
         return [whole]
     files = []
     for file in _gather(whole, corpus, scratch, tally):

@@ -5,6 +5,7 @@ import gzip
 import io
 import itertools
 import lzma
+import math
 import shutil
 import tarfile
 import zipfile
@@ -100,6 +101,21 @@ def open_bytes(file: File) -> Iterator[IO[bytes]]:
                 yield io.BufferedReader(_Capped(packed, unpacked, file.shown), 1 << 16)
 
 
+def unpacked_size(file: File, most: float = math.inf) -> int:
+    """The bytes that a compressed file unpacks to, counted up to about `most`. 0 for any other."""
+    size = 0
+    if PurePosixPath(file.name).suffix.lower() in UNPACKERS:
+        with open_bytes(file) as stream:
+            while size < most and (block := stream.read(1 << 20)):
+                size += len(block)
+    return size
+
+
+def refuse_if_endless(file: File) -> None:
+    """Run into the cap by unpacking alone, which is far quicker than reading that much text."""
+    unpacked_size(file, most=2 * ALLOWANCE)
+
+
 @dataclass(frozen=True)
 class _Member:
     name: str
@@ -176,18 +192,11 @@ class Unpacker:
                 if is_archive(name):
                     yield from self._files(file, f"{name}/", wanted, depth + 1)
                 else:
-                    self._spend(_unpacked_size(file), archive)
+                    # Else each of thousands of .gz files would get an allowance of its own.
+                    self._spend(unpacked_size(file), archive)
                     yield file
 
     def _spend(self, size: int, archive: File) -> None:
         self.unpacked += size
         if self.unpacked > ALLOWANCE + RATIO * self.packed:
             raise _too_large(archive.shown)
-
-
-def _unpacked_size(file: File) -> int:
-    """What a compressed member adds. Else each of thousands would get an allowance of its own."""
-    if PurePosixPath(file.name).suffix.lower() not in UNPACKERS:
-        return 0
-    with open_bytes(file) as stream:
-        return sum(len(block) for block in iter(lambda: stream.read(1 << 20), b""))

@@ -55,7 +55,8 @@ def build_index(train: Stream, text_folder: Path, folder: Path, run: Runner) -> 
     text = CleanText(text_folder, lineage)
     folder.mkdir(parents=True, exist_ok=True)
     # A line end inside a table's cell says nothing about the lines of the file.
-    lines = train.tokenizer.style.document == "file" and not text.summary.tables
+    style = train.tokenizer.style
+    lines = (style.document == "file" or not style.join_lines) and not text.summary.tables
     by_line = lines and train.tokenizer.unknown is not None
     columns = ["document", "file", "line", "text"] if by_line else ["document", "file", "line"]
     sources = text.read_split("train", columns)

@@ -34,6 +34,7 @@ RECORDS = {
     "utf-16.json": (json.dumps(PAIRS, ensure_ascii=False).encode("utf-16"), "output"),
     "strings.json": (json.dumps(ANSWERS), None),
     "wrapped.json": (json.dumps({"version": 1, "tags": ["a"], "data": PAIRS}), "data.output"),
+    "wrapped.txt": (json.dumps({"data": PAIRS}), "data.output"),
     "deep.json": (json.dumps({"a": {"b": ROWS}}, indent=1), "a.b.text"),
     "by-id.json": (FRAME.to_json(orient="index"), None),
     "columns.json": (FRAME.to_json(), None),
@@ -66,9 +67,22 @@ def test_large_json_is_streamed(files, monkeypatch, name):
     content, field = RECORDS[name]
     monkeypatch.setattr(whole_json, "STREAM_FROM", 20)
     monkeypatch.setattr(decode, "BLOCK", 16)
-    assert files.clean({name: content}, field=field).text.tolist() == ANSWERS
+    with monkeypatch.context() as patch:
+        patch.setattr(whole_json, "LARGEST_WHOLE", 0)
+        assert files.clean({name: content}, field=field).text.tolist() == ANSWERS
     with pytest.raises(UserError, match="no field 'body'"):
         files.clean({name: content}, field="body")
+
+
+@pytest.mark.parametrize("odd", [float("nan"), "\ude00"])
+def test_an_odd_row_does_not_stop_large_json(files, monkeypatch, odd):
+    monkeypatch.setattr(whole_json, "STREAM_FROM", 20)
+    monkeypatch.setattr(decode, "BLOCK", 16)
+    contents = {"a.json": json.dumps([*ROWS, {"text": odd}, *ROWS])}
+    assert files.clean(contents).text.tolist() == ANSWERS * 2
+    monkeypatch.setattr(whole_json, "LARGEST_WHOLE", 30)
+    with pytest.raises(UserError, match=r"too large to hold.*JSON Lines"):
+        files.clean(contents)
 
 
 def test_a_wrong_field_is_refused_with_the_one_that_has_most_text(files):

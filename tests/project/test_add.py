@@ -34,7 +34,7 @@ def test_an_added_text_reaches_experiments_and_never_git(make, tmp_path):
     project = make(with_git=True)
     outside = Project(tmp_path).write("my notes/é 1.txt", f"{SECRET}\n{story(1)}")
     project.say("add", "notes", outside.parent, "--document", "line")
-    project.dvc("exp", "run", "--temp", "--name", "first")
+    project.dvc("exp", "run", "--temp", "--name", "first", "index@notes")
     assert project.ask("find", SECRET, "--corpus", "notes", "--rev", "first")["count"] == 1
     project.dvc("repro")
     project.commit()

@@ -3,6 +3,8 @@
 import io
 import json
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import ijson
@@ -13,9 +15,17 @@ from nextgram.corpus.params import CorpusParams
 from nextgram.corpus.readers import jsonl
 from nextgram.corpus.tally import Tally
 from nextgram.runtime.errors import Setting, UserError
+from nextgram.runtime.machine import require_memory
 
-# Python's own parser also takes NaN and half an emoji, but holds the whole file. ijson streams.
+# ijson streams a list. Python's own parser holds the whole file, but also takes NaN and half an
+# emoji, so it reads a small file, and goes on in a large one where ijson stops.
 STREAM_FROM = 16_000_000  # characters
+LARGEST_WHOLE = 250_000_000
+BYTES_PER_CHARACTER = 8  # of a file that is held and parsed
+
+
+class _NoListError(Exception):
+    """A file has no list on the way to the field."""
 
 
 def read(file: File, corpus: CorpusParams, tally: Tally) -> Iterator[Cell]:
@@ -24,20 +34,22 @@ def read(file: File, corpus: CorpusParams, tally: Tally) -> Iterator[Cell]:
     if _is_json_lines(head):  # as many a file with this ending is
         yield from jsonl.read(file, corpus, tally)
         return
-    where = f"{file.shown}, row"
-    try:
-        if len(head) < STREAM_FROM:
-            records, field = _records(
-                json.loads(head.strip() or "[]", strict=False), str(corpus.field)
-            )
-        else:
+    where, done = f"{file.shown}, row", 0
+    if len(head) == STREAM_FROM:
+        with suppress(_NoListError, ijson.JSONError, UnicodeDecodeError):
             records, field = _streamed(file, corpus)
-        for number, record in enumerate(records, 1):
+            for done, record in enumerate(records, 1):
+                yield done, fields.text_of(record, field, where, done)
+            return
+        head = _whole_text(file, corpus)
+    try:
+        content = json.loads(head.strip() or "[]", strict=False)
+        records, field = _records(content, str(corpus.field))
+        for number, record in enumerate(islice(records, done, None), done + 1):
             yield number, fields.text_of(record, field, where, number)
-    except (ValueError, RecursionError, ijson.JSONError) as error:
-        reason = " ".join(str(error).split())
+    except (ValueError, RecursionError) as error:
         raise UserError(
-            f"{file.shown} is not valid JSON: {reason:.200}.",
+            f"{file.shown} is not valid JSON: {error}.",
             "Mend it, or save it as JSON Lines, where an odd line is only left out. To read it as "
             "it stands, use ",
             Setting("format", "text"),
@@ -94,15 +106,29 @@ class _Stream:
 
 
 def _streamed(file: File, corpus: CorpusParams) -> tuple[Iterator[Any], str]:
-    """As `_records`, for a file that is too large to hold. Its records must be in a list."""
+    """As `_records`, without holding the file."""
     field = str(corpus.field)
-    seen: dict[str, str] = {}  # for the message, if the field is not there
-    for prefix, event, value in ijson.parse(_Stream(file, corpus)):
+    for prefix, event, _ in ijson.parse(_Stream(file, corpus)):
         if event == "start_array" and not prefix:
             return ijson.items(_Stream(file, corpus), "item", use_float=True), field
         if event == "start_array" and (step := fields.first_step([prefix], field)):
             return ijson.items(_Stream(file, corpus), f"{prefix}.item", use_float=True), step[1]
-        if event == "string" and len(seen) < 20:
-            seen[prefix.replace(".item", "")] = value
-    in_a_list = f"A file of over {STREAM_FROM:,} characters must have its records in a list. "
-    raise fields.no_field(seen, field, file.shown, in_a_list)
+    raise _NoListError
+
+
+def _whole_text(file: File, corpus: CorpusParams) -> str:
+    text = ""
+    for block in decode.blocks(file, corpus.encoding, Tally()):
+        text += block
+        if len(text) > LARGEST_WHOLE:
+            raise UserError(
+                f"{file.shown} is too large to hold, and cannot be streamed: it is not strict "
+                f"JSON, or it has no list on the way to the field {corpus.field!r}.",
+                "Save it as JSON Lines, or give the path through its list with ",
+                Setting("field"),
+                ".",
+            )
+    require_memory(
+        BYTES_PER_CHARACTER * len(text), f"Reading {file.shown}", "Save it as JSON Lines."
+    )
+    return text
