@@ -26,10 +26,12 @@ class _Count:
     first_fault: UserError | None = None
 
     def add_odd(self, fault: UserError) -> None:
+        """Count a row, with the message that it would get."""
         self.odd += 1
         self.first_fault = self.first_fault or fault
 
     def refuse_if_many(self) -> None:
+        """Raise the first odd row's message, if so many are odd that a setting must be wrong."""
         rows = self.sound + self.odd
         if self.first_fault and (self.odd > self.sound or self.odd > max(FEW, ODD_SHARE * rows)):
             share = f" {self.odd:,} of the {rows:,} rows read are odd, too many to leave out."

@@ -77,9 +77,11 @@ class _Capped(io.RawIOBase):
         self.packed, self.unpacked, self.shown, self.given = packed, unpacked, shown, 0
 
     def readable(self) -> bool:
+        """Always."""
         return True
 
     def readinto(self, buffer: Any) -> int:
+        """Fill the buffer with the next bytes, and give their number."""
         with _naming_damage(self.shown):
             block = self.unpacked.read(len(buffer))
         self.given += len(block)

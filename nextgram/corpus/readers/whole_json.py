@@ -100,6 +100,7 @@ class _Stream:
         self.block = io.BytesIO()
 
     def read(self, size: int) -> bytes:
+        """The next bytes, at most `size` of them."""
         if self.block.tell() == self.block.getbuffer().nbytes:
             self.block = io.BytesIO(next(self.blocks, "").encode())
         return self.block.read(size)
