@@ -52,8 +52,10 @@ def read_facts(path: Path, stamp: Stamp, shape: type[R]) -> R:
 
 def write_summary(folder: Path, schema: pa.Schema, stamp: Stamp, summary: Record) -> None:
     """Say what the parts in `folder` hold."""
-    empty = pa.Table.from_batches([], schema)
-    write_table(folder / SUMMARY, empty, stamp, summary, use_dictionary=False)
+    folder.mkdir(parents=True, exist_ok=True)
+    header = json.dumps(stamp.header(summary), sort_keys=True)
+    # No row group at all: `datasets` fails on an empty one.
+    pq.ParquetWriter(folder / SUMMARY, schema.with_metadata({KEY: header})).close()
 
 
 def read_summary(folder: Path, stamp: Stamp, shape: type[R]) -> R:
