@@ -16,6 +16,7 @@ settings.load_profile("seeded")
 
 for name in ("NEXTGRAM_SCHEDULER", "NEXTGRAM_MEMORY", "NEXTGRAM_WORKERS", "DVC_ROOT"):
     os.environ.pop(name, None)
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of hundreds of stages compiles anew
 os.environ.update(
     PATH=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
     NEXTGRAM_MIRROR=str(books.MIRROR),

@@ -89,24 +89,22 @@ def main() -> None:
     explain_uncaught_errors()
     os.chdir(root := find_root())
     _ensure_committed(root)
-    notice = ""
-    if missing := _missing_downloads(root):
-        notice = "\n".join(
-            [
-                "The books could not be fetched:",
-                *missing,
-                f"To use them, connect, or save those files by hand in {mirror().resolve()}.",
-                "Then run `make quickstart` again.",
-                f"Meanwhile the same pipeline runs on Python's own help texts, in {DEMO}/.",
-            ]
-        )
-        note(f"\n{notice}\n")
+    missing = _missing_downloads(root)
+    notice = [
+        "\nThe books could not be fetched:",
+        *missing,
+        f"To use them, connect, or save those files by hand in {mirror().resolve()}.",
+        "Then run `make quickstart` again.",
+    ]
+    demo = f"on Python's own help texts, in {DEMO}/."
+    if missing:
+        note("\n".join([*notice, f"Meanwhile the same pipeline runs {demo}\n"]))
         root = make_demo(root)
     if status := _dvc(root, "repro"):
         sys.exit(status)
     summarise(Run(root=root), Path(DEMO if missing else ""))
-    if notice:
-        note(f"\n{notice.replace('Meanwhile the same pipeline runs', 'The results above are')}")
+    if missing:
+        note("\n".join([*notice, f"The results above are {demo}"]))
 
 
 if __name__ == "__main__":

@@ -6,8 +6,9 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
+
+from nextgram.storage.settings import round_trip_yaml
 
 
 def merge_lines(pristine: bytes, edited: bytes, new: bytes, keep_both: bool) -> bytes | None:
@@ -35,9 +36,7 @@ def with_own_stages(pristine: bytes, edited: bytes, new: bytes) -> tuple[bytes, 
 
     People add those at the end, where a merge by lines fails whenever the last stage has changed.
     """
-    yaml = YAML()
-    yaml.indent(mapping=2, sequence=4, offset=2)
-    yaml.preserve_quotes, yaml.width = True, 4096
+    yaml = round_trip_yaml()
     try:
         before, theirs, merged = (yaml.load(content) for content in (pristine, edited, new))
         added = _carry_over(before["stages"], theirs["stages"], merged["stages"])

@@ -25,10 +25,11 @@ from nextgram.project.template import PRISTINE, Files, write_whole
 from nextgram.runtime.errors import UserError
 from nextgram.runtime.version import VERSION
 from nextgram.storage.layout import PARAMS
-from nextgram.storage.settings import read_yaml
+from nextgram.storage.settings import editing_yaml, read_yaml
 
 ASIDE = f"edits-before-{VERSION}"
 LIBRARY_COPY = "nextgram"  # which a project of 0.1.0 holds, and runs in place of the installed one
+SAMPLING_OF_0_1_0 = {"temperature": 1.0, "top_p": None, "samples": 1}  # its defaults
 # Lists of patterns. The user's and the release's both hold, so that no ignored text reaches git.
 PATTERN_FILES = (".gitignore", ".dvc/.gitignore", ".dvcignore", ".gitattributes")
 
@@ -155,6 +156,15 @@ def _refuse_what_cannot_be_upgraded(root: Path) -> None:
     git(root, "rev-parse", "--git-dir")
 
 
+def _keep_sampling_of_0_1_0(path: Path) -> None:
+    """Write in the defaults that have changed since, where params.yaml leaves them out."""
+    section = read_yaml(path).get("generate")
+    if isinstance(section, dict) and not SAMPLING_OF_0_1_0.keys() <= section.keys():
+        with editing_yaml(path) as params:
+            for key in sorted(SAMPLING_OF_0_1_0.keys() - section.keys()):
+                params["generate"].insert(0, key, SAMPLING_OF_0_1_0[key])
+
+
 def _mend_params(path: Path) -> None:
     """No value changes. The check stage adds the new keys that a stage needs."""
     text = path.read_text("utf-8")
@@ -180,6 +190,8 @@ def upgrade(root: Path) -> list[str]:
         return [f"This project runs with nextgram {VERSION} already. Nothing changed."]
 
     step.notes += secure_local_texts(root)
+    if not (root / PRISTINE).exists():
+        _keep_sampling_of_0_1_0(root / PARAMS)
     _mend_params(root / PARAMS)
     step.run()
     template.record_pristine(root, step.new)

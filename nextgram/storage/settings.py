@@ -38,7 +38,8 @@ def read_yaml(path: Path) -> dict[str, Any]:
     return content
 
 
-def _round_trip_yaml() -> YAML:
+def round_trip_yaml() -> YAML:
+    """A reader and writer that keeps a file's comments, quotes and layout."""
     yaml = YAML(typ="rt")
     yaml.indent(mapping=2, sequence=4, offset=2)
     yaml.preserve_quotes, yaml.width = True, 4096
@@ -51,14 +52,14 @@ def _round_trip_yaml() -> YAML:
 def write_yaml(path: Path, content: Any) -> None:
     """Write UTF-8 in every locale, and the whole file or nothing."""
     with replacing(path) as staged, staged.open("wb") as file:
-        _round_trip_yaml().dump(content, file)
+        round_trip_yaml().dump(content, file)
 
 
 @contextmanager
 def editing_yaml(path: Path) -> Iterator[Any]:
     """A file's content to change in place. It is saved on leaving, with its comments."""
     read_yaml(path)  # names a fault in it
-    content = _round_trip_yaml().load(path.read_bytes())
+    content = round_trip_yaml().load(path.read_bytes())
     yield content
     write_yaml(path, content)
 

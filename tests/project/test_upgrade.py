@@ -213,3 +213,11 @@ def test_a_linked_library_is_not_followed(old, tmp_path):
     with pytest.raises(UserError, match="link"):
         run_upgrade(old)
     assert (tmp_path / "mine/sampler.py").exists()
+
+
+def test_a_sampling_key_that_was_left_out_keeps_its_meaning(old):
+    lines = text(old, "params.yaml").splitlines(keepends=True)
+    old.write("params.yaml", "".join(x for x in lines if not x.startswith(("  temp", "  top_p"))))
+    run_upgrade(old)
+    sampling = read_yaml(old.root / "params.yaml")["generate"]
+    assert (sampling["temperature"], sampling["top_p"], sampling["samples"]) == (1, None, 3)
