@@ -6,7 +6,7 @@ from pathlib import Path
 
 from nextgram.corpus.download import fetch_output, read_pointer
 from nextgram.params import Params
-from nextgram.project.masters import keep_edits, read_master
+from nextgram.project.masters import keep_edits, read_master, secure_local_texts
 from nextgram.runtime import machine
 from nextgram.runtime.errors import note
 from nextgram.storage.layout import Corpus
@@ -17,12 +17,11 @@ def main(params: Params, corpus: Corpus) -> None:
     """Fill the corpus's raw folder. Edits to a snapshot are kept first, since DVC may undo them."""
     source, root = params.corpora[corpus.name].source, machine.workspace().resolve()
     master = read_master(root, corpus.name)
-    if (
-        master
-        and master.snapshot == source
-        and (said := keep_edits(root, corpus.name, root / source))
-    ):
-        note(said)
+    if master is None:
+        for said in secure_local_texts(root):
+            note(said)
+    elif master.snapshot == source and (kept := keep_edits(root, corpus.name, root / source)):
+        note(kept)
     fetch_output(read_pointer(Path(source)), corpus.raw)
 
 

@@ -46,6 +46,10 @@ FORMATS = {
     "email": Format("nextgram.corpus.readers.mail:read", ".eml .mbox", "message", _EMAIL),
 }
 BY_ENDING = {ending: name for name, each in FORMATS.items() for ending in each.endings.split()}
+# A corpus's `format` may be a rule in place of one format. `auto`, which holds where the key is
+# absent, knows these tables and reads all else as it stands. `by_ending` knows every format.
+RULES = ("auto", "by_ending")
+TABLE_ENDINGS = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet", ".pq")
 
 
 def ending(name: str) -> str:
@@ -54,11 +58,13 @@ def ending(name: str) -> str:
     return (path.with_suffix("") if path.suffix in COMPRESSIONS else path).suffix
 
 
-def format_of(name: str, setting: str = "auto") -> str:
+def format_of(name: str, setting: str = "by_ending") -> str:
     """The format in which a file of this name is read, under a corpus's `format`."""
-    return BY_ENDING.get(ending(name), "text") if setting == "auto" else setting
+    if setting == "auto" and ending(name) not in TABLE_ENDINGS:
+        return "text"
+    return BY_ENDING.get(ending(name), "text") if setting in RULES else setting
 
 
-def is_table(name: str, setting: str = "auto") -> bool:
+def is_table(name: str, setting: str = "by_ending") -> bool:
     """Whether a file of this name holds many texts, as rows do."""
     return FORMATS[format_of(name, setting)].row is not None

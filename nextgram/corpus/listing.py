@@ -13,7 +13,7 @@ from nextgram.corpus.file import File
 from nextgram.corpus.formats import BY_ENDING, ending
 from nextgram.corpus.own_split import with_own_split, without_papers
 from nextgram.corpus.packing import Unpacker, is_archive, open_bytes, refuse_if_endless
-from nextgram.corpus.params import CorpusParams
+from nextgram.corpus.params import CorpusParams, find_encoding
 from nextgram.corpus.tally import Tally
 from nextgram.runtime.errors import UserError
 
@@ -86,8 +86,10 @@ def walk(root: Path, include: list[str] | None, tally: Tally) -> Iterator[Path]:
 
 def _is_other_binary(file: File, corpus: CorpusParams) -> bool:
     """A file whose ending promises text is never passed over: it is read, or refused."""
-    if ending(file.name) in BY_ENDING or corpus.format == "parquet" or "16" in corpus.encoding:
+    if ending(file.name) in BY_ENDING or corpus.format == "parquet":
         return False
+    if find_encoding(corpus.encoding).codec_info.name.startswith(("utf-16", "utf-32")):
+        return False  # their text is full of NUL bytes
     with open_bytes(file) as stream:
         start = stream.read(8192)
     is_utf_16 = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))

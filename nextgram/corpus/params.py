@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 import webencodings
 from pydantic import Field, field_validator, model_validator
 
-from nextgram.corpus.formats import FORMATS
+from nextgram.corpus.formats import FORMATS, RULES
 from nextgram.runtime.errors import UserError
 from nextgram.storage.settings import Count, Section, Share, Switch
 
@@ -37,7 +37,7 @@ class CorpusParams(Section):
     join_lines: Switch = True
     separator: Word | None = Field(default=None, description="text, such as <|endoftext|>")
     shuffle: Switch = False
-    format: str = Field(default="auto", description=f"one of auto, {', '.join(FORMATS)}")
+    format: str = Field(default="auto", description=f"one of {', '.join([*RULES, *FORMATS])}")
     field: Word | Count = Field(
         default="text",
         description="a column's name or number, or a key or a path such as messages.content",
@@ -63,7 +63,7 @@ class CorpusParams(Section):
     @field_validator("format")
     @classmethod
     def _is_a_format(cls, name: str) -> str:
-        if name not in ("auto", *FORMATS):
+        if name not in (*RULES, *FORMATS):
             raise ValueError("unknown format")
         return name
 

@@ -85,7 +85,10 @@ def _choose_format(survey: Survey, files: list[File]) -> None:
     misleading = [file for file, kind in apparent.items() if kind != format_of(file.name)]
     if misleading and len(set(apparent.values())) == 1:
         survey.settings["format"] = apparent[misleading[0]]
-    elif misleading:
+        return
+    if all(format_of(file.name) == format_of(file.name, "auto") for file in files):
+        del survey.settings["format"]  # the default reads them the same
+    if misleading:
         file, kind = misleading[0], apparent[misleading[0]]
         survey.doubts.append(
             f"{file.name} looks like {kind}, but is read as {format_of(file.name)}, by its ending. "
@@ -205,6 +208,8 @@ def survey(
     Messages call the source `shown`. Archives are unpacked into the folder `scratch`.
     """
     found = Survey(dict(given))
+    if choose:
+        found.settings.setdefault("format", "by_ending")
     files = list_files(source, found.corpus, scratch, found.tally, shown)
     if choose and files:
         if "include" not in given and (pages := _site_pages(files)):

@@ -70,7 +70,7 @@ def _describe(found: Survey, command: str) -> list[str]:
     if found.hints:
         lines.append(f"To read it otherwise, edit params.yaml, or run `{command}` with:")
     for hint in found.hints:
-        options = " ".join(setting.as_option().strip("`") for setting in hint.settings)
+        options = " ".join(setting.as_option() for setting in hint.settings)
         lines.append(f"  {options}  {hint.effect}")
     return lines
 

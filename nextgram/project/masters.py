@@ -103,13 +103,16 @@ def is_tracked(path: Path) -> bool:
 
 
 def keep_edits(root: Path, name: str, snapshot: Path) -> str | None:
-    """Keep a snapshot that is not as `add` made it. Gives a sentence that says so."""
+    """Keep a snapshot that may be the only copy of its text. Gives a sentence that says so."""
     master = read_master(root, name)
-    if not snapshot.exists() or (master and content_hash(snapshot) in master.taken):
+    if not snapshot.exists():
+        return None
+    edited = master is not None and content_hash(snapshot) not in master.taken
+    if master and not edited and (root / master.path).exists():
         return None
     kept = keep_original(root, snapshot).relative_to(root).as_posix()
     source = snapshot.relative_to(root).as_posix()
-    if master:
+    if edited:
         return f"{source} was edited, and DVC may replace it. The edited text is kept in {kept}."
     return f"{source} may have edits, or be the only copy of its text. It is kept in {kept}."
 

@@ -181,9 +181,8 @@ def _tell_git(root: Path, paths: list[str]) -> None:
 def upgrade(root: Path) -> list[str]:
     """Upgrade the project in `root`. Gives the lines that say what was done."""
     if is_checkout(root):
-        return [
-            "This is a checkout of nextgram itself, which `git pull` upgrades. Nothing changed."
-        ]
+        said = "This is a checkout of nextgram itself, which `git pull` upgrades."
+        return [said, *(secure_local_texts(root) or ["Nothing changed."])]
     _refuse_what_cannot_be_upgraded(root)
     step = Upgrade(root, template.pristine_files(root), template.release_files())
     if step.old == step.new and recorded_release(root) == VERSION:

@@ -30,10 +30,10 @@ class Setting:
         """The setting as a command line spells it."""
         name = self.key.replace("_", "-")
         if self.value is False:
-            return f"`--no-{name}`"
+            return f"--no-{name}"
         if isinstance(self.value, str):
-            return f"`--{name} {shlex.quote(self.value)}`"
-        return f"`--{name}`"
+            return f"--{name} {shlex.quote(self.value)}"
+        return f"--{name}"
 
 
 class UserError(Exception):
@@ -53,8 +53,12 @@ class UserError(Exception):
     @property
     def remedy(self) -> str:
         """What to do, with each setting spelt as the user would give it."""
-        spell = Setting.as_option if self.on_command_line else Setting.as_key
-        return "".join(part if isinstance(part, str) else spell(part) for part in self.remedy_parts)
+        return "".join(map(self._spell, self.remedy_parts))
+
+    def _spell(self, part: str | Setting) -> str:
+        if isinstance(part, str):
+            return part
+        return f"`{part.as_option()}`" if self.on_command_line else part.as_key()
 
     def __str__(self) -> str:
         return f"{self.cause} {self.remedy}"

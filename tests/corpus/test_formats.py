@@ -311,7 +311,7 @@ DOCUMENTS = st.lists(st.lists(LINES, min_size=1, max_size=3).map("\n".join), min
 def test_the_same_documents_give_the_same_tokens_in_every_format(files, documents):
     expected = [token for text in documents for token in (256, *text.encode())] + [256]
     for name, content, chosen in every_form(documents):
-        corpus = CorpusParams(source=name, **{"document": "file", **chosen})
+        corpus = CorpusParams(source=name, **{"document": "file", "format": "by_ending", **chosen})
         tokenizer = byte_tokenizer(Style(corpus.document, join_lines=corpus.join_lines))
         source = files.write({name: content})
         sequence, _ = read_sequence(source, corpus, CleanParams(), tokenizer, source.parent)
@@ -323,3 +323,13 @@ def test_new_text_takes_the_corpus_settings_that_suit_it(files):
     plain = reading_settings(files.write({"a.txt": "1 < 2"}), corpus, {})
     assert (plain.format, plain.include, plain.encoding) == ("text", None, "gbk")
     assert reading_settings(files.write({"a.txt": "<html>"}), corpus, {}).format == "html"
+
+
+@pytest.mark.parametrize("name", ["f/a.html", "f/a.jl", "f/a.srt", "f/a.rtf", "f/a.eml"])
+def test_an_entry_that_names_no_format_still_reads_markup_as_it_stands(files, name):
+    assert files.clean({name: "<p>x = 1</p>"}).text.tolist() == ["<p>x = 1</p>"]
+
+
+def test_add_has_each_file_of_a_mixed_folder_read_by_its_ending(files):
+    assert files.added({"f/a.html": "<p>One.</p>", "f/b.txt": "<p>"}) == ["One.", "<p>"]
+    assert "format" not in files.survey({"f/a.txt": "One.", "f/b.csv": "text\nTwo."}).settings

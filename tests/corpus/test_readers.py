@@ -155,7 +155,7 @@ BROKEN = {
 def test_bad_input_is_named(read, name):
     content, message = BROKEN[name]
     with pytest.raises(UserError, match=message) as caught:
-        read({name: content})
+        read({name: content}, format="by_ending")
     assert name in str(caught.value)
 
 

@@ -89,7 +89,7 @@ def test_other_scripts_keep_their_spaces_beside_the_same_marks(files):
 def test_a_text_that_may_be_read_two_ways_is_said_to_be(files):
     found = files.survey({"a.txt": "\n\n---\n\n".join(PARAGRAPHS)})
     assert "more than one way" in found.doubts[0]
-    assert found.hints[1].settings[0].as_option() == "`--separator ---`"
+    assert found.hints[1].settings[0].as_option() == "--separator ---"
     assert files.added({"a.txt": "\n\n---\n\n".join(PARAGRAPHS)}, separator="---") == PARAGRAPHS
     assert files.survey({"a.txt": wrapped(72)}).doubts == []
 

@@ -207,6 +207,14 @@ def test_an_edit_to_a_snapshot_is_kept_and_named(quick, tmp_path, capsys, second
     assert [path.stem for path in (quick.root / "data/local").glob("*.dvc")] == [Path(source).name]
 
 
+def test_a_snapshot_whose_master_is_gone_is_kept(quick, tmp_path):
+    first = Project(tmp_path).write("a.txt", "First.")
+    quick.say("add", "x", first)
+    first.unlink()
+    quick.say("add", "x", Project(tmp_path).write("b.txt", "Second."))
+    assert texts(quick, "data/originals") == {"x.txt": "First."}
+
+
 def test_dvc_destroys_no_text_and_no_edit_in_data_local(make):
     project = make(with_git=True)
     master = project.write("data/local/mine.txt", "The only copy.")
@@ -228,7 +236,7 @@ def test_dvc_destroys_no_text_and_no_edit_in_data_local(make):
     assert changed_master(project.root, "mine") == master
 
 
-@pytest.mark.parametrize("way", ["upgrade", "add"])
+@pytest.mark.parametrize("way", ["upgrade", "add", "repro"])
 def test_a_text_of_release_0_1_0_gets_a_master_that_dvc_leaves_alone(fresh, way):
     snapshot = fresh.write("data/local/x/a.txt", "As added.")
     fresh.dvc("add", "data/local/x")
@@ -239,6 +247,8 @@ def test_a_text_of_release_0_1_0_gets_a_master_that_dvc_leaves_alone(fresh, way)
         assert "`nextgram add x data/originals/x`" in said
         fresh.dvc("checkout", "--force", "data/local/x.dvc")
         assert snapshot.read_text() == "As added."
+    elif way == "repro":
+        fresh.run(["fetch"])
     else:
         fresh.say("add", "x", "data/local/x")
     assert secure_local_texts(fresh.root) == []
