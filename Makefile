@@ -7,7 +7,7 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 RUN := $(VENV)/bin/python -m
 INSTALL := $(RUN) pip install --quiet --constraint constraints.txt
 
-.PHONY: quickstart test test-fast books lint sweep bench bench-experiments bench-scale
+.PHONY: quickstart test test-fast books lint sweep bench bench-experiments bench-scale bench-quality
 
 quickstart: $(VENV)/.installed
 	@$(RUN) nextgram.cli.quickstart
@@ -54,6 +54,9 @@ bench-experiments: $(VENV)/.installed-bench
 
 bench-scale: $(VENV)/.installed-bench
 	@$(RUN) benchmarks.scale
+
+bench-quality: $(VENV)/.installed
+	@$(RUN) benchmarks.quality $(if $(NANOGPT),--nanogpt "$(NANOGPT)")
 
 $(VENV)/.installed: pyproject.toml constraints.txt
 	@echo "Installing into $(VENV). The first time takes a few minutes."

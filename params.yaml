@@ -39,7 +39,7 @@ windows:
   stride: 32  # tokens from one window's start to the next
 
 embed:
-  dim: 128  # numbers in each token's and each position's vector
+  dim: auto  # numbers in each token's and each position's vector
   seed: 123  # for their random start
 
 # [] gives a quick run with the n-gram model alone
@@ -53,42 +53,42 @@ train:
 # auto follows from the size of each corpus, and the train stage prints what it chose.
 rnn:
   cell: lstm  # elman | gru | lstm
-  layers: 1  # cells, one above the other
-  hidden: 192  # size of the hidden state
+  layers: auto  # cells, one above the other
+  hidden: auto  # size of the hidden state
   tie: true  # use the embeddings as the output matrix too
   spelling: auto  # let tokens that are spelt alike share a part of their vectors
-  dropout: 0.4  # share of activations zeroed in training
-  embedding_dropout: 0.15  # share of input tokens hidden in training
-  weight_dropout: 0.4  # share of state-to-state weights zeroed in training
-  steps: 1200  # training ends after this many steps (or null) ...
-  epochs: 20  # ... or this many passes over the windows (or null), whichever comes first
+  dropout: auto  # share of activations zeroed in training
+  embedding_dropout: auto  # share of input tokens hidden in training
+  weight_dropout: auto  # share of state-to-state weights zeroed in training
+  steps: auto  # training ends after this many steps (or null) ...
+  epochs: null  # ... or this many passes over the windows (or null), whichever comes first
   batch_size: 16  # windows in each step
   optimizer: auto  # adamw | soap
-  learning_rate: 0.012  # at its peak
-  weight_decay: 0.6  # pulls the weights towards 0
-  average: 0.99  # how slowly the kept weights follow the trained ones; 0 for no averaging
-  negatives: 1024  # wrong tokens scored in each step; null for all
+  learning_rate: auto  # at its peak
+  weight_decay: auto  # pulls the weights towards 0
+  average: auto  # how slowly the kept weights follow the trained ones; 0 for no averaging
+  negatives: 768  # wrong tokens scored in each step; null for all
   validations: 12  # how often to score on valid and save a checkpoint
 
 transformer:
-  layers: 2  # blocks of attention and feed-forward
+  layers: auto  # blocks of attention and feed-forward
   heads: 4  # must divide embed.dim
-  hidden: 256  # width of the feed-forward layer
+  hidden: auto  # width of the feed-forward layer
   activation: auto  # relu | gelu | gelu_tanh
   recency: true  # bias attention towards near tokens
   token_shift: auto  # blend each token's vector with that of the one before
   tie: true  # this and the rest are as for the rnn
   spelling: auto
-  dropout: 0.2
-  embedding_dropout: 0.1
-  steps: 1200
-  epochs: 20
+  dropout: auto
+  embedding_dropout: auto
+  steps: auto
+  epochs: null
   batch_size: 16
   optimizer: auto
-  learning_rate: 0.005
-  weight_decay: 2.0
-  average: 0.99
-  negatives: 1024
+  learning_rate: auto
+  weight_decay: auto
+  average: auto
+  negatives: 768
   validations: 12
 
 gpt2:  # runs only if `networks` lists it, and then downloads 548 MB once
@@ -102,7 +102,7 @@ distilgpt2:  # half the layers, and 353 MB
   steps: 0
 
 mixture:
-  cache: 500  # how many recent tokens to count (0 for none), or neural
+  cache: neural  # or a number of recent tokens to count; 0 for no cache
 
 generate:
   # null takes openings from the held-out text; or a list such as [I had always, ""]

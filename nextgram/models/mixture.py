@@ -25,7 +25,7 @@ Cache = Annotated[int, Field(ge=0, le=1_000_000)] | Literal["neural"]  # a numbe
 class MixtureParams(Section):
     """The `mixture` section of params.yaml."""
 
-    cache: Cache = Field(default=500, description="neural, or a whole number from 0 to 1000000")
+    cache: Cache = Field(default=NEURAL, description="neural, or a whole number from 0 to 1000000")
 
 
 class MixtureConfig(Record):

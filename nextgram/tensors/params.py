@@ -55,7 +55,7 @@ class EmbedParams(Section):
     """The `embed` section of params.yaml."""
 
     dim: OrAuto[Annotated[int, Field(ge=1, le=8192)]] = Field(
-        default=128, description="a whole number from 1 to 8192, or auto"
+        default=AUTO, description="a whole number from 1 to 8192, or auto"
     )
     seed: Seed = 123
 

@@ -57,15 +57,15 @@ class NetworkParams(Section):
 
     kind: str = Field(description="the name of a kind of network")
     steps: OrAuto[Positive | None] = Field(
-        default=1200, description="a whole number, 1 or more, or null, or auto"
+        default=AUTO, description="a whole number, 1 or more, or null, or auto"
     )
-    epochs: Limit = 20
+    epochs: Limit = None
     batch_size: Count = 16
     optimizer: Optimizer = AUTO
-    learning_rate: Rate = 0.012
-    weight_decay: Decay = 0.6
-    average: Share = 0.99
-    negatives: Limit = 1024
+    learning_rate: Rate = AUTO
+    weight_decay: Decay = AUTO
+    average: Share = AUTO
+    negatives: Limit = 768
     validations: Count = 12
 
     @model_validator(mode="after")
@@ -124,12 +124,12 @@ class FromScratchParams(NetworkParams):
 
     methods = NetworkParams.methods | {"spelling": (True, False)}
 
-    layers: Layers = 1
-    hidden: Width = 192
+    layers: Layers = AUTO
+    hidden: Width = AUTO
     tie: Switch = True
     spelling: Method = AUTO
-    dropout: Share = 0.4
-    embedding_dropout: Share = 0.15
+    dropout: Share = AUTO
+    embedding_dropout: Share = AUTO
 
     def summary(self) -> str:
         return f"{self.kind}, layers={self.layers}, hidden={self.hidden}"
@@ -153,7 +153,7 @@ class RnnParams(FromScratchParams):
     rate_scale = 0.4
 
     cell: Literal["elman", "gru", "lstm"] = Field(default="lstm", description="elman, gru or lstm")
-    weight_dropout: Share = 0.4
+    weight_dropout: Share = AUTO
 
     def auto_shape(self, text: TextSize, dim: int) -> Settings:
         # Letters say little, so the state must hold more of them.
@@ -182,12 +182,6 @@ class TransformerParams(FromScratchParams):
         "activation": ("relu", "gelu"),
     }
 
-    layers: Layers = 2
-    hidden: Width = 256
-    dropout: Share = 0.2
-    embedding_dropout: Share = 0.1
-    learning_rate: Rate = 0.005
-    weight_decay: Decay = 2.0
     heads: Count = 4
     recency: Switch = True
     token_shift: Method = AUTO
@@ -227,7 +221,6 @@ class PretrainedParams(NetworkParams):
         default=AUTO, pattern=r"^([0-9a-f]{64}|auto)$", description="64 hexadecimal digits, or auto"
     )
     steps: int = Field(default=0, ge=0, description="a whole number; 0 for no fine-tuning")
-    epochs: Limit = None
     batch_size: Count = 8
     optimizer: Optimizer = "adamw"
     learning_rate: Rate = 0.0002

@@ -1,0 +1,99 @@
+"""The rule behind `auto`, and the refusal of what cannot fit in memory."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nextgram.models.neural import auto
+from nextgram.models.neural.params import RnnParams, TransformerParams
+from nextgram.project.check import check
+from nextgram.runtime.errors import UserError
+from nextgram.tensors.params import EmbedParams, TextSize
+from tests.support import BOTH, STAGES, story
+
+TO_TRAIN = STAGES[: STAGES.index("train") + 1]
+KINDS = {"rnn": RnnParams, "transformer": TransformerParams}
+
+
+def choose(kind, tokens, types, effort=1, **given):
+    text = TextSize(tokens, types)
+    work = auto.Workload(text, max(1, tokens // 32), 64, EmbedParams().chosen(text).dim)
+    return auto.choose(KINDS[kind](kind=kind, **given), work, effort)
+
+
+@given(st.sampled_from(BOTH), st.integers(66, 10**10), st.integers(1, 10**6), st.floats(1e-3, 1e3))
+def test_any_corpus_gets_settings_that_params_yaml_would_take(kind, tokens, types, effort):
+    chosen = choose(kind, tokens, min(types, tokens), effort)
+    assert chosen.auto_keys() == []
+    assert KINDS[kind].parse(chosen.model_dump(), kind) == chosen
+
+
+@pytest.mark.parametrize("kind", BOTH)
+def test_a_longer_text_gets_more_steps_and_less_regularisation(kind):
+    novel, library = choose(kind, 80_000, 7000), choose(kind, 1_000_000, 10_000)
+    assert novel.steps < library.steps
+    assert novel.hidden < library.hidden
+    assert novel.dropout > library.dropout
+    assert novel.weight_decay > library.weight_decay
+
+
+@pytest.mark.parametrize("kind", BOTH)
+def test_the_work_has_a_ceiling_that_effort_scales(kind):
+    steps = choose(kind, 10**8, 50_000).steps
+    assert steps == choose(kind, 10**10, 50_000).steps < 4000
+    assert choose(kind, 10**8, 50_000, effort=3).steps == pytest.approx(3 * steps, abs=3)
+
+
+def test_a_number_wins_and_the_rest_follow_it():
+    chosen = choose("rnn", 80_000, 7000, hidden=20, steps=50, optimizer="adamw")
+    assert (chosen.hidden, chosen.steps, chosen.optimizer) == (20, 50, "adamw")
+    assert chosen.dropout == 0  # it reads no token twice
+
+
+def test_the_chosen_values_are_printed_and_stored_and_train_the_same_network(make, capsys):
+    project = make(networks=["rnn"], tokenize={"tokenizer": "word"}).run(TO_TRAIN)
+    config, said = project.json("artifacts/c/models/rnn/config.json"), capsys.readouterr().err
+    assert f"learning_rate={config['params']['learning_rate']}" in said
+    assert "learning_rate" in config["auto"]
+    assert "training the rnn takes about" in said
+    assert project.load("model", "rnn").settings["rnn.learning_rate"] == "auto"
+
+    weights = "artifacts/c/models/rnn/weights.safetensors"
+    before = project.digests()[weights]
+    assert project.set(rnn=config["params"]).run(["train"]).digests()[weights] == before
+
+
+def test_of_a_long_split_every_model_scores_the_same_start(make, monkeypatch):
+    monkeypatch.setattr(auto, "MOST_SCORED", 100)
+    project = make(networks=["rnn"], train={"effort": 0.002}, rnn={"steps": "auto"}).run()
+    found = project.json("artifacts/results/c/evaluate.json")
+    assert (found["splits"]["test"]["tokens"], found["splits"]["test"]["bytes"]) == (100, 100)
+    assert "first 100 of test's" in found["notes"][1]
+
+
+@pytest.fixture
+def _six_gigabytes(monkeypatch):
+    monkeypatch.setattr("nextgram.runtime.machine._memory_limits", lambda: [6e9])
+
+
+@pytest.mark.usefixtures("_six_gigabytes")
+@pytest.mark.parametrize(
+    ("changes", "remedy"),
+    [
+        ({"embed": {"dim": 8192}, "tokenize": {"tokenizer": "gpt2"}}, "Lower embed.dim"),
+        ({"networks": ["transformer"], "windows": {"length": 65536}}, "Lower windows.length"),
+        ({"networks": ["rnn"], "rnn": {"hidden": 16384}}, "Lower rnn.hidden"),
+    ],
+)
+def test_the_first_stage_refuses_what_fits_with_no_text(make, changes, remedy):
+    with pytest.raises(UserError, match=f"needs about .* GB.*{remedy}"):
+        check(make(**changes).root)
+
+
+@pytest.mark.usefixtures("_six_gigabytes")
+def test_a_batch_of_a_million_is_refused_where_there_are_that_many_windows(make):
+    settings = {"networks": ["rnn"], "rnn": {"batch_size": 10**6, "steps": 1}}
+    project = make(**settings).run(TO_TRAIN)
+    project.write("data/sources/c.txt", story(lines=2000))
+    with pytest.raises(UserError, match=r"needs about .* GB.*rnn\.batch_size"):
+        project.set(windows={"length": 128, "stride": 1}).run(TO_TRAIN)
