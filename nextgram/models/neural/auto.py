@@ -13,8 +13,9 @@ from nextgram.tokens.params import TokenizeParams
 
 # At an effort of 1, training reads this many tokens times the cube root of the text's ...
 READ_OF_WORDS, READ_OF_LETTERS = 32_000, 22_000
-MOST_PASSES = 40  # ... but no more often than this,
+MOST_PASSES = 30  # ... but no more often than this,
 MOST_OPERATIONS = 30e12  # and for no longer than 2 cores take about 6 minutes over.
+SHORT_TEXT = 80_000  # tokens; a shorter text is learned by heart within a few dozen steps
 MEMORY_IN_PASSES = 1.2  # how long weight decay lets a weight remember a batch
 MOST_SCORED, MOST_LOGITS = 500_000, 5e9  # of a held-out split: tokens, and tokens times types
 PUBLISHED_IDS = {"gpt2": 50_257, "cl100k_base": 100_277}
@@ -60,9 +61,11 @@ def _two_digits(value: float) -> float:
 def choose(params: NetworkParams, work: Workload, effort: float) -> NetworkParams:
     """The settings with a value for each `auto`. Each choice builds on those before it."""
     text = work.text
-    # 1. The network. Letters have no spelling.
+    # 1. The network. Letters have no spelling, and a token shift memorises a short text's pairs.
     if text.letters:
         params = params.filled(spelling=False)
+    elif text.tokens < SHORT_TEXT:
+        params = params.filled(token_shift=False)
     params = params.with_methods().filled(**params.auto_shape(text, work.dim))
 
     # 2. The budget, unless `epochs` sets one.
@@ -76,8 +79,10 @@ def choose(params: NetworkParams, work: Workload, effort: float) -> NetworkParam
     strength = min(max(math.log(steps / steps_a_pass / free_passes, 16), 0), 1)
     params = params.filled(**{k: round(v, 2) for k, v in params.auto_dropout(strength).items()})
 
-    # 4. A longer run takes shorter steps, and averages the weights of its last twentieth.
+    # 4. A long run takes shorter steps, and so does a run on a short text. The weights are averaged
+    #    over about a twentieth of it.
     rate = params.rate_scale / math.sqrt(max(steps, 1200))
+    rate *= math.sqrt(min(max(text.tokens / SHORT_TEXT, 1 / 16), 1))
     average = round(1 - 1 / min(max(steps / 20, 1), 1000), 3)
     params = params.filled(learning_rate=_two_digits(rate), average=average)
 
