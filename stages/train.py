@@ -13,7 +13,7 @@ from nextgram.models.neural.config import (
     write_curve,
 )
 from nextgram.models.neural.params import NetworkParams, PretrainedParams
-from nextgram.models.neural.train import VALID_TOKENS, TrainingData, train
+from nextgram.models.neural.train import TrainingData, train
 from nextgram.params import Params
 from nextgram.runtime.errors import note
 from nextgram.storage.layout import Corpus
@@ -46,11 +46,11 @@ def _budget_setting(name: str, given: NetworkParams, steps: int) -> str:
     return f"{name}.steps" if given.steps == steps else f"{name}.epochs"
 
 
-def _note_best(curve: list[LossPoint], valid: Stream) -> None:
+def _note_best(curve: list[LossPoint], valid: Stream, scored: int) -> None:
     if curve and (best := best_point(curve)).valid_loss is not None:
         part = "valid"
-        if valid.length > VALID_TOKENS:
-            part = f"the first {VALID_TOKENS:,} of valid's {valid.length:,} tokens"
+        if valid.length > scored:
+            part = f"the first {scored:,} of valid's {valid.length:,} tokens"
         perplexity = math.exp(best.valid_loss)
         note(
             f"Best at step {best.step} of {curve[-1].step}: perplexity {perplexity:.2f} on {part}."
@@ -70,13 +70,15 @@ def _leave_out(corpus: Corpus, name: str, lineage: Lineage, config: NetworkConfi
 def main(params: Params, corpus: Corpus, network: str) -> None:
     given, tokenizer = params.networks[network], load_tokenizer(corpus.tokenizer)
     lineage, valid = tokenizer.lineage, Stream(corpus.tokens, "valid", tokenizer)
-    shared = params.train
+    shared, counts = params.train, read_counts(corpus.vocab, tokenizer)
+    text = TextSize.of(counts)
+    scored_tokens = auto.scored_tokens(given, text, shared.effort)
     data = TrainingData(
         tokenizer,
         Windows(corpus.windows("train"), lineage),
         Embeddings.load(corpus.embeddings, lineage),
-        read_counts(corpus.vocab, tokenizer),
-        valid.read(VALID_TOKENS),
+        counts,
+        valid.read(auto.validated_tokens(scored_tokens)),
     )
     seeded = read_array_facts(corpus.embeddings, Stamp("embeddings", lineage), EmbeddingFacts)
     length, dim = data.seeded.position.weight.shape
@@ -87,6 +89,7 @@ def main(params: Params, corpus: Corpus, network: str) -> None:
         train=shared.model_dump(),
         auto=given.auto_keys(),
         inputs=data.windows.facts.settings | seeded.settings | given.settings(network),
+        scored_tokens=scored_tokens,
         reference=given.reference,
     )
     if not len(data.windows) and given.steps != 0:
@@ -94,12 +97,12 @@ def main(params: Params, corpus: Corpus, network: str) -> None:
         _leave_out(corpus, network, lineage, config.model_copy(update={"untrained": reason}))
         return
 
-    work = auto.Workload(TextSize.of(data.counts), max(1, len(data.windows)), length, dim)
+    work = auto.Workload(text, max(1, len(data.windows)), length, dim)
     chosen = _choose(network, given, work, shared.effort)
     files = [corpus.windows("train"), corpus.embeddings, corpus.vocab]
     checkpoint = resume.checkpoint_path(files, (network, chosen, shared, data.valid.tolist()))
     model, curve = train(network, data, chosen, shared, checkpoint)
-    _note_best(curve, valid)
+    _note_best(curve, valid, len(data.valid))
 
     model.save_weights(corpus.model(network, "weights.safetensors"))
     embeddings = corpus.model(network, "embeddings.safetensors")
@@ -112,7 +115,6 @@ def main(params: Params, corpus: Corpus, network: str) -> None:
         "length": len(model.network.position),
         "dim": model.network.token.shape[1],
         "parameters": sum(weight.numel() for weight in model.network.parameters()),
-        "scored_tokens": auto.scored_tokens(given, work.text, shared.effort),
     }
     if was_still_improving(curve):
         learned["still_improving"] = _budget_setting(network, given, curve[-1].step)

@@ -64,6 +64,7 @@ def evaluate(models: Models, params: MixtureParams) -> Evaluation:
     references = [name for name, config in configs.items() if config.reference]
     mixed = [name for name in configs if name not in references]
     settings = {k: v for name in mixed for k, v in configs[name].settings(name).items()}
+    settings["networks"] = models.networks
     parts = mixed
     if mixed and models.ngram.smoothed:  # after an unseen context, mle has nothing to mix
         parts = ["ngram", *mixed]

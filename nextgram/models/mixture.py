@@ -111,7 +111,8 @@ class Mixture(Model):
         self.seen = np.logical_or.reduce([model.seen for model in models])
         self.settings = {key: value for model in models for key, value in model.settings.items()}
         self.settings["mixture.cache"] = config.cache
-        self.settings["networks"] = [name for name in config.models if name != "ngram"]
+        mixed = [name for name in config.models if name != "ngram"]
+        self.settings["networks"] = config.settings.get("networks", mixed)  # with any references
         self.summary = ", ".join(f"{name} {share:.0%}" for name, share in config.weights.items())
 
     def _log_probs(self, sequence: Array) -> Array:

@@ -56,7 +56,7 @@ def test_the_committed_results_meet_their_targets():
         for name, each in json.loads(scores)["frankenstein"].items()
         if name in ("ngram", *BOTH, "mixture")
     }
-    for name, ratio in {"rnn": 0.80, "transformer": 0.90, "mixture": 0.66}.items():
+    for name, ratio in {"rnn": 0.70, "transformer": 0.70, "mixture": 0.58}.items():
         assert found[name] / found["ngram"] <= ratio
         assert f"{found[name]:.1f}" in (REPO / "docs/models.md").read_text("utf-8")
 

@@ -18,6 +18,8 @@ MOST_OPERATIONS = 30e12  # and for no longer than 2 cores take about 6 minutes o
 SHORT_TEXT = 80_000  # tokens; a shorter text is learned by heart within a few dozen steps
 MEMORY_IN_PASSES = 1.2  # how long weight decay lets a weight remember a batch
 MOST_SCORED, MOST_LOGITS = 500_000, 5e9  # of a held-out split: tokens, and tokens times types
+MOST_SCORED_BY_GPT2 = 25_000
+VALID_TOKENS = 20_000  # how much of the valid split is scored during training
 PUBLISHED_IDS = {"gpt2": 50_257, "cl100k_base": 100_277}
 WEIGHT_COPIES = 8  # the weights, their gradient, Adam's two, the average, the best, and in saving
 
@@ -94,10 +96,15 @@ def choose(params: NetworkParams, work: Workload, effort: float) -> NetworkParam
 def scored_tokens(params: NetworkParams, text: TextSize, effort: float) -> int | None:
     """How much of a held-out split to score. A budget that was set by hand sets no limit."""
     if params.reference:
-        return math.ceil(max(effort, 1) * MOST_LOGITS / PUBLISHED_IDS["gpt2"])
+        return math.ceil(max(effort, 1) * MOST_SCORED_BY_GPT2)
     if params.steps != AUTO:
         return None
     return math.ceil(max(effort, 1) * min(MOST_SCORED, MOST_LOGITS / text.types))
+
+
+def validated_tokens(scored: int | None) -> int:
+    """How much of valid each validation scores: less, where `scored_tokens` found it dear."""
+    return VALID_TOKENS if scored is None else min(VALID_TOKENS, scored // 5)
 
 
 def require_memory_for(name: str, chosen: NetworkParams, work: Workload) -> None:

@@ -33,7 +33,6 @@ from nextgram.tensors.embeddings import Embeddings
 from nextgram.tensors.windows import Windows
 from nextgram.tokens.tokenizer import Tokenizer
 
-VALID_TOKENS = 20_000  # how much of the valid split is scored during training
 TOKEN_LENGTH, POSITION_LENGTH = 0.5, 0.1  # of the vectors that training starts from
 TIMED_STEPS = 8  # after which a run says how long it expects to take
 

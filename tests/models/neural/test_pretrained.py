@@ -14,6 +14,7 @@ from nextgram.models.neural.params import PretrainedParams
 from nextgram.models.neural.pretrained import LINE_END, Pretrained, pin
 from nextgram.runtime.errors import UserError
 from nextgram.tokens.stream import Stream
+from tests.models.neural.test_train import interrupt
 from tests.support import TINY_NETWORK, Project, need
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("pretrained")]
@@ -75,8 +76,9 @@ def test_between_lines_it_reads_and_predicts_a_line_end(project, tiny):
     assert np.log(chances[range(29), sequence[1:]]) == pytest.approx(expected.numpy(), abs=1e-4)
 
 
+@pytest.mark.filterwarnings("error::nextgram.load.StaleWarning")
 def test_it_stands_outside_the_ranking_and_the_mixture(project):
-    assert project.json("artifacts/c/mixture.json")["models"] == ["ngram", "rnn"]
+    assert project.load("model", "mixture").config.models == ["ngram", "rnn"]
     found = project.json("artifacts/results/c/evaluate.json")
     found["splits"]["test"]["models"]["gpt2"]["perplexity"] = 1.01
     ranking = rank(Evaluation.model_validate(found).splits)
@@ -99,6 +101,13 @@ def test_a_project_stores_no_published_weight_and_still_shows_the_vectors(projec
 def test_fine_tuning_lowers_the_perplexity(project):
     scores = project.metrics["c"]
     assert scores["tuned"]["test_perplexity"] < 0.9 * scores["gpt2"]["test_perplexity"]
+
+
+def test_fine_tuning_resumes_to_the_same_weights(project, tmp_path, capsys):
+    interrupt(again := project.copy(tmp_path / "again").set(networks=["tuned"]), validations=1)
+    weights = "artifacts/c/models/tuned/weights.safetensors"
+    assert again.run(["train"]).digests()[weights] == project.digests()[weights]
+    assert "Resuming the tuned from step 5" in capsys.readouterr().err
 
 
 def test_alone_it_makes_no_mixture(project, tmp_path):

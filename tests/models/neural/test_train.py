@@ -63,12 +63,12 @@ def test_the_saved_weights_are_the_best_on_valid(make, name):
     assert -scores.mean() == pytest.approx(curve.valid_loss.min(), abs=1e-4)
 
 
-def interrupt(project):
+def interrupt(project, validations=2):
     save = resume.save
 
     def save_and_stop(path, state):
         save(path, state)
-        if len(state["curve"]) == 2:
+        if len(state["curve"]) == validations:
             raise KeyboardInterrupt
 
     with mock.patch.object(resume, "save", save_and_stop), pytest.raises(KeyboardInterrupt):
@@ -135,7 +135,7 @@ def test_a_diverging_loss_gets_a_message_and_saves_no_model(make, name, settings
 def test_the_printed_perplexity_says_what_it_covers(make, capsys, monkeypatch):
     project = make(networks=["rnn"]).run(TO_TRAIN)
     assert re.search(r"perplexity [\d.]+ on valid\.", capsys.readouterr().err)
-    monkeypatch.setattr("stages.train.VALID_TOKENS", 100)
+    monkeypatch.setattr("nextgram.models.neural.auto.VALID_TOKENS", 100)
     project.run(["train"])
     assert re.search(r"on the first 100 of valid's \d+ tokens", capsys.readouterr().err)
 
