@@ -29,7 +29,7 @@ def main(params: Params, corpus: Corpus, network: str) -> None:
         write_scores(corpus, network, lineage, {})
         write_result(corpus, f"score-{network}", lineage, None)
         return
-    torch.set_num_threads(config.train["threads"])  # the last bits of its sums follow that
+    torch.set_num_threads(config.train.threads)  # the last bits of its sums follow that
     model = NetworkModel.load(corpus, network, tokenizer)
 
     limit = config.scored_tokens + 1 if config.scored_tokens else None

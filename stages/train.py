@@ -3,8 +3,9 @@
 from stages._run import stage
 
 import math
+from functools import partial
 
-from nextgram.models.neural import auto, pretrained, resume
+from nextgram.models.neural import auto, resume
 from nextgram.models.neural.config import (
     LossPoint,
     NetworkConfig,
@@ -12,7 +13,7 @@ from nextgram.models.neural.config import (
     was_still_improving,
     write_curve,
 )
-from nextgram.models.neural.params import NetworkParams, PretrainedParams
+from nextgram.models.neural.params import NetworkParams
 from nextgram.models.neural.train import TrainingData, train
 from nextgram.params import Params
 from nextgram.runtime.errors import note
@@ -31,19 +32,22 @@ def _choose(name: str, given: NetworkParams, work: auto.Workload, effort: float)
     """Settle every `auto` and say how. Refuse what cannot fit in memory."""
     chosen = auto.choose(given, work, effort)
     auto.require_memory_for(name, chosen, work)
-    if isinstance(chosen, PretrainedParams):
-        chosen = pretrained.pin(chosen)
+    chosen = chosen.pinned()
     if keys := given.auto_keys():
         values = ", ".join(f"{key}={getattr(chosen, key)}" for key in keys)
         note(f"For {work.text.tokens:,} tokens of {work.text.types:,} types, auto chose {values}.")
     return chosen
 
 
-def _budget_setting(name: str, given: NetworkParams, steps: int) -> str:
-    """The setting that ended a run after these steps."""
-    if given.steps == AUTO and given.epochs is None:
-        return "train.effort"
-    return f"{name}.steps" if given.steps == steps else f"{name}.epochs"
+def _setting_to_raise(
+    name: str, given: NetworkParams, chosen: NetworkParams, curve: list[LossPoint]
+) -> str | None:
+    """The setting that ended the run, if the network was still improving then."""
+    if not was_still_improving(curve):
+        return None
+    if curve[-1].step != chosen.steps:
+        return f"{name}.epochs"
+    return "train.effort" if given.steps == AUTO else f"{name}.steps"
 
 
 def _note_best(curve: list[LossPoint], valid: Stream, scored: int) -> None:
@@ -82,11 +86,9 @@ def main(params: Params, corpus: Corpus, network: str) -> None:
     )
     seeded = read_array_facts(corpus.embeddings, Stamp("embeddings", lineage), EmbeddingFacts)
     length, dim = data.seeded.position.weight.shape
-    config = NetworkConfig(
-        length=length,
-        dim=dim,
-        params=given.model_dump(),
-        train=shared.model_dump(),
+    config = partial(
+        NetworkConfig,
+        train=shared,
         auto=given.auto_keys(),
         inputs=data.windows.facts.settings | seeded.settings | given.settings(network),
         scored_tokens=scored_tokens,
@@ -94,7 +96,8 @@ def main(params: Params, corpus: Corpus, network: str) -> None:
     )
     if not len(data.windows) and given.steps != 0:
         reason = too_short("train", data.windows.facts.tokens, length)
-        _leave_out(corpus, network, lineage, config.model_copy(update={"untrained": reason}))
+        untrained = config(length=length, dim=dim, params=given.model_dump(), untrained=reason)
+        _leave_out(corpus, network, lineage, untrained)
         return
 
     work = auto.Workload(text, max(1, len(data.windows)), length, dim)
@@ -110,16 +113,14 @@ def main(params: Params, corpus: Corpus, network: str) -> None:
         write_arrays(embeddings, {}, Stamp("published", lineage))
     else:
         model.embeddings().save(embeddings, lineage)
-    learned: dict[str, object] = {
-        "params": chosen.model_dump(),
-        "length": len(model.network.position),
-        "dim": model.network.token.shape[1],
-        "parameters": sum(weight.numel() for weight in model.network.parameters()),
-    }
-    if was_still_improving(curve):
-        learned["still_improving"] = _budget_setting(network, given, curve[-1].step)
-    config = config.model_copy(update=learned)
-    write_json(corpus.model(network, "config.json"), Stamp("network", lineage).header(config))
+    trained = config(
+        length=len(model.network.position),
+        dim=model.network.token.shape[1],
+        params=chosen.model_dump(),
+        parameters=sum(weight.numel() for weight in model.network.parameters()),
+        still_improving=_setting_to_raise(network, given, chosen, curve),
+    )
+    write_json(corpus.model(network, "config.json"), Stamp("network", lineage).header(trained))
     write_curve(corpus, network, curve)
     resume.clear(checkpoint)
 

@@ -132,7 +132,13 @@ def compare(run: Run, corpus: str | None, model: str, plot: Plot, all_commits: b
             "Give it with --plot PARAM, and a name that ends in .svg, .png or .pdf.",
         )
     found = compare_runs(run.root, run.corpus(corpus).name, model, all_commits)
-    view = [*_scores(found), plain(""), _sample_table(found)]
+    view: list[RenderableType] = []
+    stretches = found.by_stretch()  # scores of different texts never share a table
+    for stretch, part in stretches.items():
+        if stretch or len(stretches) > 1:
+            view.append(plain(f"Scored on {stretch or 'all held-out text'}", "bold"))
+        view += [*_scores(part), plain("")]
+    view.append(_sample_table(found))
     view += [_why_no_scores(row) for row in found.rows if row.status != SUCCESS]
     if plot.param:
         view += plot_view(found, plot.param, plot)

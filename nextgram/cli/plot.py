@@ -9,6 +9,7 @@ from rich.console import RenderableType
 from nextgram.cli.output import bar, plain, table
 from nextgram.project.comparison import Comparison, Row
 from nextgram.runtime.errors import UserError
+from nextgram.storage.layout import HELD_OUT
 from nextgram.storage.settings import unknown_name
 from nextgram.views.text import figure
 
@@ -99,6 +100,11 @@ def plot_view(found: Comparison, param: str, wanted: Plot) -> list[RenderableTyp
         raise UserError(f"No run has the metric {metric!r}.", remedy)
     lines = _lines(found, param, [row for row in found.rows if metric in found.metrics(row)])
     _refuse_mixed_perplexities(found, lines, metric)
+    if metric.startswith(HELD_OUT) and len(found.by_stretch()) > 1:
+        raise UserError(
+            "These runs were scored on different stretches of the held-out text.",
+            "Lower split.valid and split.test until every run scores them whole.",
+        )
 
     points = _points(found, lines, param, metric)
     top = max(y for line in points.values() for _, y in line) or 1

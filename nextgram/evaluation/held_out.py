@@ -77,7 +77,7 @@ def evaluate(models: Models, params: MixtureParams) -> Evaluation:
         stream = Stream(corpus.tokens, split, tokenizer)
         count = min([stream.length - 1, *(len(each[split].log_probs) for each in stored.values())])
         sequence = stream.read(count + 1)
-        if len(sequence) < stream.length:
+        if partial := len(sequence) < stream.length:
             cuts.append(
                 f"Every model is scored on the first {count:,} of {split}'s {stream.length - 1:,} "
                 "tokens: raise train.effort for more."
@@ -92,7 +92,7 @@ def evaluate(models: Models, params: MixtureParams) -> Evaluation:
             log_probs["mixture"] = mixture.mix(rows, fitted)
         if count:
             scored = compare(log_probs, sequence, _size(stream, sequence), tokenizer)
-            splits[split] = scored.model_copy(update={"references": references})
+            splits[split] = scored.model_copy(update={"references": references, "partial": partial})
     return Evaluation(
         splits=splits,
         mixture=fitted,

@@ -35,6 +35,7 @@ class SplitScores(Record):
     bytes: int
     models: dict[str, Scores]
     ratio_intervals: dict[str, dict[str, Interval]]  # of one model's perplexity over another's
+    partial: bool = False  # whether the tokens are only the start of the split
     references: list[str] = []  # models that learned from more than train, and are not ranked
 
 

@@ -74,7 +74,7 @@ class Models:
         from nextgram.models.neural.language_model import NetworkModel
 
         if self.repeatable:
-            torch.set_num_threads(config.train["threads"])
+            torch.set_num_threads(config.train.threads)
         return NetworkModel.load(self.corpus, name, self.tokenizer)
 
     def _load_mixture(self) -> Mixture:

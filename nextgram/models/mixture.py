@@ -36,6 +36,10 @@ class MixtureConfig(Record):
     weights: dict[str, float]  # for each model, then for the cache unless that is 0
     settings: Settings = {}  # of the models that it was fitted for
 
+    def shares(self) -> list[float]:
+        """The weights in the order of `components`."""
+        return [self.weights[name] for name in (*self.models, "cache") if name in self.weights]
+
 
 @runtime_checkable
 class HasNeuralCache(Protocol):
@@ -98,7 +102,7 @@ def fit(models: list[str], valid: Array, cache: Cache, settings: Settings) -> Mi
 
 def mix(probabilities: Array, config: MixtureConfig) -> Array:
     """The mixture's log probability of each token, given its `components`."""
-    weights = np.array(list(config.weights.values()))
+    weights = np.array(config.shares())
     return np.log((weights[:, None] * probabilities).sum(0))
 
 
@@ -144,7 +148,7 @@ class Mixture(Model):
             counts = rows[0] * (cache - recent.shape[1])
             np.add.at(counts, (np.arange(len(recent))[:, None], recent), 1)
             rows.append(counts / cache)
-        weights = self.config.weights.values()
+        weights = self.config.shares()
         mixed = sum(weight * row for weight, row in zip(weights, rows, strict=True))
         with np.errstate(divide="ignore"):  # ids that the tokenizer lacks
             return np.log(mixed), new_states

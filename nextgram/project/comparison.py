@@ -1,6 +1,6 @@
 """Experiments side by side on one corpus: the params that differ, and what each run scored."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from nextgram.generation.files import read_samples
@@ -27,6 +27,7 @@ class Row(Record):
     windows: int | None
     sample: str | None  # the compared model's first, if DVC's cache has it
     vocabulary: str | None  # perplexities can be compared only where this is the same
+    stretch: str | None = None  # what was scored, if not all of the held-out text
 
 
 @dataclass(frozen=True)
@@ -50,11 +51,23 @@ class Comparison:
                 groups.setdefault(row.vocabulary or row.name, []).append(row)
         return groups
 
+    def by_stretch(self) -> dict[str | None, "Comparison"]:
+        """A comparison for each stretch of held-out text that the runs were scored on."""
+        stretches = dict.fromkeys(row.stretch for row in self.rows if self.metrics(row))
+        if len(stretches) < 2:
+            return {next(iter(stretches), None): self}
+        return {
+            stretch: replace(self, rows=[row for row in self.rows if row.stretch == stretch])
+            for stretch in stretches
+        }
+
     def can_matter(self, key: str) -> bool:
         """Whether a param can change the compared model's metrics."""
         section = key.partition(".")[0]
         if self.model == "mixture" or section in ("corpora", self.model):
             return True
+        if (key == "train.effort" or section == "networks") and len(self.by_stretch()) > 1:
+            return True  # these set how much of a long split every model scores
         if self.model == "ngram" and section in ("embed", "train"):
             return False
         # Each section that is not a fixed one is a network's, whatever its name.
@@ -123,6 +136,7 @@ def compare_runs(root: Path, corpus: str, model: str, all_commits: bool) -> Comp
             windows=metrics.windows,
             sample=read_samples(path, None)[0][0].text if path else None,
             vocabulary=vocabulary,
+            stretch=metrics.stretch,
         )
         for run, metrics, path, vocabulary in zip(runs, found, samples, vocabularies, strict=True)
     ]

@@ -11,7 +11,7 @@ from nextgram.project.freshness import reported_settings
 from nextgram.project.root import dvc
 from nextgram.project.run import Run
 from nextgram.runtime.errors import UserError
-from nextgram.storage.layout import METRICS, PARAMS, REPORT
+from nextgram.storage.layout import HELD_OUT, METRICS, PARAMS, REPORT
 from nextgram.storage.settings import Settings, flatten
 from nextgram.storage.stamps import Record
 
@@ -62,6 +62,7 @@ class CorpusMetrics:
 
     models: dict[str, Metrics]
     windows: int | None
+    stretch: str | None = None  # of the held-out text, if not all of it was scored
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,13 @@ class Experiment:
 
 def _corpus_metrics(entry: dict[str, Any]) -> CorpusMetrics:
     models = {name: found for name, found in entry.items() if name not in ("windows", "held_out")}
-    return CorpusMetrics(models, entry.get("windows"))
+    held_out = entry.get("held_out", {})
+    cuts = [
+        f"the first {held_out[key]:,} tokens of {split}"
+        for split in HELD_OUT
+        if (key := f"{split}_scored") in held_out
+    ]
+    return CorpusMetrics(models, entry.get("windows"), " and ".join(cuts) or None)
 
 
 def _experiment(state: _State, name: str | None, status: str) -> Experiment:

@@ -33,8 +33,10 @@ def corpus_metrics(found: Findings) -> dict[str, Metrics | int]:
         for name, scores in scored.models.items():
             models[name] |= _named(split, scores)
     leaks = {f"{split}_copied": share for split, share in found.statistics.copied.items()}
+    splits = found.evaluation.splits
+    cuts = {f"{split}_scored": scored.tokens for split, scored in splits.items() if scored.partial}
     return {
         **{name: _rounded(metrics) for name, metrics in models.items()},
-        "held_out": _rounded(leaks),
+        "held_out": _rounded(leaks | cuts),
         "windows": found.windows.windows,
     }

@@ -78,3 +78,16 @@ def test_another_networks_params_do_not_split_a_line(shown, model, param):
         for n in (1, 2)
     ]
     assert re.search(r"1 +9\.00 +█.*\n +2 +4\.50 +█", shown(rows, param, model=model))
+
+
+def test_scores_of_different_stretches_share_no_table_or_plot(shown):
+    quick = row("quick", {"train.effort": 1}, valid_bpb=1.8)
+    rows = [
+        quick.model_copy(update={"stretch": "the first 100 tokens of valid"}),
+        row("whole", {"train.effort": 9}, valid_bpb=1.7),
+    ]
+    _, start, whole = shown(rows).split("Scored on ")
+    assert re.search(r"^the first 100 tokens.*1\.800", start, re.DOTALL)
+    assert re.search(r"^all held-out text.*1\.700", whole, re.DOTALL)
+    with pytest.raises(UserError, match="different stretches"):
+        shown(rows, "train.effort", "valid_bpb")

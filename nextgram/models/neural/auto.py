@@ -18,7 +18,6 @@ MOST_OPERATIONS = 30e12  # and for no longer than 2 cores take about 6 minutes o
 SHORT_TEXT = 80_000  # tokens; a shorter text is learned by heart within a few dozen steps
 MEMORY_IN_PASSES = 1.2  # how long weight decay lets a weight remember a batch
 MOST_SCORED, MOST_LOGITS = 500_000, 5e9  # of a held-out split: tokens, and tokens times types
-MOST_SCORED_BY_GPT2 = 25_000
 VALID_TOKENS = 20_000  # how much of the valid split is scored during training
 PUBLISHED_IDS = {"gpt2": 50_257, "cl100k_base": 100_277}
 WEIGHT_COPIES = 8  # the weights, their gradient, Adam's two, the average, the best, and in saving
@@ -70,8 +69,8 @@ def choose(params: NetworkParams, work: Workload, effort: float) -> NetworkParam
         params = params.filled(token_shift=False)
     params = params.with_methods().filled(**params.auto_shape(text, work.dim))
 
-    # 2. The budget, unless `epochs` sets one.
-    params = params.filled(steps=None if params.epochs else _steps(params, work, effort))
+    # 2. The budget, which `epochs` may cut shorter.
+    params = params.filled(steps=_steps(params, work, effort))
     steps = max(1, params.total_steps(work.windows))
     steps_a_pass = text.tokens / work.step_tokens(params)
 
@@ -95,11 +94,10 @@ def choose(params: NetworkParams, work: Workload, effort: float) -> NetworkParam
 
 def scored_tokens(params: NetworkParams, text: TextSize, effort: float) -> int | None:
     """How much of a held-out split to score. A budget that was set by hand sets no limit."""
-    if params.reference:
-        return math.ceil(max(effort, 1) * MOST_SCORED_BY_GPT2)
-    if params.steps != AUTO:
-        return None
-    return math.ceil(max(effort, 1) * min(MOST_SCORED, MOST_LOGITS / text.types))
+    limit = params.most_scored
+    if params.steps == AUTO:
+        limit = min(MOST_SCORED, int(MOST_LOGITS / text.types))
+    return None if limit is None else math.ceil(max(effort, 1) * limit)
 
 
 def validated_tokens(scored: int | None) -> int:
@@ -117,10 +115,8 @@ def require_memory_for(name: str, chosen: NetworkParams, work: Workload) -> None
     of_batch = FLOAT * of_a_token * work.step_tokens(chosen)
     if of_weights < of_batch:
         remedy = f"Lower windows.length ({work.length}) or {name}.batch_size ({chosen.batch_size})."
-    elif chosen.reference:
-        remedy = f"Set {name}.steps to 0, which needs no training."
     else:
-        remedy = f"Lower {name}.hidden, {name}.layers or embed.dim."
+        remedy = chosen.how_to_shrink(name)
     require_memory(TORCH_BYTES + of_weights + of_batch, f"Training the {name}", remedy)
 
 

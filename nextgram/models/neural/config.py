@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from nextgram.models.neural.params import NetworkParams
+from nextgram.models.neural.params import NetworkParams, TrainParams
 from nextgram.models.registry import KINDS
 from nextgram.runtime.errors import UserError
 from nextgram.storage.arrays import Array
@@ -26,7 +26,7 @@ class NetworkConfig(Record):
     length: int
     dim: int
     params: Settings  # its own section of params.yaml, with the value chosen for each `auto`
-    train: Settings
+    train: TrainParams
     auto: list[str] = []  # the keys that were `auto`
     inputs: Settings = {}  # the params as they were given, with those of the windows and embeddings
     parameters: int | None = None
@@ -38,7 +38,7 @@ class NetworkConfig(Record):
     def settings(self, name: str) -> Settings:
         """All the params that built the network of this name, as params.yaml gave them."""
         shape = {"windows.length": self.length, "embed.dim": self.dim}
-        return flatten({name: self.params, "train": self.train}) | shape | self.inputs
+        return flatten({name: self.params, "train": self.train.model_dump()}) | shape | self.inputs
 
     def chosen(self, name: str) -> NetworkParams:
         """The section of the network of this name, with no `auto` left in it."""

@@ -53,6 +53,7 @@ class NetworkParams(Section):
     # For each key that names a method: the quickest to learn, and the textbook's.
     methods: ClassVar[dict[str, tuple[Any, Any]]] = {"optimizer": ("soap", "adamw")}
     reference: ClassVar[bool] = False  # whether the network has learned from more than train
+    most_scored: ClassVar[int | None] = None  # tokens of a held-out split, whatever the budget
     rate_scale: ClassVar[float] = 0.28  # `auto` divides this by the root of the steps
 
     kind: str = Field(description="the name of a kind of network")
@@ -101,6 +102,14 @@ class NetworkParams(Section):
     def summary(self) -> str:
         """The main settings, in a few words."""
         return self.kind
+
+    def pinned(self) -> "NetworkParams":
+        """With the place and hash of any files that the network is built from."""
+        return self
+
+    def how_to_shrink(self, name: str) -> str:
+        """The remedy for weights that do not fit in memory."""
+        return f"Lower {name}.hidden, {name}.layers or embed.dim."
 
     def auto_shape(self, text: TextSize, dim: int) -> Settings:
         """What `auto` gives the keys that say which network to build."""
@@ -214,6 +223,7 @@ class PretrainedParams(NetworkParams):
     """The section of a network of the kind `pretrained`: GPT-2's weights, or others like them."""
 
     reference = True
+    most_scored = 25_000
 
     model: str = Field(min_length=1, description="a name on the Hugging Face hub, or a folder")
     revision: str = Field(default=AUTO, description="a commit of the hub's model, or auto")
@@ -239,6 +249,14 @@ class PretrainedParams(NetworkParams):
     def summary(self) -> str:
         tuning = f"fine-tuned for {self.steps} steps" if self.steps else "as published"
         return f"{self.model}, {tuning}"
+
+    def pinned(self) -> NetworkParams:
+        from nextgram.models.neural.pretrained import pin  # which imports torch
+
+        return pin(self)
+
+    def how_to_shrink(self, name: str) -> str:
+        return f"Set {name}.steps to 0, which needs no training."
 
     # These two are those of the smallest GPT-2. The true sizes come only with the download.
 

@@ -4,7 +4,6 @@ It is the same network, larger, and trained on 40 GB of web pages. The weights s
 Face cache, once for all corpora and experiments; a project stores only what fine-tuning changes.
 """
 
-import hashlib
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,7 @@ from pydantic import PositiveInt
 from safetensors.torch import load_file
 from torch import Tensor
 
+from nextgram.corpus.download import sha256
 from nextgram.models.neural.params import PretrainedParams, TransformerParams
 from nextgram.models.neural.transformer import Transformer
 from nextgram.runtime import machine
@@ -70,11 +70,6 @@ def _file(params: PretrainedParams, name: str) -> Path:
         ) from error
 
 
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def pin(params: PretrainedParams) -> PretrainedParams:
     """The settings with the model's place, revision and hash spelt out."""
     folder = machine.workspace() / params.model
@@ -83,7 +78,7 @@ def pin(params: PretrainedParams) -> PretrainedParams:
     elif params.revision == AUTO:
         params = params.filled(**PINNED.get(params.model, {}))
     params = params.filled(revision="main")
-    return params.filled(sha256=_sha256(_file(params, WEIGHTS)))
+    return params.filled(sha256=sha256(_file(params, WEIGHTS)))
 
 
 def _renamed(published: dict[str, Tensor], layers: int) -> dict[str, Tensor]:
@@ -108,7 +103,7 @@ class Pretrained(Transformer):
 
     def __init__(self, classes: int, length: int, dim: int, params: PretrainedParams) -> None:
         path, config_text = _file(params, WEIGHTS), _file(params, "config.json").read_bytes()
-        if (found := _sha256(path)) != params.sha256:
+        if (found := sha256(path)) != params.sha256:
             raise UserError(
                 f"{path} has sha256 {found}, not the expected {params.sha256}.",
                 "If it is damaged, delete it and fetch it again. If it is the one that you want, "

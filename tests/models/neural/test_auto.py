@@ -69,6 +69,7 @@ def test_of_a_long_split_every_model_scores_the_same_start(make, monkeypatch):
     found = project.json("artifacts/results/c/evaluate.json")
     assert (found["splits"]["test"]["tokens"], found["splits"]["test"]["bytes"]) == (100, 100)
     assert "first 100 of test's" in found["notes"][1]
+    assert project.metrics["c"]["held_out"]["test_scored"] == 100
 
 
 @pytest.fixture

@@ -143,9 +143,9 @@ def test_the_printed_perplexity_says_what_it_covers(make, capsys, monkeypatch):
 @pytest.mark.parametrize(
     ("budget", "setting"),
     [
-        ({"steps": "auto"}, "train.effort"),
+        ({"steps": "auto", "epochs": 20}, "train.effort"),
         ({"steps": 30}, "rnn.steps"),
-        ({"steps": "auto", "epochs": 1, "batch_size": 64}, "rnn.epochs"),
+        ({"steps": 1000, "epochs": 1, "batch_size": 64}, "rnn.epochs"),
     ],
 )
 def test_a_network_that_was_cut_short_names_the_setting(make, budget, setting):
