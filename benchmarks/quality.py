@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 from benchmarks import texts
 from nextgram.corpus.download import Pointer, fetch
-from nextgram.project.init import BOOKS
+from nextgram.project.scaffold.init import BOOKS
 from nextgram.runtime import machine
 from nextgram.runtime.errors import UserError, explain_uncaught_errors
 from nextgram.storage.settings import editing_yaml

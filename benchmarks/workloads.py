@@ -17,8 +17,8 @@ CORPUS = Corpus("text")
 
 
 def _train() -> "Stream":
+    from nextgram.tokens.loading import load_tokenizer
     from nextgram.tokens.stream import Stream
-    from nextgram.tokens.tokenizer import load_tokenizer
 
     return Stream(CORPUS.tokens, "train", load_tokenizer(CORPUS.tokenizer))
 
@@ -48,7 +48,7 @@ def tiktoken_call(source: str) -> None:
     import tiktoken
     from tiktoken_ext.openai_public import r50k_pat_str
 
-    from nextgram.tokens.tokenizer import load_tokenizer
+    from nextgram.tokens.loading import load_tokenizer
 
     saved = load_tokenizer(CORPUS.tokenizer)
     ranks = {token: rank for rank, token in enumerate(saved.tokens[: saved.eot]) if token}

@@ -19,8 +19,8 @@ import pyarrow as pa
 from nextgram.models.catalog import Models
 from nextgram.models.interface import Model
 from nextgram.models.ngram import tables
-from nextgram.project.freshness import staleness
-from nextgram.project.run import Run
+from nextgram.project.runs.freshness import staleness
+from nextgram.project.runs.run import Run
 from nextgram.runtime.errors import UserError as UserError
 from nextgram.storage.layout import check_split
 from nextgram.storage.settings import Settings

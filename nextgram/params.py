@@ -11,9 +11,9 @@ from typing import Any, get_type_hints
 
 from nextgram.corpus.params import CleanParams, CorpusParams, SplitParams, read_corpora
 from nextgram.generation.params import GenerateParams
-from nextgram.models.mixture import MixtureParams
 from nextgram.models.neural.params import NetworkParams, TrainParams
 from nextgram.models.ngram.params import NgramParams
+from nextgram.models.params import MixtureParams
 from nextgram.models.registry import KINDS, PRESETS
 from nextgram.runtime.errors import UserError
 from nextgram.storage.settings import Section, Settings, flatten, read_yaml, unknown_name

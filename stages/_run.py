@@ -28,4 +28,4 @@ os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 gc.set_threshold(100_000)
 atexit.register(gc.freeze)
 
-from nextgram.project.stage import stage as stage  # noqa: E402
+from nextgram.project.pipeline.stage import stage as stage  # noqa: E402

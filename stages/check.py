@@ -7,7 +7,7 @@ import stages._run  # noqa: F401
 
 from pathlib import Path
 
-from nextgram.project.check import check
+from nextgram.project.pipeline.check import check
 
 
 def main() -> None:

@@ -7,7 +7,7 @@ from nextgram.runtime.errors import note
 from nextgram.storage.layout import Corpus
 from nextgram.tensors.embeddings import Embeddings
 from nextgram.tensors.params import EmbeddingFacts, TextSize
-from nextgram.tokens.tokenizer import load_tokenizer
+from nextgram.tokens.loading import load_tokenizer
 from nextgram.tokens.vocab import read_counts
 
 

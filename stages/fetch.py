@@ -6,7 +6,7 @@ from pathlib import Path
 
 from nextgram.corpus.download import fetch_output, read_pointer
 from nextgram.params import Params
-from nextgram.project.masters import keep_edits, read_master, secure_local_texts
+from nextgram.project.texts.masters import keep_edits, read_master, secure_local_texts
 from nextgram.runtime import machine
 from nextgram.runtime.errors import note
 from nextgram.storage.layout import Corpus

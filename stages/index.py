@@ -6,8 +6,8 @@ from nextgram.params import Params
 from nextgram.phrases.build import build_index
 from nextgram.runtime import machine, tasks
 from nextgram.storage.layout import Corpus
+from nextgram.tokens.loading import load_tokenizer
 from nextgram.tokens.stream import Stream
-from nextgram.tokens.tokenizer import load_tokenizer
 
 
 @stage

@@ -8,8 +8,8 @@ from nextgram.runtime import machine, tasks
 from nextgram.runtime.errors import note
 from nextgram.storage.layout import Corpus
 from nextgram.storage.stamps import Stamp, write_json
+from nextgram.tokens.loading import load_tokenizer
 from nextgram.tokens.stream import Stream
-from nextgram.tokens.tokenizer import load_tokenizer
 
 
 @stage

@@ -7,7 +7,7 @@ import shlex
 from pathlib import Path
 
 from nextgram.params import Params
-from nextgram.project.check import require_checked
+from nextgram.project.pipeline.check import require_checked
 from nextgram.report.findings import Findings
 from nextgram.report.metrics import corpus_metrics
 from nextgram.report.page import render

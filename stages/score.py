@@ -12,8 +12,8 @@ from nextgram.models.neural.language_model import NetworkModel
 from nextgram.params import Params
 from nextgram.storage.layout import HELD_OUT, Corpus
 from nextgram.storage.results import write_result
+from nextgram.tokens.loading import load_tokenizer
 from nextgram.tokens.stream import Stream
-from nextgram.tokens.tokenizer import load_tokenizer
 from nextgram.tokens.vocab import read_counts
 from nextgram.views import charts
 from nextgram.views.network import network_view

@@ -6,7 +6,7 @@ from nextgram.params import Params
 from nextgram.runtime import machine
 from nextgram.storage.layout import Corpus
 from nextgram.storage.results import write_result
-from nextgram.tokens.tokenizer import load_tokenizer
+from nextgram.tokens.loading import load_tokenizer
 from nextgram.views import charts
 from nextgram.views.statistics import statistics
 

@@ -23,8 +23,8 @@ from nextgram.storage.tensor_files import read_array_facts, write_arrays
 from nextgram.tensors.embeddings import Embeddings
 from nextgram.tensors.params import AUTO, EmbeddingFacts, TextSize
 from nextgram.tensors.windows import Windows, too_short
+from nextgram.tokens.loading import load_tokenizer
 from nextgram.tokens.stream import Stream
-from nextgram.tokens.tokenizer import load_tokenizer
 from nextgram.tokens.vocab import read_counts
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from nextgram.params import Params
 from nextgram.runtime.errors import note
 from nextgram.storage.layout import Corpus
+from nextgram.tokens.loading import load_tokenizer
 from nextgram.tokens.stream import Stream
-from nextgram.tokens.tokenizer import load_tokenizer
 from nextgram.tokens.vocab import write_vocab
 
 

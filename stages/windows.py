@@ -8,8 +8,8 @@ from nextgram.runtime.errors import note
 from nextgram.storage.layout import SPLITS, Corpus
 from nextgram.storage.results import write_result
 from nextgram.tensors.windows import too_short, write_windows
+from nextgram.tokens.loading import load_tokenizer
 from nextgram.tokens.stream import Stream
-from nextgram.tokens.tokenizer import load_tokenizer
 
 
 @stage

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from nextgram.corpus.download import Pointer, fetch, mirror, read_pointer
-from nextgram.project.init import BOOKS
+from nextgram.project.scaffold.init import BOOKS
 from nextgram.runtime import machine
 from nextgram.runtime.errors import explain_uncaught_errors
 from nextgram.tokens.published import FILES

@@ -7,7 +7,7 @@ import json
 import sys
 from pathlib import Path
 
-from nextgram.project.check import check
+from nextgram.project.pipeline.check import check
 from nextgram.project.root import dvc
 from nextgram.storage.layout import CHECKED, METRICS, PARAMS
 from nextgram.storage.settings import read_yaml

@@ -17,8 +17,8 @@ from typer.testing import CliRunner
 
 from nextgram import load
 from nextgram.cli.main import app
-from nextgram.project.init import init
 from nextgram.project.root import git
+from nextgram.project.scaffold.init import init
 from nextgram.storage.settings import read_yaml
 from tests.books import REPO
 

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from nextgram.project.check import check
+from nextgram.project.pipeline.check import check
 from tests.lock import stale
 
 

@@ -24,9 +24,9 @@ def add(
     It chooses how to read the text, and shows the first documents. With a known name, it takes a
     new snapshot and keeps the corpus's settings.
     """
-    from nextgram.project.add import add
     from nextgram.project.release import require_recorded_release
     from nextgram.project.root import find_root
+    from nextgram.project.texts.add import add
     from nextgram.runtime.errors import note
 
     require_recorded_release(root := find_root())

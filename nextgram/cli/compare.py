@@ -8,9 +8,9 @@ from rich.table import Table
 
 from nextgram.cli.output import Answer, plain, table
 from nextgram.cli.plot import Plot, plot_view, shown
-from nextgram.project.comparison import Comparison, Row, compare_runs
-from nextgram.project.experiments import FAILED, SUCCESS, UNFINISHED
-from nextgram.project.run import Run
+from nextgram.project.runs.comparison import Comparison, Row, compare_runs
+from nextgram.project.runs.experiments import FAILED, SUCCESS, UNFINISHED
+from nextgram.project.runs.run import Run
 from nextgram.runtime.errors import UserError
 from nextgram.views.text import figure, shortened
 

@@ -239,7 +239,7 @@ def report(
 ) -> None:
     """Open the report of the workspace, or of a past run."""
     from nextgram.cli.report import report
-    from nextgram.project.run import Run
+    from nextgram.project.runs.run import Run
 
     with Run(rev) as run:
         report(run, browser).print(as_json)
@@ -261,7 +261,7 @@ def compare(
     """Show experiments side by side. Only the params that differ are listed."""
     from nextgram.cli import compare
     from nextgram.cli.plot import Plot
-    from nextgram.project.run import Run
+    from nextgram.project.runs.run import Run
 
     wanted = Plot(plot, metric, out)
     compare.compare(Run(), corpus, model, wanted, all_commits).print(as_json)

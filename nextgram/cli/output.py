@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from nextgram.escaping import printable
-from nextgram.generation.samples import Sample, Span
+from nextgram.generation.generated_text import Sample, Span
 from nextgram.phrases.index import Place
 from nextgram.storage.stamps import Record
 from nextgram.views.showcase import segments

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rich.console import RenderableType
 
 from nextgram.cli.output import bar, plain, table
-from nextgram.project.comparison import Comparison, Row
+from nextgram.project.runs.comparison import Comparison, Row
 from nextgram.runtime.errors import UserError
 from nextgram.storage.layout import HELD_OUT
 from nextgram.storage.settings import unknown_name

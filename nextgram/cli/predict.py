@@ -6,7 +6,7 @@ from rich.console import RenderableType
 
 from nextgram.cli.output import Answer, bar, chips, plain, sample_list, sources, table
 from nextgram.cli.subject import Subject
-from nextgram.generation import samples
+from nextgram.generation import generated_text
 from nextgram.generation.params import GenerateParams, Sampling
 from nextgram.generation.prompts import Prompt, note_prompt
 from nextgram.generation.sampler import GREEDY_BELOW
@@ -38,7 +38,7 @@ def generate(subject: Subject, name: str, prompt: str, options: Settings) -> Ans
     params = GenerateParams.parse(section | options, "generate")
     model, index = models[name], PhraseIndex(models.corpus.index, models.tokenizer)
     note_prompt(models.tokenizer, prompt)
-    made = samples.generate(model, index, Prompt(prompt), params)
+    made = generated_text.generate(model, index, Prompt(prompt), params)
     if not made[0].tokens:
         note(DEAD_END)
     about = f"{name} ({model.summary}), {_sampling_in_words(params)}{sources(made)}"

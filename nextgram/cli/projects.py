@@ -21,7 +21,7 @@ def init(
     reading: dict[str, Any],
 ) -> None:
     """Make a new pipeline project."""
-    from nextgram.project.init import init
+    from nextgram.project.scaffold.init import init
     from nextgram.runtime.errors import note
 
     init(folder, corpus, name, reading)
@@ -31,7 +31,7 @@ def init(
 def upgrade() -> None:
     """Bring a project up to the installed nextgram. Nothing of yours is discarded."""
     from nextgram.project.root import find_root
-    from nextgram.project.upgrade import upgrade
+    from nextgram.project.scaffold.upgrade import upgrade
     from nextgram.runtime.errors import note
 
     for line in upgrade(find_root()):

@@ -10,9 +10,9 @@ from pydoc_data.topics import topics
 from nextgram.cli.summary import summarise
 from nextgram.corpus.download import fetch, mirror, read_pointer
 from nextgram.params import read_params
-from nextgram.project.init import UNFINISHED, commit_first, in_repository, init
 from nextgram.project.root import find_root, git
-from nextgram.project.run import Run
+from nextgram.project.runs.run import Run
+from nextgram.project.scaffold.init import UNFINISHED, commit_first, in_repository, init
 from nextgram.runtime import machine
 from nextgram.runtime.errors import UserError, explain_uncaught_errors, note
 from nextgram.storage.layout import RANKS, Corpus

@@ -3,8 +3,8 @@
 import webbrowser
 
 from nextgram.cli.output import Answer, plain
-from nextgram.project.freshness import report_staleness
-from nextgram.project.run import Run
+from nextgram.project.runs.freshness import report_staleness
+from nextgram.project.runs.run import Run
 from nextgram.storage.layout import REPORT
 
 

@@ -10,7 +10,7 @@ from nextgram.cli.output import Answer, bar, chips, place, plain, sample_list, s
 from nextgram.cli.subject import Subject
 from nextgram.corpus.text import CleanText
 from nextgram.generation.files import read_samples
-from nextgram.project.freshness import staleness
+from nextgram.project.runs.freshness import staleness
 from nextgram.storage.layout import check_split
 from nextgram.storage.stamps import Stamp
 from nextgram.storage.tensor_files import read_array_facts, read_arrays

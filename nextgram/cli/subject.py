@@ -9,8 +9,8 @@ from rich.console import RenderableType
 
 from nextgram.cli.output import Answer
 from nextgram.models.catalog import Models
-from nextgram.project.freshness import staleness
-from nextgram.project.run import Run
+from nextgram.project.runs.freshness import staleness
+from nextgram.project.runs.run import Run
 from nextgram.storage.settings import Settings
 
 

@@ -7,7 +7,7 @@ from rich.console import RenderableType
 from nextgram.cli.output import Answer, plain, table
 from nextgram.evaluation.ranking import rank
 from nextgram.evaluation.scores import Scores
-from nextgram.project.run import Run
+from nextgram.project.runs.run import Run
 from nextgram.report.findings import Findings
 from nextgram.storage.layout import METRICS, REPORT
 from nextgram.views.text import figure, shortened

@@ -3,8 +3,9 @@
 from nextgram.evaluation.scores import SplitScores, compare
 from nextgram.models import mixture
 from nextgram.models.catalog import Models
-from nextgram.models.mixture import MixtureConfig, MixtureParams
+from nextgram.models.mixture import MixtureConfig
 from nextgram.models.neural.config import NetworkConfig, read_scores
+from nextgram.models.params import NEURAL, MixtureParams
 from nextgram.models.registry import title
 from nextgram.storage.arrays import Array
 from nextgram.storage.layout import HELD_OUT
@@ -46,7 +47,7 @@ def _notes(configs: dict[str, NetworkConfig], fitted: MixtureConfig) -> list[str
                 "other text too, which may hold this one."
             )
     if "cache" in fitted.weights:
-        kind = "neural cache" if fitted.cache == mixture.NEURAL else "cache"
+        kind = "neural cache" if fitted.cache == NEURAL else "cache"
         notes.append(
             f"The mixture's {kind} adapts to the held-out tokens that it has been scored on."
         )

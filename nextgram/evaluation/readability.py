@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nextgram.corpus.text import CleanText
-from nextgram.generation.samples import Sample
+from nextgram.generation.generated_text import Sample
 from nextgram.runtime.tasks import threaded
 from nextgram.storage.stamps import Record
 from nextgram.tokens.tokenizer import UNKNOWN

@@ -8,7 +8,7 @@ import pyarrow as pa
 from pyarrow import json as arrow_json
 
 from nextgram.escaping import printable
-from nextgram.generation.samples import Sample
+from nextgram.generation.generated_text import Sample
 from nextgram.storage import parquet
 from nextgram.storage.disk import write_text
 from nextgram.storage.settings import Settings

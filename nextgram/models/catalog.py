@@ -15,7 +15,8 @@ from nextgram.storage.layout import Corpus
 from nextgram.storage.settings import unknown_name
 from nextgram.storage.stamps import Stamp, read_json
 from nextgram.storage.tensor_files import read_arrays
-from nextgram.tokens.tokenizer import Tokenizer, load_tokenizer
+from nextgram.tokens.loading import load_tokenizer
+from nextgram.tokens.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
     from nextgram.models.neural.language_model import NetworkModel

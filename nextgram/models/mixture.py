@@ -6,26 +6,17 @@ counts the recent tokens (Kuhn and De Mori 1990), or is the networks' own (see n
 """
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Final, Literal, Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
-from pydantic import Field
 
 from nextgram.models.interface import Model
+from nextgram.models.params import NEURAL, Cache
 from nextgram.storage.arrays import Array
-from nextgram.storage.settings import Section, Settings
+from nextgram.storage.settings import Settings
 from nextgram.storage.stamps import Record
 
 FIT_TOKENS = 200_000  # of the valid split; plenty for a handful of weights
-NEURAL: Final = "neural"
-
-Cache = Annotated[int, Field(ge=0, le=1_000_000)] | Literal["neural"]  # a number is a count's span
-
-
-class MixtureParams(Section):
-    """The `mixture` section of params.yaml."""
-
-    cache: Cache = Field(default=NEURAL, description="neural, or a whole number from 0 to 1000000")
 
 
 class MixtureConfig(Record):

@@ -7,7 +7,7 @@ from nextgram.evaluation.held_out import Evaluation
 from nextgram.storage.layout import Corpus
 from nextgram.storage.results import Drawings, read_result
 from nextgram.tensors.params import WindowFacts
-from nextgram.tokens.tokenizer import read_lineage
+from nextgram.tokens.loading import read_lineage
 from nextgram.views.network import NetworkView
 from nextgram.views.ngrams import NgramOverview
 from nextgram.views.showcase import Showcase

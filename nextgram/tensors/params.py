@@ -1,15 +1,16 @@
 """Settings of the windows and the embeddings. They live apart from torch, to be checked quickly."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Self, TypeVar
 
-import numpy as np
 from pydantic import Field, PlainSerializer, WrapValidator
 
 from nextgram.runtime.machine import require_memory
-from nextgram.storage.arrays import Array
 from nextgram.storage.settings import Count, Section, Seed, Settings
 from nextgram.storage.stamps import Record
+
+if TYPE_CHECKING:
+    from nextgram.storage.arrays import Array
 
 T = TypeVar("T")
 AUTO: Any = "auto"
@@ -34,9 +35,9 @@ class TextSize:
     types: int  # different tokens
 
     @classmethod
-    def of(cls, counts: Array) -> Self:
+    def of(cls, counts: "Array") -> Self:
         """From each id's count."""
-        return cls(int(counts.sum()), int(np.count_nonzero(counts)))
+        return cls(int(counts.sum()), len(counts.nonzero()[0]))
 
     @property
     def letters(self) -> bool:

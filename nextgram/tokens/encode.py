@@ -12,8 +12,9 @@ from nextgram.runtime.tasks import Runner
 from nextgram.storage import parquet
 from nextgram.storage.arrays import to_arrow
 from nextgram.storage.stamps import Lineage, Stamp
+from nextgram.tokens.loading import load_tokenizer, read_lineage
 from nextgram.tokens.stream import SCHEMA, TokenCount, TokenSummary
-from nextgram.tokens.tokenizer import Style, Tokenizer, load_tokenizer, read_lineage
+from nextgram.tokens.tokenizer import Style, Tokenizer
 
 
 def spaced(rows: pa.Table, style: Style) -> list[str]:

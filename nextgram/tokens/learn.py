@@ -9,20 +9,12 @@ import pyarrow.compute as pc
 
 from nextgram.corpus.text import CleanText
 from nextgram.storage.settings import Settings
+from nextgram.tokens.byte_pairs import BytePairTokenizer, ByteTokenizer
 from nextgram.tokens.encode import spaced
 from nextgram.tokens.params import TokenizeParams, VocabParams
 from nextgram.tokens.published import GPT2_PATTERN, read_published
-from nextgram.tokens.tokenizer import (
-    CORPUS_UNKNOWN,
-    END_OF_TEXT,
-    UNKNOWN,
-    BytePairTokenizer,
-    ByteTokenizer,
-    Style,
-    Tokenizer,
-    WordTokenizer,
-    split_words,
-)
+from nextgram.tokens.tokenizer import CORPUS_UNKNOWN, END_OF_TEXT, UNKNOWN, Style, Tokenizer
+from nextgram.tokens.words import WordTokenizer, split_words
 
 Batches = Iterable[list[str]]
 

@@ -5,7 +5,8 @@ import json
 from pathlib import Path
 
 from nextgram.corpus.download import Pointer
-from nextgram.tokens.tokenizer import END_OF_TEXT, BytePairTokenizer, Style
+from nextgram.tokens.byte_pairs import BytePairTokenizer
+from nextgram.tokens.tokenizer import END_OF_TEXT, Style
 
 _GPT2 = (
     "https://huggingface.co/openai-community/gpt2/resolve/607a30d783dfa663caf39e06633721c8d4cfcd7e"

@@ -4,7 +4,6 @@ Every vocabulary has one end-of-text token. It ends each document, and as a cont
 new document begins. In a corpus or a prompt, the characters of its name are ordinary text.
 """
 
-import codecs
 import hashlib
 import json
 import re
@@ -14,7 +13,6 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -26,14 +24,10 @@ from nextgram.storage.arrays import Array
 from nextgram.storage.settings import Settings
 from nextgram.storage.stamps import Lineage, Record, Stamp
 
-if TYPE_CHECKING:
-    import tiktoken
-
 END_OF_TEXT = "<|endoftext|>"
 UNKNOWN = "<|unk|>"
 CORPUS_UNKNOWN = "<unk>"  # how corpora such as Penn Treebank write the unknown word
 SURROGATE = re.compile("[\ud800-\udfff]")
-PUNCTUATION = ",.:;?_!\"()'"
 
 
 @dataclass(frozen=True)
@@ -181,136 +175,3 @@ class Tokenizer(ABC):
         table = pa.table({"id": np.arange(self.size), "bytes": pa.array(self.tokens, pa.binary())})
         stamp = Stamp("tokenizer", self.lineage)
         parquet.write_table(path, table, stamp, facts, use_dictionary=False)
-
-
-class ByteTokenizer(Tokenizer):
-    """One token for each byte of UTF-8."""
-
-    def encode_rows(self, rows: Sequence[str]) -> tuple[Array, Array]:
-        encoded = [row.encode() for row in rows]
-        ids = np.frombuffer(b"".join(encoded), np.uint8).astype(np.uint32)
-        return ids, np.array([len(row) for row in encoded])
-
-    def spell(self, ids: Iterable[int]) -> list[str]:
-        """A character that spans tokens goes to the last of them."""
-        decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        texts = [decoder.decode(self.bytes_of(token_id)) for token_id in ids]
-        if texts:
-            texts[-1] += decoder.decode(b"", final=True)
-        return texts
-
-
-class BytePairTokenizer(ByteTokenizer):
-    """Bytes, merged pair by pair into longer tokens, lowest id first."""
-
-    # One call on rows joined by a token of their own is far quicker than a call for each row.
-    JOINT = "\0"
-
-    @cached_property
-    def _encoding(self) -> "tiktoken.Encoding":
-        import tiktoken
-
-        assert self.pattern is not None
-        # From end-of-text on, ids belong to special tokens, which no text is merged into.
-        ranks = {token: rank for rank, token in enumerate(self.tokens[: self.eot]) if token}
-        return tiktoken.Encoding(
-            self.name,
-            pat_str=self.pattern,
-            mergeable_ranks=ranks,
-            special_tokens={self.JOINT: self.size},
-        )
-
-    def _encode(self, text: str, joints: set[str]) -> Array:
-        try:
-            return self._encoding.encode_to_numpy(
-                text, allowed_special=joints, disallowed_special=()
-            )
-        except ValueError:
-            raise UserError(
-                "The text has a run of about a million spaces or other like characters, which "
-                f"{self.name} cannot take.",
-                "Shorten the run, or set tokenize.tokenizer to byte.",
-            ) from None
-
-    def encode_rows(self, rows: Sequence[str]) -> tuple[Array, Array]:
-        if len(rows) == 1 or any(self.JOINT in row for row in rows):
-            encoded = [self._encode(row, set()) for row in rows]
-            return np.concatenate(encoded), np.array([len(ids) for ids in encoded])
-        ids = self._encode(self.JOINT.join(rows), {self.JOINT})
-        joints = ids == self.size
-        return ids[~joints], np.diff(np.flatnonzero(joints), prepend=-1, append=len(ids)) - 1
-
-
-def split_words(rows: Sequence[str] | pa.Array, name: str) -> tuple[pa.Array, Array]:
-    """The words of all rows, and the row that each comes from."""
-    import pyarrow.compute as pc
-
-    texts = pa.array(rows, pa.string())
-    if name == "word":
-        texts = pc.replace_substring_regex(texts, f"([{PUNCTUATION}]|--)", r" \1 ")
-    lists = pc.utf8_split_whitespace(texts)
-    words = lists.flatten()
-    real = pc.not_equal(words, "")
-    return words.filter(real), pc.list_parent_indices(lists).filter(real).to_numpy()
-
-
-class WordTokenizer(Tokenizer):
-    """The sorted words of the training text, then end-of-text, then the unknown word."""
-
-    @property
-    def unknown(self) -> int:
-        return self.eot + 1
-
-    @cached_property
-    def _words(self) -> pa.Array:
-        return pa.array(self.tokens[: self.eot], pa.binary()).cast(pa.string())
-
-    def _look_up(self, words: pa.Array) -> Array:
-        import pyarrow.compute as pc
-
-        return np.asarray(pc.index_in(words, self._words).fill_null(self.unknown), np.uint32)
-
-    def encode_rows(self, rows: Sequence[str]) -> tuple[Array, Array]:
-        words, row = split_words(rows, self.name)
-        return self._look_up(words), np.bincount(row, minlength=len(rows))
-
-    def unknown_words(self, text: str) -> list[str]:
-        words, _ = split_words([text], self.name)
-        lacking = words.filter(self._look_up(words) == self.unknown).unique().to_pylist()
-        return [word for word in lacking if word != CORPUS_UNKNOWN]
-
-    def spell(self, ids: Iterable[int]) -> list[str]:
-        tight = set(PUNCTUATION) if self.name == "word" else set()
-        words = enumerate(map(self.label, ids))
-        return [word if place == 0 or word in tight else f" {word}" for place, word in words]
-
-
-def read_lineage(path: Path) -> Lineage:
-    """The lineage of a tokenizer's file, without reading its tokens."""
-    return parquet.read_facts(path, Stamp("tokenizer", None), Lineage)
-
-
-def load_tokenizer(path: Path) -> Tokenizer:
-    """Read a corpus's tokenizer. Its lineage is what the corpus's other artifacts must have."""
-    lineage = read_lineage(path)
-    stamp = Stamp("tokenizer", lineage)
-    facts = parquet.read_facts(path, stamp, TokenizerFacts)
-    tokens = parquet.read_table(path, stamp, ["bytes"])["bytes"].to_pylist()
-    settings = {
-        "tokenize.tokenizer": facts.name,
-        "tokenize.prefix_space": facts.style.prefix_space,
-        "clean.lowercase": facts.style.lowercase,
-        **facts.settings,
-    }
-    kinds = {"word": WordTokenizer, "whitespace": WordTokenizer, "byte": ByteTokenizer}
-    kind = kinds.get(facts.name, BytePairTokenizer)
-    return kind(
-        facts.name,
-        tokens,
-        facts.eot,
-        facts.style,
-        facts.pattern,
-        lineage,
-        settings,
-        facts.source_hash,
-    )

@@ -4,9 +4,9 @@ from itertools import groupby
 
 from nextgram.escaping import printable
 from nextgram.evaluation.readability import Readability
+from nextgram.generation.generated_text import Sample, generate
 from nextgram.generation.params import Sampling
 from nextgram.generation.prompts import Prompt
-from nextgram.generation.samples import Sample, generate
 from nextgram.models.interface import Model
 from nextgram.phrases.index import PhraseIndex
 from nextgram.storage.stamps import Record

@@ -6,8 +6,8 @@ import pytest
 
 from nextgram.cli import compare
 from nextgram.cli.plot import Plot
-from nextgram.project.comparison import Comparison, Row
-from nextgram.project.run import Run
+from nextgram.project.runs.comparison import Comparison, Row
+from nextgram.project.runs.run import Run
 from nextgram.runtime.errors import UserError
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from nextgram.corpus.text import CleanText
 from nextgram.evaluation.readability import measure
-from nextgram.generation.samples import Sample
+from nextgram.generation.generated_text import Sample
 
 EOT = 99
 

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from nextgram.project.check import check
-from nextgram.project.init import init
+from nextgram.project.pipeline.check import check
+from nextgram.project.scaffold.init import init
 from tests.books import REPO
 from tests.support import TINY_NETWORK, Project
 

@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
-from nextgram.project.init import init
 from nextgram.project.release import install_source, recorded_release
 from nextgram.project.root import git
+from nextgram.project.scaffold.init import init
 from nextgram.runtime.errors import UserError
 from nextgram.runtime.version import VERSION
 from tests.release import unpack

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from nextgram.models.neural import auto
 from nextgram.models.neural.params import RnnParams, TransformerParams
-from nextgram.project.check import check
+from nextgram.project.pipeline.check import check
 from nextgram.runtime.errors import UserError
 from nextgram.tensors.params import EmbedParams, TextSize
 from tests.support import BOTH, STAGES, story

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from nextgram.models.ngram import estimate, query, shards
 from nextgram.models.ngram.params import NgramParams
 from nextgram.runtime.tasks import run_here
-from nextgram.tokens.tokenizer import ByteTokenizer
+from nextgram.tokens.byte_pairs import ByteTokenizer
 
 # Train never has "e", and id 5 is a gap in the numbering, as cl100k_base has some.
 EOT = 6

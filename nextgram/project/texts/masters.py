@@ -9,16 +9,19 @@ import json
 import shlex
 import shutil
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
 from nextgram.corpus.params import read_corpora
 from nextgram.runtime import machine
-from nextgram.storage.disk import content_hash, replacing
+from nextgram.storage.disk import content_hash, edit_mark, replacing
 from nextgram.storage.layout import PARAMS
 from nextgram.storage.settings import read_yaml
 
 LOCAL, ORIGINALS = Path("data/local"), Path("data/originals")
+HASHES = Path(".dvc/tmp/nextgram/hashes")  # safe to delete
 RECORDS = LOCAL / ".masters"  # which git ignores, since a path tells of its user
 
 
@@ -70,6 +73,23 @@ def changed_master(
         return None
     older = set(master.taken) - {master.taken[-1]}
     return path if hash_of(path) != master.hash or hash_of(snapshot) in older else None
+
+
+def remembered_hash(root: Path, source: Path) -> str:
+    """A source's content hash. It is read again only after an edit, since it may be gigabytes."""
+    memo = root / HASHES / edit_mark(source)
+    if memo.exists():
+        return memo.read_text("ascii")
+    found = content_hash(source)
+    with suppress(OSError), replacing(memo) as staged:  # a project may be read-only
+        staged.write_text(found, "ascii")
+    return found
+
+
+def new_snapshot_command(root: Path, name: str) -> str | None:
+    """The command that brings in a corpus's master, if that has changed since its snapshot."""
+    master = changed_master(root, name, partial(remembered_hash, root))
+    return shlex.join(["nextgram", "add", name, str(master)]) if master else None
 
 
 def numbered(path: Path) -> Iterator[Path]:

@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
-from nextgram.project import template, upgrade
-from nextgram.project.init import init
 from nextgram.project.release import recorded_release
+from nextgram.project.scaffold import template, upgrade
+from nextgram.project.scaffold.init import init
 from nextgram.runtime.errors import UserError
 from nextgram.runtime.version import VERSION
 from nextgram.storage.settings import read_yaml

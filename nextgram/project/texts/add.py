@@ -6,9 +6,9 @@ from pathlib import Path
 from nextgram.corpus.formats import is_table
 from nextgram.corpus.params import CleanParams, CorpusParams, check_names
 from nextgram.corpus.survey import Survey, survey
-from nextgram.project.incoming import Incoming, receive
-from nextgram.project.masters import LOCAL
-from nextgram.project.snapshots import Shelf, keep_pointer, take_snapshot
+from nextgram.project.texts.incoming import Incoming, receive
+from nextgram.project.texts.masters import LOCAL
+from nextgram.project.texts.snapshots import Shelf, keep_pointer, take_snapshot
 from nextgram.runtime import machine
 from nextgram.runtime.errors import UserError, note
 from nextgram.storage.layout import PARAMS

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from nextgram.models.neural.auto import require_least_memory
 from nextgram.params import Params, read_params
-from nextgram.project.code_hash import code_hashes, last_edit
-from nextgram.project.freshness import new_snapshot_command
-from nextgram.project.pipeline import read_pipeline
+from nextgram.project.pipeline.code_hash import code_hashes, last_edit
+from nextgram.project.pipeline.definition import read_pipeline
+from nextgram.project.texts.masters import new_snapshot_command
 from nextgram.runtime import machine
 from nextgram.runtime.errors import UserError, note
 from nextgram.storage.disk import edit_mark, write_text

@@ -9,10 +9,6 @@ import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from nextgram.project import template
-from nextgram.project.list_layout import with_safe_lists
-from nextgram.project.masters import secure_local_texts
-from nextgram.project.merge import merge_lines, with_own_stages
 from nextgram.project.release import (
     REQUIREMENTS,
     is_checkout,
@@ -21,7 +17,11 @@ from nextgram.project.release import (
     requirements_for,
 )
 from nextgram.project.root import git
-from nextgram.project.template import PRISTINE, Files, write_whole
+from nextgram.project.scaffold import template
+from nextgram.project.scaffold.list_layout import with_safe_lists
+from nextgram.project.scaffold.merge import merge_lines, with_own_stages
+from nextgram.project.scaffold.template import PRISTINE, Files, write_whole
+from nextgram.project.texts.masters import secure_local_texts
 from nextgram.runtime.errors import UserError
 from nextgram.runtime.version import VERSION
 from nextgram.storage.layout import PARAMS

@@ -7,7 +7,7 @@ import tarfile
 import pytest
 from dvc.utils.hydra import apply_overrides
 
-from nextgram.project.list_layout import LISTS, with_safe_lists
+from nextgram.project.scaffold.list_layout import LISTS, with_safe_lists
 from nextgram.storage.settings import flatten, read_yaml
 from tests.books import REPO
 from tests.release import STORED

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from nextgram.params import parse_params
-from nextgram.project.freshness import reported_settings
 from nextgram.project.root import dvc
-from nextgram.project.run import Run
+from nextgram.project.runs.freshness import reported_settings
+from nextgram.project.runs.run import Run
 from nextgram.runtime.errors import UserError
 from nextgram.storage.layout import HELD_OUT, METRICS, PARAMS, REPORT
 from nextgram.storage.settings import Settings, flatten

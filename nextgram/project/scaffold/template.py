@@ -7,7 +7,7 @@ from nextgram.project.root import git
 from nextgram.runtime.errors import UserError
 from nextgram.storage.disk import replacing
 
-LIBRARY = Path(__file__).parent.parent
+LIBRARY = Path(__file__).parents[2]
 # The wheel carries these under nextgram/template. A checkout has them beside the library.
 TEMPLATE = LIBRARY / "template" if (LIBRARY / "template").is_dir() else LIBRARY.parent
 CONFIGURATION = (

@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 
 from nextgram.corpus.params import read_corpora
-from nextgram.project import add as adding
-from nextgram.project import snapshots
-from nextgram.project.init import init
-from nextgram.project.masters import changed_master, secure_local_texts
+from nextgram.project.scaffold.init import init
+from nextgram.project.texts import add as adding
+from nextgram.project.texts import snapshots
+from nextgram.project.texts.masters import changed_master, secure_local_texts
 from nextgram.runtime.errors import UserError, explain
 from nextgram.storage.settings import read_yaml
 from tests.corpus.forms import zipped

@@ -11,10 +11,10 @@ from pathlib import Path
 from nextgram.corpus.download import Pointer, read_pointer, sha256
 from nextgram.corpus.listing import walk
 from nextgram.corpus.tally import Tally
-from nextgram.project import masters
-from nextgram.project.incoming import Incoming, file_name
-from nextgram.project.masters import LOCAL
 from nextgram.project.root import dvc, git
+from nextgram.project.texts import masters
+from nextgram.project.texts.incoming import Incoming, file_name
+from nextgram.project.texts.masters import LOCAL
 from nextgram.runtime.errors import UserError, note
 from nextgram.storage.disk import content_hash
 from nextgram.storage.settings import write_yaml

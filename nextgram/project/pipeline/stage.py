@@ -12,8 +12,8 @@ from functools import wraps
 from pathlib import Path
 
 from nextgram.params import Params, parse_params
-from nextgram.project.code_hash import code_hashes, last_edit
-from nextgram.project.pipeline import StageEntry, read_pipeline
+from nextgram.project.pipeline.code_hash import code_hashes, last_edit
+from nextgram.project.pipeline.definition import StageEntry, read_pipeline
 from nextgram.runtime.errors import UserError, note
 from nextgram.storage.disk import edit_mark
 from nextgram.storage.layout import CHECKED, PARAMS, Corpus

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from nextgram.generation.files import read_samples
 from nextgram.params import SECTIONS
-from nextgram.project.experiments import CorpusMetrics, Experiment, Metrics, read_experiments
-from nextgram.project.run import Run
+from nextgram.project.runs.experiments import CorpusMetrics, Experiment, Metrics, read_experiments
+from nextgram.project.runs.run import Run
 from nextgram.runtime.errors import UserError
 from nextgram.storage import parquet
 from nextgram.storage.layout import Corpus

@@ -5,15 +5,15 @@ import sys
 
 import pytest
 
-from nextgram.project import init as module
-from nextgram.project.init import init
+from nextgram.project.scaffold import init as module
+from nextgram.project.scaffold.init import init
 from nextgram.runtime.errors import UserError
 from tests.support import SMALL, Project, story
 
 KILLED = """
 import os, sys
 from pathlib import Path
-from nextgram.project import init
+from nextgram.project.scaffold import init
 setattr(init, sys.argv[1], lambda *_, **__: os._exit(9))
 init.init(Path("p"), None, None, {})
 """

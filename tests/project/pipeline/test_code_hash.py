@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from nextgram.project import code_hash
+from nextgram.project.pipeline import code_hash
 from tests.books import REPO
 from tests.support import STAGES
 

@@ -9,10 +9,15 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from nextgram.corpus.params import check_name
-from nextgram.project.add import add
 from nextgram.project.release import REQUIREMENTS, requirements_for
 from nextgram.project.root import git, is_ignored
-from nextgram.project.template import FIRST_COMMIT, TEMPLATE, record_pristine, release_files
+from nextgram.project.scaffold.template import (
+    FIRST_COMMIT,
+    TEMPLATE,
+    record_pristine,
+    release_files,
+)
+from nextgram.project.texts.add import add
 from nextgram.runtime.errors import UserError, note
 from nextgram.storage.disk import write_text
 from nextgram.storage.settings import Settings

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-LIBRARY = Path(__file__).resolve().parent.parent
+LIBRARY = Path(__file__).resolve().parents[2]
 # These can stop a stage or slow it, but cannot change what it writes.
 SHAPES_NO_BYTES = ("nextgram.runtime", "nextgram.project", "stages._run")
 # This imports the sections of all stages. A stage reaches its own by other imports.

@@ -1,37 +1,17 @@
 """Whether an answer is still the one that params.yaml and the text ask for."""
 
 import json
-import shlex
-from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from nextgram.corpus.text import TextSummary
-from nextgram.project.masters import changed_master
-from nextgram.project.run import COPIES, Run
+from nextgram.project.runs.run import Run
+from nextgram.project.texts.masters import new_snapshot_command, remembered_hash
 from nextgram.runtime.errors import UserError
-from nextgram.storage.disk import ArtifactError, content_hash, edit_mark, replacing
+from nextgram.storage.disk import ArtifactError
 from nextgram.storage.layout import REPORTED_PARAMS, REPORTED_SOURCES, Corpus
 from nextgram.storage.settings import Settings, flatten
 from nextgram.tokens.tokenizer import Tokenizer
-
-
-def remembered_hash(root: Path, source: Path) -> str:
-    """A source's content hash. It is read again only after an edit, since it may be gigabytes."""
-    memo = root / COPIES / "hashes" / edit_mark(source)
-    if memo.exists():
-        return memo.read_text("ascii")
-    found = content_hash(source)
-    with suppress(OSError), replacing(memo) as staged:  # a project may be read-only
-        staged.write_text(found, "ascii")
-    return found
-
-
-def new_snapshot_command(root: Path, name: str) -> str | None:
-    """The command that brings in a corpus's master, if that has changed since its snapshot."""
-    master = changed_master(root, name, partial(remembered_hash, root))
-    return shlex.join(["nextgram", "add", name, str(master)]) if master else None
 
 
 def _changed_settings(built: Settings, wanted: Settings) -> list[str]:

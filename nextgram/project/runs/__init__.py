@@ -1,0 +1,1 @@
+"""Reading the workspace and past runs, and comparing them."""

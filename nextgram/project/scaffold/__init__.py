@@ -1,0 +1,1 @@
+"""The files that a release puts into a project: writing them, and upgrading them."""

@@ -1,0 +1,1 @@
+"""Bringing a user's text into a project, and keeping it safe there."""

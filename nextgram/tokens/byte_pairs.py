@@ -1,0 +1,77 @@
+"""Tokenizers that lose no text: single bytes, and byte-pair encoding (Sennrich et al. 2016).
+
+Byte-pair encoding starts from the bytes, and merges the most frequent pair of neighbours into a new
+token, again and again. So " the" ends up as one token, and a rare word as a few pieces.
+"""
+
+import codecs
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from nextgram.runtime.errors import UserError
+from nextgram.storage.arrays import Array
+from nextgram.tokens.tokenizer import Tokenizer
+
+if TYPE_CHECKING:
+    import tiktoken
+
+
+class ByteTokenizer(Tokenizer):
+    """One token for each byte of UTF-8."""
+
+    def encode_rows(self, rows: Sequence[str]) -> tuple[Array, Array]:
+        encoded = [row.encode() for row in rows]
+        ids = np.frombuffer(b"".join(encoded), np.uint8).astype(np.uint32)
+        return ids, np.array([len(row) for row in encoded])
+
+    def spell(self, ids: Iterable[int]) -> list[str]:
+        """A character that spans tokens goes to the last of them."""
+        decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        texts = [decoder.decode(self.bytes_of(token_id)) for token_id in ids]
+        if texts:
+            texts[-1] += decoder.decode(b"", final=True)
+        return texts
+
+
+class BytePairTokenizer(ByteTokenizer):
+    """Bytes, merged pair by pair into longer tokens, lowest id first."""
+
+    # One call on rows joined by a token of their own is far quicker than a call for each row.
+    JOINT = "\0"
+
+    @cached_property
+    def _encoding(self) -> "tiktoken.Encoding":
+        import tiktoken
+
+        assert self.pattern is not None
+        # From end-of-text on, ids belong to special tokens, which no text is merged into.
+        ranks = {token: rank for rank, token in enumerate(self.tokens[: self.eot]) if token}
+        return tiktoken.Encoding(
+            self.name,
+            pat_str=self.pattern,
+            mergeable_ranks=ranks,
+            special_tokens={self.JOINT: self.size},
+        )
+
+    def _encode(self, text: str, joints: set[str]) -> Array:
+        try:
+            return self._encoding.encode_to_numpy(
+                text, allowed_special=joints, disallowed_special=()
+            )
+        except ValueError:
+            raise UserError(
+                "The text has a run of about a million spaces or other like characters, which "
+                f"{self.name} cannot take.",
+                "Shorten the run, or set tokenize.tokenizer to byte.",
+            ) from None
+
+    def encode_rows(self, rows: Sequence[str]) -> tuple[Array, Array]:
+        if len(rows) == 1 or any(self.JOINT in row for row in rows):
+            encoded = [self._encode(row, set()) for row in rows]
+            return np.concatenate(encoded), np.array([len(ids) for ids in encoded])
+        ids = self._encode(self.JOINT.join(rows), {self.JOINT})
+        joints = ids == self.size
+        return ids[~joints], np.diff(np.flatnonzero(joints), prepend=-1, append=len(ids)) - 1
