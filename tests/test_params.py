@@ -22,7 +22,7 @@ from tests.support import one_message
             r"generate\.temperature is -1. It must be a number from 0",
         ),
         ({"generate": {"temperature": float("nan")}}, r"generate\.temperature is nan"),
-        ({"generate": {"prompts": [1984]}}, r"generate\.prompts is 1984.*numbers in quotes"),
+        ({"generate": {"prompts": [1984]}}, r"generate\.prompts holds 1984.*numbers in quotes"),
         ({"generate": {"max_tokens": 10**9}}, "from 1 to 10000"),
         ({"ngram": {"n": 0}}, r"ngram\.n is 0. It must be a whole number from 1 to 32"),
         ({"ngram": {"n": 10**6}}, "from 1 to 32"),

@@ -61,9 +61,10 @@ def _wrong_byte(file: File, line: int, error: UnicodeDecodeError, encoding: str)
     return UserError(
         f"{file.shown}, line {line}: byte 0x{error.object[error.start]:02x} is not valid "
         f"{encoding}.",
-        "If that byte is a stray one, take it out. Otherwise use ",
+        "Take that byte out if it is a stray one, or convert this file. If every file of the "
+        "corpus has one other encoding, use ",
         Setting("encoding"),
-        f" to name the file's own, such as {', '.join(others)}.",
+        f" to name it, such as {', '.join(others)}.",
     )
 
 

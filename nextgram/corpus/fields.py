@@ -7,6 +7,7 @@ from typing import Any
 from nextgram.corpus.file import Odd
 from nextgram.runtime.errors import Setting, UserError
 
+AS_IT_STANDS = (" To read the file as it stands, use ", Setting("format", "text"), ".")
 DEEPEST = 8  # levels of a record in which a message looks for fields to name
 
 
@@ -38,6 +39,10 @@ def first_step(names: Sequence[str], path: str) -> tuple[str, str] | None:
     return None
 
 
+def _is_text_part(value: dict[str, Any]) -> bool:
+    return value.get("type") == "text" and "text" in value
+
+
 def follow(value: Any, path: str) -> list[Any]:
     """All that lies at the end of a dotted path. The path goes through each item of a list."""
     if isinstance(value, list):
@@ -47,9 +52,7 @@ def follow(value: Any, path: str) -> list[Any]:
         return [found for item in value for found in follow(item, path)] if value else [None]
     if isinstance(value, dict):
         if not path:  # a part of a chat's message: {"type": "text", "text": "..."}
-            return (
-                follow(value["text"], "") if value.get("type") == "text" and "text" in value else []
-            )
+            return follow(value["text"], "") if _is_text_part(value) else []
         step = first_step(list(value), path)
         return follow(value[step[0]], step[1]) if step else []
     return [value] if not path or value is None else []
@@ -57,7 +60,9 @@ def follow(value: Any, path: str) -> list[Any]:
 
 def _texts(value: Any, path: str = "", depth: int = 0) -> Iterator[tuple[str, int]]:
     """Each field's dotted path, with the length of its text."""
-    if isinstance(value, dict) and depth < DEEPEST:
+    if isinstance(value, dict) and path and _is_text_part(value):
+        yield path, len(str(value["text"]))  # `follow` goes the last step by itself
+    elif isinstance(value, dict) and depth < DEEPEST:
         for key, inner in value.items():
             yield from _texts(inner, f"{path}.{key}" if path else str(key), depth + 1)
     elif isinstance(value, list) and depth < DEEPEST:
@@ -80,11 +85,8 @@ def no_field(record: Any, field: str, where: str, *more: str | Setting) -> UserE
         f"{where} has {has} field {field!r}; it has {listed:.300}.",
         "Name the one that holds the text, as with ",
         Setting("field", likeliest or None),
-        ". ",
-        *more,
-        "To read the file as it stands, use ",
-        Setting("format", "text"),
         ".",
+        *more,
     )
 
 
@@ -111,4 +113,6 @@ def text_of(record: Any, field: str, where: str, number: int) -> str | int | flo
             " to name the field that holds the text.",
         )
         return Odd("rows whose field holds no text", error)
-    return Odd("rows without the field", no_field(record, field, f"{where} {number}"))
+    return Odd(
+        "rows without the field", no_field(record, field, f"{where} {number}", *AS_IT_STANDS)
+    )

@@ -17,6 +17,7 @@ SPLIT_WORDS = {
     **dict.fromkeys(("valid", "validation", "val", "dev", "devset", "eval"), "valid"),
     **dict.fromkeys(("test", "testing", "testset", "heldout", "holdout"), "test"),
 }
+SPLIT_WORD = re.compile("|".join(sorted(SPLIT_WORDS, key=len, reverse=True)))
 # What describes a data set, and is no part of it.
 PAPERS = re.compile(
     r"(readme|licen[cs]e).*|(copying|citation|changelog|notice|_success)(\.\w+)?"
@@ -52,10 +53,20 @@ def holds_out(files: list[File]) -> bool:
     return "train" in splits and bool(splits & {"valid", "test"})
 
 
+def _are_titles(named: list[File]) -> bool:
+    """Whether these are like "The Night Train" and "A Driving Test".
+
+    The names in a split may have spaces too, but then they differ only in the split's word.
+    """
+    names = [file.name for file in named]
+    stories = all(" " in name and "/" not in name and not is_table(name) for name in names)
+    return stories and len({SPLIT_WORD.sub("", name.lower()) for name in names}) == len(names)
+
+
 def _is_data_set(files: list[File]) -> bool:
     """A folder of stories or of code may have a train and a test somewhere deep inside it."""
     named = [file for file in named_splits(files) if file.split]
-    if not holds_out(named):
+    if not holds_out(named) or _are_titles(named):
         return False
     at_the_top = [replace(file, split=_split_in(file.name.split("/")[0])) for file in named]
     tables = [file for file in named if is_table(file.name)]
@@ -87,8 +98,10 @@ def with_own_split(files: list[File], shown: str) -> list[File]:
         return files
     named = named_splits(files)
     if stray := next((file for file in named if file.split is None), None):
+        examples = ", ".join({file.split: file.name for file in named if file.split}.values())
         raise UserError(
-            f"{shown} has its own train and held-out files, but {stray.name} belongs to no split.",
+            f"{shown} seems to have its own split ({examples}), but {stray.name} belongs to no "
+            "split.",
             "Put train, valid or test in its name, or use ",
             Setting("include"),
             " to choose the files, or ",

@@ -122,7 +122,10 @@ def _by_lines(texts: list[str]) -> Shape:
     breaks = breaks[:: len(breaks) // MOST_LINES + 1]
     joined: dict[str, str | bool] = {"document": "paragraph", "join_lines": True}
     if not breaks:
-        return Shape("prose, a document for each paragraph", joined, [BY_FILE])
+        # Wrapped prose that is double-spaced has such paragraphs too, and they end anywhere.
+        lone = [paragraph[0] for paragraph in paragraphs[:MOST_LINES]]
+        cut_off = len(lone) > 1 and _wrapped_share(list(pairwise(lone))) >= 0.6
+        return Shape("prose, a document for each paragraph", joined, [BY_FILE], in_doubt=cut_off)
 
     lines = [line for line, _ in breaks]
     wrapped = _wrapped_share(breaks)
@@ -131,21 +134,39 @@ def _by_lines(texts: list[str]) -> Shape:
     is_prose = _share(PUNCTUATION.search(x) or has_unspaced_script(x) for x in lines) > 0.15
     if wrapped >= 0.6 and (is_prose or not no_blank_lines):
         title = "wrapped prose, a document for each paragraph, with its lines joined"
+        if no_blank_lines:
+            title = "wrapped prose without blank lines, so a document for each file"
         return Shape(title, joined, [KEEP, BY_LINE], in_doubt=wrapped < 0.8 or len(breaks) < 3)
+
+    kept = joined | {"join_lines": False}
+    in_lone_lines = sum(len(paragraph[0]) for paragraph in paragraphs if len(paragraph) == 1)
+    if not no_blank_lines and 2 * in_lone_lines > sum(map(len, texts)):
+        title = "prose with some lists or headings: a document for each paragraph, as it stands"
+        return Shape(title, kept, [JOIN, BY_LINE])
 
     has_stanzas = fmean(map(len, paragraphs)) <= LONGEST_STANZA and (
         not no_blank_lines or len(texts) > 3
     )
     if has_stanzas and not _are_entries(lines, 2) and median(map(width, lines)) < WRAP_WIDTHS.stop:
         title = "verse, a play or notes: a document for each paragraph, with its line breaks"
-        kept = joined | {"join_lines": False}
         return Shape(title, kept, [JOIN, BY_LINE], in_doubt=wrapped > 0.4)
     # Short lines that break off inside a sentence may be one long poem.
     is_verse = not _are_entries(lines, 4) and 0.3 < _share_ending_a_clause(lines) < 0.9
     in_doubt = wrapped > 0.4 or (is_verse and median(map(width, lines)) < 60)
     return Shape(
-        "a list, a document for each line", {"document": "line"}, [JOIN, BY_FILE], in_doubt
+        "a list, a document for each line", {"document": "line"}, [JOIN, KEEP, BY_FILE], in_doubt
     )
+
+
+def _is_wrapped(text: str) -> bool:
+    breaks = [pair for paragraph in _paragraphs(text) for pair in pairwise(paragraph)][:200]
+    return len(breaks) >= 10 and _wrapped_share(breaks) >= 0.8
+
+
+def _has_columns(text: str) -> bool:
+    """Whether the first lines have the same number of tabs between their words."""
+    tabs = [line.strip().count("\t") for line in text.strip().split("\n", 3)[:3]]
+    return len(tabs) > 1 and tabs[0] > 0 and len(set(tabs)) == 1
 
 
 def shape_of(texts: list[str]) -> Shape:
@@ -154,6 +175,11 @@ def shape_of(texts: list[str]) -> Shape:
     if separated := _separated(texts):
         return separated
     shape = _by_lines(texts)
+    if not shape.settings.get("join_lines") and any(map(_is_wrapped, texts)):
+        shape = shape._replace(in_doubt=True)  # the files are not all of one kind
+    if texts and all(map(_has_columns, texts)):
+        table = Hint([Setting("format", "csv")], "reads it as a table, with tabs between its cells")
+        shape = shape._replace(hints=[*shape.hints, table], in_doubt=True)
     rules = Counter(found[1] for text in texts for found in RULE.finditer(text))
     for rule, count in rules.most_common(1):
         if count > 1:  # between documents, or only between the scenes of one

@@ -30,7 +30,7 @@ class Survey:
     """The settings for a text, and what reading it with them gives."""
 
     settings: Settings
-    title: str = "its settings say"
+    title: str | None = None  # what it was taken for, if the settings were chosen
     hints: list[Hint] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
     tally: Tally = field(default_factory=Tally)
@@ -219,7 +219,13 @@ def survey(
             _choose_format(found, files)
         _choose_documents(found, files)
     found.own_split = any(file.split for file in files)
-    _read(found, files, clean)
+    try:
+        _read(found, files, clean)
+    except UserError as error:
+        if len(files) < 2:
+            raise
+        leave_out = (" To read only some of the files, use ", Setting("include"), ".")
+        raise UserError(error.cause, *error.remedy_parts, *leave_out) from None
     if not found.documents["train"]:
         raise UserError(
             " ".join([f"{shown} has no text to train on.", *found.tally.sentences()]),

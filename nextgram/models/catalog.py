@@ -49,7 +49,8 @@ class Models:
         if name not in self.names:
             raise UserError(
                 f"{name!r} is not a model of this run.",
-                f"{unknown_name(name, self.names)} Networks come from `networks` in params.yaml.",
+                f"{unknown_name(name, self.names)} Networks come from `networks` in params.yaml, "
+                "and the mixture needs one of them.",
             )
         return name
 

@@ -109,8 +109,9 @@ class Section(BaseModel):
         if key not in cls.model_fields:
             raise UserError(f"{where}.{key} is not a setting.", unknown_name(key, cls.model_fields))
         found = "missing" if fault["type"] == "missing" else f"{fault['input']!r:.80}"
+        verb = "holds" if isinstance(fault["loc"][-1], int) else "is"  # an item of a list
         raise UserError(
-            f"{where}.{key} is {found}.", f"It must be {cls.model_fields[key].description}."
+            f"{where}.{key} {verb} {found}.", f"It must be {cls.model_fields[key].description}."
         )
 
     def settings(self, where: str) -> Settings:

@@ -5,6 +5,7 @@ import textwrap
 
 import pytest
 
+from nextgram.runtime.errors import UserError
 from tests.corpus.forms import jsonl
 from tests.support import story
 
@@ -143,3 +144,40 @@ def test_a_shuffled_split_cuts_no_document(files, monkeypatch):
     table = files.clean({"a.txt": "<e>".join(stories)}, 0.05, 0.05, separator="<e>", shuffle=True)
     assert sorted(table.groupby("document").text.agg("".join)) == sorted(stories)
     assert table.split.unique().tolist() == ["train", "valid", "test"]
+
+
+def test_notes_with_front_matter_are_no_list(files):
+    notes = "---\ntitle: tides\n---\n\n" + "\n\n".join(PARAGRAPHS) + "\n\n- one\n- two"
+    assert files.added({"a.md": notes}) == ["---\ntitle: tides\n---", *PARAGRAPHS, "- one\n- two"]
+
+
+@pytest.mark.parametrize(
+    "contents",
+    [
+        {"a.txt": wrapped(60).replace("\n", "\n\n")},
+        {"f/a.txt": "\n".join(PARAGRAPHS * 9), "f/b.txt": wrapped(60)},
+        {"a.txt": "id\ttext\n1\tThe tide is out.\n2\tThe gulls are loud.\n"},
+    ],
+    ids=["double-spaced", "unlike files", "a table"],
+)
+def test_what_no_choice_reads_well_is_in_doubt(files, contents):
+    assert "more than one way" in files.survey(contents).doubts[0]
+
+
+def test_titles_are_no_split_but_names_with_spaces_may_be(files):
+    titles = {"f/The Night Train.txt": "a", "f/A Driving Test.txt": "b", "f/Emma.txt": "c"}
+    assert not files.survey(titles).own_split
+    assert files.survey({"f/my train set.txt": "a", "f/my test set.txt": "b"}).own_split
+
+
+def test_the_field_that_is_advised_for_a_chat_reads_both_sides(files):
+    parts = [{"type": "text", "text": "A long answer about a herring."}]
+    chat = {"a.jsonl": jsonl([{"messages": [{"content": "A fish?"}, {"content": parts}]}])}
+    with pytest.raises(UserError, match=r"field: messages\.content`"):
+        files.survey(chat)
+    assert files.added(chat, field="messages.content") == [f"A fish?\n{parts[0]['text']}"]
+
+
+def test_a_stray_table_in_a_folder_can_be_left_out(files):
+    with pytest.raises(UserError, match=r"only some of the files.*`include`"):
+        files.survey({"f/essay.txt": "Words.", "f/marks.csv": "pupil,mark\nA,1"})

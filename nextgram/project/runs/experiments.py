@@ -118,7 +118,9 @@ def _listed(root: Path, all_commits: bool) -> Iterator[Experiment]:
         yield _experiment(baseline, baseline.name, SUCCESS)
         for branch in reversed(baseline.experiments or []):
             status = branch.executor.state if branch.executor else SUCCESS
-            yield _experiment(branch.revs[0], branch.name, status)
+            run = _experiment(branch.revs[0], branch.name, status)
+            stopped_early = run.status == SUCCESS and not run.metrics
+            yield replace(run, status=UNFINISHED) if stopped_early else run
 
 
 def _disagree(one: Settings, other: Settings) -> bool:

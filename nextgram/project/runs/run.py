@@ -113,8 +113,8 @@ class Run:
                 shutil.move(staged, target)
             except (FileNotFoundError, DvcException, DataIndexDirError):
                 raise UserError(
-                    f"In {self.rev}: {path} is not in DVC's cache, as in a fresh clone or after "
-                    "`dvc gc`.",
+                    f"In {self.rev}: {path} is not in DVC's cache. The run stopped before it was "
+                    "built, or this is a fresh clone, or `dvc gc` removed it.",
                     f"{self._rebuild()} If a remote has its files, `dvc fetch --all-commits` or "
                     "`dvc exp pull` gets them instead.",
                 ) from None

@@ -1,5 +1,6 @@
 """Making a corpus of a user's text: look at it, store it, list it, and show what was read."""
 
+import json
 import shlex
 from pathlib import Path
 
@@ -62,7 +63,9 @@ def _describe(found: Survey, command: str) -> list[str]:
         count += f", in its own split: {sizes}"
     elif found.corpus.shuffle:
         count += ", of which a seeded, random share is held out"
-    lines = [f"Read as {found.title}.", f"{count}. The first:"]
+    settings = ", ".join(f"{key}: {json.dumps(value)}" for key, value in found.settings.items())
+    how = f"Read as {found.title}." if found.title else f"Read with {settings or 'the defaults'}."
+    lines = [how, f"{count}. The first:"]
     for number, opening in enumerate(found.openings[:SHOWN_DOCUMENTS], 1):
         cut = "..." if len(opening) > SHOWN_CHARACTERS else ""
         lines.append(f"  {number}. " + opening[:SHOWN_CHARACTERS].replace("\n", "\n     ") + cut)
@@ -122,5 +125,7 @@ def add(root: Path, name: str, source: str, options: Settings, alone: bool = Fal
 
     if text.path:
         note("\n".join(_describe(found, again)))
+    if current:
+        note(f"{name} keeps its other settings. To have them chosen anew, delete its entry first.")
     note(f"{'Updated' if current else 'Added'} {name}. {advice} {listed}.")
     return listed
