@@ -46,7 +46,9 @@ class Workload:
 def _steps(params: NetworkParams, work: Workload, effort: float) -> int:
     """A longer text gets more steps, and yet fewer passes."""
     text, step_tokens = work.text, work.step_tokens(params)
-    read = (READ_OF_LETTERS if text.letters else READ_OF_WORDS) * text.tokens ** (1 / 3)
+    read = READ_OF_WORDS * text.tokens ** (1 / 3)
+    if text.letters:  # spelling takes as long to learn from a short text as from a million letters
+        read = READ_OF_LETTERS * max(text.tokens, 1e6) ** (1 / 3)
     wanted = min(read, MOST_PASSES * text.tokens) / step_tokens
     # Forward and backward, a weight costs 6 operations a token. Updating the whole table of
     # embeddings takes as long as some 400 for each of its numbers.
@@ -88,7 +90,8 @@ def choose(params: NetworkParams, work: Workload, effort: float) -> NetworkParam
     params = params.filled(learning_rate=_two_digits(rate), average=average)
 
     # 5. AdamW's weights forget a batch in 1 / (rate x decay) steps (Wang and Aitchison 2024).
-    memory = min(max(MEMORY_IN_PASSES * steps_a_pass, 100), 2000)
+    shortest = 1200 if text.letters else 100
+    memory = min(max(MEMORY_IN_PASSES * steps_a_pass, shortest), 2000)
     return params.filled(weight_decay=_two_digits(1 / (params.learning_rate * memory)))
 
 
