@@ -80,7 +80,12 @@ def choose(params: NetworkParams, work: Workload, effort: float) -> NetworkParam
     #    heart: none in the first pass (of letters, in the first 2.5), and all at 16 times as many.
     free_passes = 2.5 if text.letters else 1
     strength = min(max(math.log(steps / steps_a_pass / free_passes, 16), 0), 1)
-    params = params.filled(**{k: round(v, 2) for k, v in params.auto_dropout(strength).items()})
+    shares = params.auto_dropout(strength)
+    if text.letters:  # a word with a letter blurred or hidden is another word
+        params = params.filled(
+            dropout=round(shares.get("dropout", 0) / 3, 2), embedding_dropout=0.0
+        )
+    params = params.filled(**{key: round(share, 2) for key, share in shares.items()})
 
     # 4. A long run takes shorter steps, and so does a run on a short text. The weights are averaged
     #    over about a twentieth of it.

@@ -165,9 +165,9 @@ class RnnParams(FromScratchParams):
     weight_dropout: Share = AUTO
 
     def auto_shape(self, text: TextSize, dim: int) -> Settings:
-        # Letters say little, so the state must hold more of them.
-        at_a_million = 384 if text.letters else 320
-        hidden = at_a_million * (text.tokens / 1e6) ** (1 / 6)
+        growth = (text.tokens / 1e6) ** (1 / 6)
+        # Letters say little, so the state must hold many of them, however short the text.
+        hidden = 384 * max(growth, 1) if text.letters else 320 * growth
         return {"layers": 1, "hidden": 32 * round(min(max(hidden, 128), 512) / 32)}
 
     def auto_dropout(self, strength: float) -> Settings:
