@@ -69,11 +69,11 @@ def _built(name: str, rev: str) -> Path:
 
 
 def _small_corpora(count: int) -> float:
-    """The seconds of a whole first run on `count` made-up texts of 20 KB."""
+    """The seconds of a whole first run on `count` made-up texts of 20 KB, without networks."""
     note(f"Running the pipeline on {count} small corpora")
     root = _clone(f"corpora-{count}", "HEAD")
     with editing_yaml(root / "params.yaml") as params:
-        params["corpora"] = {}
+        params["corpora"], params["networks"] = {}, []
         for number in range(count):
             pick, source = random.Random(number).choices, f"data/sources/text{number}.txt"
             lines = (" ".join(pick(WORDS, k=10)) + "\n" for _ in range(450))

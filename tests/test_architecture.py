@@ -29,6 +29,12 @@ SOURCES = {
     path.relative_to(REPO).as_posix(): ast.parse(path.read_bytes())
     for path in sorted((REPO / "nextgram").rglob("*.py"))
 }
+DOCUMENTED = {
+    node.name
+    for tree in SOURCES.values()
+    for node in ast.walk(tree)
+    if isinstance(node, ast.FunctionDef) and ast.get_docstring(node)
+}
 
 
 def imported(tree):
@@ -75,19 +81,13 @@ def test_public_definitions_have_docstrings(path):
     """A method that overrides another may rely on that one's."""
     tree = SOURCES[path]
     classes = [node for node in tree.body if isinstance(node, ast.ClassDef)]
-    documented = {
-        node.name
-        for each in SOURCES.values()
-        for node in ast.walk(each)
-        if isinstance(node, ast.FunctionDef) and ast.get_docstring(node)
-    }
     functions = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
     methods = [
         node
         for each in classes
         if not each.name.startswith("_")
         for node in each.body
-        if isinstance(node, ast.FunctionDef) and not (each.bases and node.name in documented)
+        if isinstance(node, ast.FunctionDef) and not (each.bases and node.name in DOCUMENTED)
     ]
     public = [node for node in [*classes, *functions, *methods] if not node.name.startswith("_")]
     assert ast.get_docstring(tree)

@@ -69,7 +69,7 @@ def test_the_verdict_in_gpt2_tokens_and_windows(verdict):
     first = project.run(["windows"]).load("windows")[0]
     assert [side.tolist() for side in first] == [[40, 367, 2885, 1464], [367, 2885, 1464, 1807]]
 
-    windows = project.set(windows={"stride": 4}).run(["windows", "embed"]).load("windows")
+    windows = project.set(windows={"stride": 4}).run(["vocab", "windows", "embed"]).load("windows")
     assert (len(windows), windows[1][0].tolist()) == (1286, [1807, 3619, 402, 271])
     assert [side.tolist() for side in windows[7]] == [[284, 3285, 326, 11], [3285, 326, 11, 287]]
     embeddings = project.load("embeddings")

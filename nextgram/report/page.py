@@ -5,13 +5,13 @@ import zlib
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from ruamel.yaml import YAML
 
 from nextgram.escaping import printable
 from nextgram.evaluation.ranking import rank
 from nextgram.models.registry import title
 from nextgram.params import Params
 from nextgram.report.findings import Findings
+from nextgram.storage.settings import round_trip_yaml
 from nextgram.tokens.tokenizer import END_OF_TEXT
 from nextgram.views.showcase import segments
 from nextgram.views.text import colour, figure, visible
@@ -19,8 +19,8 @@ from nextgram.views.text import colour, figure, visible
 
 def _as_yaml(params: Params) -> str:
     """The values alone: a comment is no dependency of the report, so it could go stale here."""
-    yaml, text = YAML(typ="rt"), io.StringIO()
-    yaml.dump(params.tree(), text)
+    text = io.StringIO()
+    round_trip_yaml().dump(params.tree(), text)
     return text.getvalue()
 
 

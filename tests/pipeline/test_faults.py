@@ -91,13 +91,16 @@ def test_a_full_disk_gets_one_message(trained, tmp_path, stage):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["endless.txt.gz", "endless.jsonl.gz", "endless.csv.gz"])
-def test_an_endless_line_is_refused_under_a_memory_cap(make, name):
+@pytest.mark.parametrize(
+    ("megabytes", "words"), [(50, "32,000,000 characters"), (4000, "200 times its size")]
+)
+def test_an_endless_line_is_refused_under_a_memory_cap(make, name, megabytes, words):
     need(sys.platform == "linux", "needs Linux's limit on allocated memory")
     project = make(corpora={"c": {"source": name}})
-    project.write(name, gzip.compress(b"a" * 10**7) * 400)  # 4 GB once unpacked
+    project.write(name, gzip.compress(b"a" * 10**7) * (megabytes // 10))
     command = "ulimit -d 2000000; python -m stages.clean c"
     done = project.shell("bash", "-c", command, check=False, PYTHONPATH=str(REPO))
-    one_message(done, name, "32,000,000 characters")
+    one_message(done, name, words)
 
 
 def test_torch_out_of_memory_gets_a_message():

@@ -71,11 +71,12 @@ def test_the_report_opens_with_the_answer_and_has_every_part(show, trained):
     }
     assert parts(page) == others | NETWORK_PARTS
     assert page.locator("article section").count() == page.locator("article section > .how").count()
-    assert page.locator("table.attention").count() == 2 * 2
+    layers = len(trained.load("model", "transformer").network.blocks)
+    assert page.locator("table.attention").count() == layers * 2  # heads
 
 
 def test_without_networks_their_parts_are_left_out(show, make):
-    page = show(project := make(ngram={"n": 5}).run())
+    page = show(project := make(ngram={"n": 5}, tokenize={"tokenizer": "bpe"}).run())
     assert not parts(page) & NETWORK_PARTS
     assert page.locator(".sample mark").count() > 0
     by_order = project.json("artifacts/results/c/statistics.json")["by_order"]["perplexity"]

@@ -196,7 +196,7 @@ def test_a_later_upgrade_merges_from_the_pristine_record(tmp_path, monkeypatch):
     assert json.loads(text(project, template.PRISTINE)) == later
 
 
-def test_a_checkout_and_a_newer_project_are_left_alone(old):
+def test_a_checkout_and_a_newer_project_keep_their_own_files(old):
     old.write("requirements.txt", "# This project runs with nextgram 0.10.0.\nnextgram @ file:///x")
     before = files(old)
     with pytest.raises(UserError, match=r"Install 0\.10\.0 with `pip install -r") as refusal:
@@ -204,7 +204,10 @@ def test_a_checkout_and_a_newer_project_are_left_alone(old):
     assert "upgrade" not in str(refusal.value)
     old.write("pyproject.toml", checkout := '[project]\nname = "nextgram"\n')
     assert "git pull" in run_upgrade(old)
-    assert files(old) == before | {"pyproject.toml": checkout.encode()}
+    after = files(old)
+    assert after.pop("data/originals/river.txt") == before["data/local/river.txt"]
+    del after["data/local/.masters/river.json"]
+    assert after == before | {"pyproject.toml": checkout.encode()}
 
 
 def test_a_linked_library_is_not_followed(old, tmp_path):
