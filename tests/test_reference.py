@@ -135,6 +135,7 @@ def test_the_trigram_cat(cat):
     assert greedy(project, "i want to", 20) == "i want to"
 
 
+@pytest.mark.slow
 def test_the_frankenstein_trigram(make, mirror):
     project = make(
         (mirror / "frankenstein_text.txt").read_bytes(),

@@ -16,6 +16,7 @@ def case(stored):
     return pytest.param(stored, id=" ".join(stored["command"]), marks=marks)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stored", [case(stored) for stored in ANSWERS])
 def test_a_stored_answer_still_comes_out(project, stored):
     before = project.digests()

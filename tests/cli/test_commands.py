@@ -89,6 +89,7 @@ def test_neighbors_and_the_projector_files_hold_the_trained_vectors(trained, tmp
         trained.say("export", "embeddings", tmp_path)
 
 
+@pytest.mark.slow
 def test_a_users_text_stays_text_in_a_terminal_a_page_and_a_spreadsheet(make):
     nasty = "[bold]x[/bold] \x1b[31m \x9b :smile: =SUM(A1) <img> `y` $(touch hacked)"
     project = make(
@@ -127,6 +128,7 @@ def test_commands_work_from_any_folder_and_ngram_work_loads_nothing_heavy(traine
     assert not modules & {"torch", "pandas", "dvc", "matplotlib"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "words"),
     [

@@ -88,6 +88,7 @@ def test_adding_a_prompt_or_a_sample_changes_no_other(trained, tmp_path):
         assert before.items() < after.items()
 
 
+@pytest.mark.slow
 def test_temperature_moves_distinct(make):
     project = make(generate={"samples": 10})
     found = [

@@ -28,7 +28,10 @@ VARIANTS = {
 }
 
 
-@pytest.fixture(scope="module", params=[*MODELS, *VARIANTS])
+@pytest.fixture(
+    scope="module",
+    params=[*MODELS, *(pytest.param(name, marks=pytest.mark.slow) for name in VARIANTS)],
+)
 def case(request, tmp_path_factory):
     """A model, and held-out text that is longer than its window and has unseen tokens."""
     if request.param in MODELS:

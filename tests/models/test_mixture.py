@@ -20,6 +20,7 @@ def test_fitting_finds_the_true_mixture():
     assert fit_weights(sources[:, tokens]) == pytest.approx([0.3, 0.7], abs=0.02)
 
 
+@pytest.mark.slow
 def test_the_mixture_is_fitted_on_valid_alone(trained, tmp_path):
     project = trained.copy(tmp_path / "copy")
     lines = story().splitlines(keepends=True)

@@ -32,6 +32,7 @@ def _bigram(monkeypatch):
     monkeypatch.setitem(KINDS, "bigram", Kind("neural bigram", f"{__name__}:Bigram"))
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("_bigram")
 def test_a_new_kind_is_one_class_and_one_line(make):
     project = make(networks=["bigram"], bigram=TINY_NETWORK).run()
@@ -39,6 +40,7 @@ def test_a_new_kind_is_one_class_and_one_line(make):
     assert "neural bigram" in (project.root / "artifacts/report/index.html").read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_two_networks_of_one_kind_stand_side_by_side(make):
     deep = {**TINY_NETWORK, "kind": "transformer", "layers": 4}
     project = make(networks=["transformer", "deep"], transformer={"layers": 1}, deep=deep).run()

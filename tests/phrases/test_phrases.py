@@ -51,6 +51,7 @@ def test_find_agrees_with_a_plain_search(index, phrase):
     assert index.find(ids(phrase), 5) == (len(expected), expected[:5])
 
 
+@pytest.mark.slow
 @given(texts.map(lambda text: text.replace("\n", "")))
 def test_spans_cover_the_copied_runs_and_name_their_lines(index, text):
     _, spans = copying.copied_spans(index, [ids(LINES[0][:5]), ids(text)], 0, 8)

@@ -110,6 +110,7 @@ def test_torch_out_of_memory_gets_a_message():
     assert explain(RuntimeError("a bug")) is None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stage", PIPELINE)
 def test_an_interpreter_without_the_dependencies(make, stage):
     done = make().shell(

@@ -63,6 +63,7 @@ def test_a_stage_refuses_it(partial, tmp_path, stage):
         project.copy(tmp_path / "copy").run([stage])
 
 
+@pytest.mark.slow
 def test_what_the_partial_run_built_answers_and_a_whole_run_mends_the_rest(partial, tmp_path):
     _, project = partial
     assert project.ask("next", "the")

@@ -67,6 +67,7 @@ def test_a_corpus_shorter_than_a_window_goes_as_far_as_it_can(make, capsys):
             project.load(*what)
 
 
+@pytest.mark.slow
 def test_held_out_text_needs_no_full_window(make):
     project = make(windows={"length": 1024}, networks=["transformer"]).run()
     assert len(project.load("windows", "test")) == 0

@@ -54,6 +54,7 @@ def test_text_survives_the_round_trip(tokenizer, text):
     assert tokenizer.eot not in ids
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tokenizer", [*BYTE_LEVEL, "word", "whitespace"], indirect=True)
 @settings(max_examples=400)
 @given(text=awkward)
@@ -75,6 +76,7 @@ def tiktokens_own(tokenizer, mirror):
         return tiktoken.Encoding(**openai_public.ENCODING_CONSTRUCTORS[tokenizer.name]())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tokenizer", ["gpt2", "cl100k_base"], indirect=True)
 @settings(max_examples=1000)
 @given(text=st.lists(st.text(max_size=3) | st.sampled_from([*BITS, "\r", "'LL"])).map("".join))

@@ -63,6 +63,7 @@ def test_the_chosen_values_are_printed_and_stored_and_train_the_same_network(mak
     assert project.set(rnn=config["params"]).run(["train"]).digests()[weights] == before
 
 
+@pytest.mark.slow
 def test_of_a_long_split_every_model_scores_the_same_start(make, monkeypatch):
     monkeypatch.setattr(auto, "MOST_SCORED", 100)
     project = make(networks=["rnn"], train={"effort": 0.002}, rnn={"steps": "auto"}).run()

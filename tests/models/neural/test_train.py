@@ -48,6 +48,7 @@ def test_two_runs_give_identical_weights_and_another_seed_does_not(trained, tmp_
     assert sum(name.endswith("weights.safetensors") for name, _ in changed) == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", BOTH)
 def test_the_saved_weights_are_the_best_on_valid(make, name):
     files = {"train.txt": "abcdefgh\n" * 40, "valid.txt": "abcdhgfe\n" * 3}
@@ -106,6 +107,7 @@ def test_a_changed_text_never_resumes(trained, tmp_path, capsys):
     assert "Resuming" not in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_budget_in_epochs_and_no_valid_split(make):
     project = make(
         networks=["rnn"], split=NO_HELD_OUT, rnn={"steps": None, "epochs": 2, "batch_size": 500}
@@ -140,6 +142,7 @@ def test_the_printed_perplexity_says_what_it_covers(make, capsys, monkeypatch):
     assert re.search(r"on the first 100 of valid's \d+ tokens", capsys.readouterr().err)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("budget", "setting"),
     [

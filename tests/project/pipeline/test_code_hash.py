@@ -42,6 +42,7 @@ def test_comments_docstrings_and_layout_rerun_nothing(changed_by):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "reruns", "spares"),
     [
@@ -66,6 +67,7 @@ def test_a_change_reruns_the_stages_that_it_can_shape(changed_by, name, reruns, 
     assert not changed & spares
 
 
+@pytest.mark.slow
 def test_a_users_own_module_counts_however_it_is_imported(changed_by, tmp_path):
     changed_by("stages/vocab.py", lambda text: f"{text}\ndef late():\n    from . import helper\n")
     changed_by("stages/helper.py", lambda _: "import mine")

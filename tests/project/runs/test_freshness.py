@@ -37,6 +37,7 @@ def test_nothing_is_stale_after_a_run_or_after_saving_the_same_text_again(projec
         assert project.load("model", "mixture").settings["ngram.n"] == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "words", "answers"),
     [
