@@ -17,6 +17,9 @@ from nextgram.storage.settings import Settings
 from nextgram.storage.stamps import Record
 
 FIT_TOKENS = 200_000  # of the valid split; plenty for a handful of weights
+# The neural cache gets its full say after this many tokens. With only a few in it, it would expect
+# those few again and again, and a sample would stutter: "I was now now now".
+WARM_UP = 500
 
 
 class MixtureConfig(Record):
@@ -55,6 +58,12 @@ def recent_counts(sequence: Array, span: int) -> Array:
     return counts
 
 
+def _warmed_up(caches: Sequence[Array], first_model: Array, tokens_read: Array | int) -> Array:
+    """The mean of the networks' neural caches. At first, the first model mostly stands in."""
+    say = np.minimum(np.asarray(tokens_read) / WARM_UP, 1).astype(first_model.dtype)
+    return say * np.mean(caches, axis=0) + (1 - say) * first_model
+
+
 def components(
     log_probs: Sequence[Array], neural_caches: Sequence[Array], sequence: Array, cache: Cache
 ) -> Array:
@@ -65,7 +74,7 @@ def components(
     """
     rows = [np.exp(each, dtype=np.float64) for each in log_probs]
     if cache == NEURAL:
-        rows.append(np.mean(neural_caches, axis=0))
+        rows.append(_warmed_up(neural_caches, rows[0], np.arange(len(sequence) - 1)))
     elif cache:
         empty = np.maximum(0, cache - np.arange(len(sequence) - 1))
         rows.append((recent_counts(sequence, cache) + empty * rows[0]) / cache)
@@ -133,7 +142,7 @@ class Mixture(Model):
             rows.append(np.exp(log_probs))
             new_states.append(new)
         if cache == NEURAL:
-            rows.append(sum(caches[1:], caches[0]) / len(caches))
+            rows.append(_warmed_up(caches, rows[0], contexts.shape[1] - 1))
         elif cache:
             recent = contexts[:, 1:][:, -cache:]
             counts = rows[0] * (cache - recent.shape[1])

@@ -28,7 +28,7 @@ class Copy(NamedTuple):
 
 @lru_cache(maxsize=2)
 def shortest_span(index: PhraseIndex) -> int:
-    """How many tokens hold SPAN_BYTES of this text: 8 of GPT-2's in English, or 33 single bytes."""
+    """How many tokens hold SPAN_BYTES of this text: 7 or 8 of GPT-2's in English, or 33 bytes."""
     tokenizer, ids = index.tokenizer, index.tokens()[:BLOCK]
     bytes_per_token = float(tokenizer.lengths[ids[ids != tokenizer.eot]].mean())
     if tokenizer.unknown is not None:

@@ -69,3 +69,11 @@ def test_with_the_neural_cache_a_loaded_mixture_has_the_published_score(trained,
     published = found["splits"]["test"]["models"]["mixture"]["perplexity"]
     assert np.exp(-scores.mean()) == pytest.approx(published, rel=1e-5)
     assert "neural cache adapts" in found["notes"][-1]
+
+
+def test_a_nearly_empty_neural_cache_does_not_push_the_last_token(trained, tmp_path):
+    project = trained.copy(tmp_path / "copy").set(mixture={"cache": "neural"}).run(["evaluate"])
+    mixture = project.load("model", "mixture")
+    context = mixture.tokenizer.context("the")
+    of_each = [model.next_token([context])[0, context[-1]] for model in mixture.models]
+    assert mixture.next_token([context])[0, context[-1]] < max(of_each) + 0.005
