@@ -5,15 +5,14 @@ import sys
 from contextlib import AbstractContextManager
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
+from nextgram.cli import experiments, pages, projects, scoring
 from nextgram.cli import options as o
-from nextgram.cli import projects
 from nextgram.cli.add import add
-from nextgram.cli.reading import with_reading_options
 from nextgram.runtime.errors import explain_uncaught_errors
 from nextgram.runtime.version import VERSION
 
@@ -116,25 +115,6 @@ def next_token(
 
 
 @app.command()
-@with_reading_options(without=("document", "join_lines", "shuffle", "own_split"))
-def score(
-    file: Annotated[Path, Argument(help="A file or a folder.")],
-    corpus: o.CorpusName = None,
-    model: o.ModelName = "ngram",
-    per_token: Annotated[bool, Option("--per-token", help="Show each token's surprise.")] = False,
-    rev: o.Rev = None,
-    as_json: o.AsJson = False,
-    *,
-    reading: dict[str, Any],
-) -> None:
-    """Score new text, read as the corpus was. Reading options default to the corpus's."""
-    from nextgram.cli import predict
-
-    with _opened(rev, corpus) as subject:
-        predict.score(subject, model, file, reading, per_token).print(as_json)
-
-
-@app.command()
 def tokens(
     text: Annotated[str, Argument(help="It is cleaned as the corpus was.")],
     corpus: o.CorpusName = None,
@@ -231,42 +211,9 @@ def embeddings(
         export.embeddings(subject, model, folder, force).print(as_json)
 
 
-@app.command()
-def report(
-    browser: Annotated[bool, Option(help="Open it, besides printing its path.")] = True,
-    rev: o.Rev = None,
-    as_json: o.AsJson = False,
-) -> None:
-    """Open the report of the workspace, or of a past run."""
-    from nextgram.cli.report import report
-    from nextgram.project.runs.run import Run
-
-    with Run(rev) as run:
-        report(run, browser).print(as_json)
-
-
-@app.command()
-def compare(
-    corpus: o.CorpusName = None,
-    model: o.ModelName = "ngram",
-    plot: Annotated[str | None, Option(metavar="PARAM", help="Plot against, say, ngram.n.")] = None,
-    metric: Annotated[
-        str | None,
-        Option(help="To plot.", show_default="valid_perplexity; across vocabularies, valid_bpb"),
-    ] = None,
-    out: Annotated[Path | None, Option(help="Also save the plot, as .svg, .png or .pdf.")] = None,
-    all_commits: Annotated[bool, Option("--all-commits", "-A", help="Not just the last.")] = False,
-    as_json: o.AsJson = False,
-) -> None:
-    """Show experiments side by side. Only the params that differ are listed."""
-    from nextgram.cli import compare
-    from nextgram.cli.plot import Plot
-    from nextgram.project.runs.run import Run
-
-    wanted = Plot(plot, metric, out)
-    compare.compare(Run(), corpus, model, wanted, all_commits).print(as_json)
-
-
+app.add_typer(scoring.commands)
+app.add_typer(pages.commands)
+app.add_typer(experiments.commands)
 app.command()(add)
 app.command()(projects.init)
 app.command()(projects.upgrade)

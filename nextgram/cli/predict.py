@@ -1,8 +1,4 @@
-"""generate, next and score: the commands that ask a model."""
-
-from pathlib import Path
-
-from rich.console import RenderableType
+"""generate and next: the commands that ask a model."""
 
 from nextgram.cli.output import Answer, bar, chips, plain, sample_list, sources, table
 from nextgram.cli.subject import Subject
@@ -14,13 +10,10 @@ from nextgram.models.ngram.query import NgramModel
 from nextgram.phrases.index import PhraseIndex
 from nextgram.runtime.errors import note
 from nextgram.storage.settings import Settings
-from nextgram.tokens.new_text import read_sequence, reading_settings
 from nextgram.views.next_tokens import next_tokens
-from nextgram.views.surprise import surprise
 from nextgram.views.text import figure
 
 DEAD_END = "This model knows no way on from the prompt's last tokens."
-MOST_BITS = 24  # that a bar of surprise shows
 
 
 def _sampling_in_words(params: Sampling) -> str:
@@ -70,34 +63,3 @@ def next_token(subject: Subject, name: str, prompt: str, temperature: float, lim
     data = [each.model_dump(exclude_none=True) for each in found.candidates]
     view = table(headers, rows) if rows else plain(DEAD_END)
     return subject.answer(data, [view], about, model.settings)
-
-
-def score(subject: Subject, name: str, source: Path, options: Settings, per_token: bool) -> Answer:
-    """A model's scores on new text. `options` replace the corpus's own reading settings."""
-    models, params = subject.models, subject.run.params
-    model, own = models[name], params.corpora[models.corpus.name]
-    reading = reading_settings(source, own, options)
-    sequence, size = read_sequence(
-        source, reading, params.clean, models.tokenizer, subject.run.root
-    )
-    found = surprise(model, sequence, size, per_token)
-
-    scores, words = found.scores, [f"{found.tokens:,} tokens"]
-    if scores.perplexity is None:
-        words.append(f"infinite perplexity: {scores.zero_share:.1%} of them have probability 0")
-    else:
-        words.append(f"perplexity {figure(scores.perplexity, 2)}")
-    if scores.bpb is not None:
-        words.append(f"{figure(scores.bpb, 4)} bits per byte")
-    if scores.unknown_rate is not None:
-        words.append(f"{scores.unknown_rate:.1%} unknown words")
-    view: list[RenderableType] = [plain(", ".join(words))]
-    data = {"tokens": found.tokens, "perplexity": None, **scores.model_dump(exclude_none=True)}
-    if per_token:
-        data["per_token"] = found.per_token
-        rows = []
-        for each in found.per_token:
-            bits = float("inf") if each.bits is None else each.bits
-            rows.append([chips([each.token]), f"{bits:.1f}", bar(bits / MOST_BITS, "red")])
-        view.insert(0, table(["token", ">bits", "surprise"], rows))
-    return subject.answer(data, view, f"{name} ({model.summary})", model.settings)
