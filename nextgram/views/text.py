@@ -4,6 +4,7 @@ import math
 import zlib
 
 from nextgram.escaping import printable
+from nextgram.tokens.tokenizer import END_OF_TEXT
 
 COLOURS = {"ngram": "#b45309", "rnn": "#0f766e", "transformer": "#4f46e5", "mixture": "#be185d"}
 SPARE_COLOURS = ("#0369a1", "#4d7c0f", "#7e22ce", "#b91c1c", "#57534e")
@@ -13,6 +14,11 @@ _SYMBOLS = str.maketrans({" ": "␣", "\n": "↵", "\t": "⇥"})
 def visible(token: str) -> str:
     """A token with its white space in sight."""
     return printable(token.translate(_SYMBOLS))
+
+
+def token_text(token: str) -> str:
+    """A token as a picture shows it, where the end of a document is ¶."""
+    return "¶" if token == END_OF_TEXT else visible(token)
 
 
 def shortened(text: str, length: int) -> str:
@@ -26,6 +32,15 @@ def figure(value: float, decimals: int = 1) -> str:
     if value:
         decimals = max(decimals, 2 - math.floor(math.log10(abs(value))))
     return f"{value:,.{decimals}f}"
+
+
+def chance(probability: float) -> str:
+    """A probability in percent. It reads as 0% or 100% only if it is that."""
+    if 0 < probability < 0.001:
+        return "<0.1%"
+    if 0.999 < probability < 1 - 1e-9:
+        return ">99.9%"
+    return f"{probability:.1%}".replace("100.0", "100") if probability else "0%"
 
 
 def colour(model: str) -> str:

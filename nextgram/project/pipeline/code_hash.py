@@ -16,6 +16,7 @@ SHAPES_NO_BYTES = ("nextgram.runtime", "nextgram.project", "stages._run")
 # This imports the sections of all stages. A stage reaches its own by other imports.
 PARAMS_TREE = "nextgram.params"
 NAMED_CLASS = re.compile(r"([\w.]+):\w+")  # as the registry of networks names them
+TEMPLATES = "templates"
 
 
 def _is_docstring(node: object) -> bool:
@@ -32,10 +33,17 @@ def _spell(node: object) -> str:
     return f"{type(node).__name__}({','.join(f'{k}={text}' for k, text in fields if text)})"
 
 
+def _no_stage_runs(node: ast.AST) -> bool:
+    """Whether this code is there for the type checker, or for a notebook, alone."""
+    if isinstance(node, ast.If):
+        return ast.unparse(node.test) == "TYPE_CHECKING"
+    return isinstance(node, ast.FunctionDef) and node.name == "_repr_html_"
+
+
 def _nodes_that_run(node: ast.AST) -> Iterator[ast.AST]:
-    """A tree's nodes, less those that are there for the type checker alone."""
+    """A tree's nodes, less those that no stage runs."""
     yield node
-    if not (isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"):
+    if not _no_stage_runs(node):
         for child in ast.iter_child_nodes(node):
             yield from _nodes_that_run(child)
 
@@ -63,7 +71,7 @@ def _file_of(module: str, root: Path) -> Path | None:
 
 
 class _Module(NamedTuple):
-    digest: str  # of its syntax, and of any templates beside it
+    digest: str  # of its syntax, and of the templates beside it if it names their folder
     uses: set[str]
 
 
@@ -74,8 +82,9 @@ def _read(module: str, root: Path) -> _Module | None:
         return None
     tree, parent = ast.parse(path.read_bytes(), path), module.rpartition(".")[0]
     digest = hashlib.sha256(_spell(tree).encode())
-    for template in sorted(path.parent.glob("templates/[!.]*")):
-        digest.update(template.read_bytes())
+    if any(isinstance(node, ast.Constant) and node.value == TEMPLATES for node in ast.walk(tree)):
+        for template in sorted(path.parent.glob(f"{TEMPLATES}/[!.]*")):
+            digest.update(template.read_bytes())
     package = module if path.name == "__init__.py" else parent
     uses = set() if module == PARAMS_TREE else set(_imports(tree, package))
     return _Module(digest.hexdigest(), {*uses, parent} - {""})  # its package's __init__ runs too
@@ -101,5 +110,5 @@ def code_hashes(stages: Iterable[str], root: Path) -> dict[str, str]:
 
 def last_edit(root: Path) -> float:
     """The time at which any code of the library or of the stages was last written."""
-    files = [*LIBRARY.rglob("*.py"), *LIBRARY.glob("*/templates/*"), *root.glob("stages/*.py")]
+    files = [*LIBRARY.rglob("*.py"), *LIBRARY.glob(f"*/{TEMPLATES}/*"), *root.glob("stages/*.py")]
     return max(path.stat().st_mtime for path in files)

@@ -56,6 +56,8 @@ def test_comments_docstrings_and_layout_rerun_nothing(changed_by):
         ("nextgram/tokens/__init__.py", {"tokenize", "train"}, {"fetch"}),
         ("nextgram/storage/stamps.py", set(STAGES), set()),
         ("nextgram/report/templates/style.css", {"report"}, set(STAGES) - {"report"}),
+        ("nextgram/views/templates/base.css", {"report"}, set(STAGES) - {"report"}),
+        ("nextgram/views/html.py", {"report"}, set(STAGES) - {"report"}),
         ("nextgram/runtime/progress.py", set(), set(STAGES)),
         ("stages/vocab.py", {"vocab"}, set(STAGES) - {"vocab"}),
     ],
