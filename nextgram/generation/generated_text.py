@@ -1,16 +1,21 @@
 """Generated text: a prompt in, decoded samples out, with the spans that they copy from train."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from nextgram.generation import sampler
 from nextgram.generation.params import Sampling
 from nextgram.generation.prompts import Prompt
-from nextgram.generation.whole_words import word_joins
+from nextgram.generation.whole_words import WordJoins, word_joins
 from nextgram.models.interface import Model
-from nextgram.phrases.copying import copied_spans, shortest_span
+from nextgram.phrases.copying import Copy, copied_spans, shortest_span
 from nextgram.phrases.index import PhraseIndex
 from nextgram.storage.stamps import Record
 from nextgram.tokens.tokenizer import Tokenizer
+
+# What is known of the training text: all of it, only how it spells its words, or nothing.
+Train = PhraseIndex | WordJoins | None
 
 
 class Span(Record):
@@ -49,14 +54,29 @@ def _spell(tokenizer: Tokenizer, prompt: str, ids: list[int], given: int) -> lis
     return pieces
 
 
-def generate(model: Model, index: PhraseIndex, prompt: Prompt, *settings: Sampling) -> list[Sample]:
+def joins_for(train: Train, *settings: Sampling) -> WordJoins | None:
+    """How train builds its words, if any of the settings asks for that."""
+    if not any(map(sampler.keeps_words_whole, settings)):
+        return None
+    return word_joins(train) if isinstance(train, PhraseIndex) else train
+
+
+def generate(model: Model, train: Train, prompt: Prompt, *settings: Sampling) -> list[Sample]:
     """Draw a prompt's samples, for each setting in turn."""
-    tokenizer = model.tokenizer
-    context, start = tokenizer.context(prompt.text), tokenizer.clean(prompt.text)
-    given = context[1:].tolist()
-    drawn = sampler.sample(model, context, *settings, joins=word_joins(index))
+    context = model.tokenizer.context(prompt.text)
+    drawn = sampler.sample(model, context, *settings, joins=joins_for(train, *settings))
+    return as_text(model.tokenizer, train, prompt, drawn)
+
+
+def as_text(
+    tokenizer: Tokenizer, train: Train, prompt: Prompt, drawn: Sequence[sampler.Continuation]
+) -> list[Sample]:
+    """Decode a prompt's continuations, and mark what they copy."""
+    start, given = tokenizer.clean(prompt.text), tokenizer.context(prompt.text)[1:].tolist()
     texts = [given + [token for token in new.ids if token != tokenizer.eot] for new in drawn]
-    copies = copied_spans(index, texts, len(given), shortest_span(index))
+    copies: list[list[Copy]] = [[] for _ in texts]
+    if isinstance(train, PhraseIndex):
+        copies = copied_spans(train, texts, len(given), shortest_span(train))
 
     samples = []
     for new, ids, own_copies in zip(drawn, texts, copies, strict=True):

@@ -10,7 +10,7 @@ the thousands of unlikely ones add up. Three controls lie between those two:
 """
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -24,6 +24,7 @@ from nextgram.storage.arrays import Array
 GREEDY_BELOW = 1e-4  # a temperature this low is taken as 0
 BATCH = 16  # samples that a model advances together
 BLOCK = 256  # tokens; see `draw`
+SPINS = 2  # random numbers that `draw` uses
 
 
 def apply_temperature(log_probs: Array, temperature: float) -> Array:
@@ -87,6 +88,11 @@ def draw(weights: Array, generator: np.random.Generator) -> int:
     return start + _spin(weights[start : start + BLOCK], generator)
 
 
+def keeps_words_whole(params: Sampling) -> bool:
+    """Whether `whole_words` applies. Greedy decoding stays the likeliest token, each time."""
+    return params.whole_words and not params.unseen and params.temperature >= GREEDY_BELOW
+
+
 @dataclass
 class Continuation:
     """One sample, as it grows."""
@@ -101,6 +107,40 @@ class Continuation:
     unfinished: bytes = b""  # the start of a character that the next token must go on with
     whole: int = 0  # how many of the ids spell whole characters
 
+    def append(self, token: int, log_prob: float) -> None:
+        """Add a token. The model's next prediction reads it as part of the context."""
+        self.last = token
+        self.ids.append(token)
+        self.log_probs.append(log_prob)
+        self.unfinished = self.restriction.after(self.unfinished, token)
+        if not self.unfinished:
+            self.whole = len(self.ids)
+
+    def take(self, token: int, log_prob: float) -> None:
+        """Add a token that was chosen already. Later draws are as if it had been drawn here."""
+        self.generator.random(SPINS)
+        self.append(token, log_prob)
+
+    def finish(self) -> None:
+        """Drop a character that `max_tokens` has cut in two."""
+        del self.ids[self.whole :], self.log_probs[self.whole :]
+
+
+def begin(
+    model: Model, context: Array, params: Sampling, joins: WordJoins | None
+) -> Iterator[Continuation]:
+    """The `samples` continuations of a context, each still empty.
+
+    A sample's seed is made of `seed`, its context and its number, so no other sample affects it.
+    """
+    context_seed = int.from_bytes(hashlib.sha256(context.astype("<i8").data).digest()[:8])
+    restriction = restriction_for(
+        model, params.unseen, joins if keeps_words_whole(params) else None
+    )
+    for number in range(params.samples):
+        generator = np.random.default_rng([params.seed, context_seed, number])
+        yield Continuation(number, params, restriction, generator, int(context[-1]))
+
 
 def sample_next_token(sample: Continuation, log_probs: Array) -> int | None:
     """Add one token to a sample, given the model's `log_probs` `[ids]`. None at a dead end."""
@@ -111,13 +151,8 @@ def sample_next_token(sample: Continuation, log_probs: Array) -> int | None:
         return None
     # 2. Apply temperature, top-k and top-p to the rest, and draw one.
     token = int(allowed[draw(weigh(candidates, sample.params), sample.generator)])
-    # 3. Append it. The model's next prediction reads it as part of the context.
-    sample.last = token
-    sample.ids.append(token)
-    sample.log_probs.append(float(log_probs[token]))
-    sample.unfinished = sample.restriction.after(sample.unfinished, token)
-    if not sample.unfinished:
-        sample.whole = len(sample.ids)
+    # 3. Append it, and the next step begins from there.
+    sample.append(token, float(log_probs[token]))
     return token
 
 
@@ -147,21 +182,10 @@ def _grow(model: Model, context: Array, batch: Sequence[Continuation]) -> None:
 def sample(
     model: Model, context: Array, *settings: Sampling, joins: WordJoins | None = None
 ) -> list[Continuation]:
-    """Continue the context until end-of-text or `max_tokens`, `samples` times for each setting.
-
-    A sample's seed is made of `seed`, its context and its number, so no other sample affects it.
-    """
-    context_seed = int.from_bytes(hashlib.sha256(context.astype("<i8").data).digest()[:8])
-    samples = []
-    for params in settings:
-        # Greedy decoding stays what its name says: the likeliest token, each time.
-        whole_words = params.whole_words and params.temperature >= GREEDY_BELOW
-        restriction = restriction_for(model, params.unseen, joins if whole_words else None)
-        for number in range(params.samples):
-            generator = np.random.default_rng([params.seed, context_seed, number])
-            samples.append(Continuation(number, params, restriction, generator, int(context[-1])))
+    """Continue the context until end-of-text or `max_tokens`, `samples` times for each setting."""
+    samples = [each for params in settings for each in begin(model, context, params, joins)]
     for start in range(0, len(samples), BATCH):
         _grow(model, context, samples[start : start + BATCH])
-    for each in samples:  # `max_tokens` may have cut a character in two
-        del each.ids[each.whole :], each.log_probs[each.whole :]
+    for each in samples:
+        each.finish()
     return samples

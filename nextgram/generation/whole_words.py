@@ -7,9 +7,12 @@ one. This is constrained decoding, with the text's own spelling as the constrain
 """
 
 import re
-from functools import lru_cache
+from dataclasses import dataclass
+from threading import Lock
+from typing import Self
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from nextgram.phrases.index import PhraseIndex
 from nextgram.storage.arrays import Array
@@ -22,41 +25,56 @@ SPACED = 0.25
 JOINS_ON = re.compile(r"['’]?[^\W\d_]")  # a token that would go on with the word before it
 
 
+def _text(tokenizer: Tokenizer, token: int) -> str:
+    return tokenizer.bytes_of(token).decode(errors="replace")
+
+
+@dataclass(frozen=True, eq=False)
 class WordJoins:
     """How a training sequence builds words of its tokens."""
 
-    def __init__(self, tokenizer: Tokenizer, train: Array) -> None:
-        self._tokenizer = tokenizer
+    tokenizer: Tokenizer
+    joins_on: Array  # [ids] whether a token of train would go on with the word before it
+    starts_word: Array  # [ids] whether such a token also begins a word, as after a quote
+    never_last: Array  # [ids] whether it is a piece that no word ends with
+    pairs: Array  # [2, pairs] a piece, and one that follows it inside a word
+
+    @classmethod
+    def of(cls, tokenizer: Tokenizer, train: Array) -> Self:
+        """Learn them from the training sequence."""
         ids = np.unique(train)
-        texts = [self._text(token) for token in ids.tolist()]
-        self._joins_on, ends_in_letter = np.zeros((2, tokenizer.size), bool)
-        self._joins_on[ids] = [JOINS_ON.match(text) is not None for text in texts]
+        texts = [_text(tokenizer, token) for token in ids.tolist()]
+        joins_on, ends_in_letter, starts_word, never_last = np.zeros((4, tokenizer.size), bool)
+        joins_on[ids] = [JOINS_ON.match(text) is not None for text in texts]
         ends_in_letter[ids] = [text[-1].isalpha() for text in texts]
 
         before, after = train[:-1], train[1:]  # each pair of neighbours
-        in_word, joined = ends_in_letter[before], self._joins_on[after]
-        self._before, self._after = before[in_word & joined], after[in_word & joined]
-        self._word_starts = np.unique(after[~in_word & joined])
-        self._never_last = np.zeros(tokenizer.size, bool)  # pieces that no word ends with
-        self._never_last[self._before] = True
-        self._never_last[before[in_word & ~joined]] = False
-
-    def _text(self, token: int) -> str:
-        return self._tokenizer.bytes_of(token).decode(errors="replace")
+        in_word, joined = ends_in_letter[before], joins_on[after]
+        pairs = np.unique(np.stack([before, after])[:, in_word & joined], axis=1)
+        starts_word[after[~in_word & joined]] = True
+        never_last[pairs[0]] = True
+        never_last[before[in_word & ~joined]] = False
+        return cls(tokenizer, joins_on, starts_word, never_last, pairs)
 
     def may_follow(self, previous: int) -> Array:
         """For each id, whether it may come after the token `previous`."""
-        fits = ~self._joins_on  # a space or a mark ends the word ...
-        if self._never_last[previous]:
+        fits = ~self.joins_on  # a space or a mark ends the word ...
+        if self.never_last[previous]:
             fits[:] = False  # ... unless it has to go on
-        if self._text(previous)[-1].isalpha():
-            fits[self._after[self._before == previous]] = True
+        if _text(self.tokenizer, previous)[-1].isalpha():
+            before, after = self.pairs
+            fits[after[before == previous]] = True
         else:
-            fits[self._word_starts] = True
+            fits |= self.starts_word
         return fits
 
 
-@lru_cache(maxsize=2)
+def _training_text(index: PhraseIndex) -> tuple[object, ...]:
+    """What tells one index's text from another's, however often each is opened."""
+    return index.folder.resolve(), index.tokenizer.lineage, index.facts.tokens
+
+
+@cached(LRUCache(8), key=_training_text, lock=Lock())
 def word_joins(index: PhraseIndex) -> WordJoins | None:
     """The joins in a corpus's train split. None unless it is a short text of spaced words."""
     train, tokenizer = index.tokens(), index.tokenizer
@@ -66,4 +84,4 @@ def word_joins(index: PhraseIndex) -> WordJoins | None:
     spaced = [tokenizer.bytes_of(token).startswith(b" ") for token in ids.tolist()]
     if counts[spaced].sum() < SPACED * len(train):
         return None
-    return WordJoins(tokenizer, train)
+    return WordJoins.of(tokenizer, train)
