@@ -60,6 +60,6 @@ def next_token(subject: Subject, name: str, prompt: str, temperature: float, lim
         f"{name} ({model.summary}), temperature {temperature:g}. {figure(100 * found.unseen)}% of "
         "the probability lies on unseen tokens, which train lacks."
     )
-    data = [each.model_dump(exclude_none=True) for each in found.candidates]
+    data = [each.model_dump(exclude={"own"}, exclude_none=True) for each in found.candidates]
     view = table(headers, rows) if rows else plain(DEAD_END)
     return subject.answer(data, [view], about, model.settings)

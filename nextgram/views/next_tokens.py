@@ -7,7 +7,9 @@ from nextgram.generation.restriction import restriction_for
 from nextgram.generation.sampler import distribution
 from nextgram.models.interface import Model
 from nextgram.models.ngram.query import NgramModel
+from nextgram.storage.arrays import Array
 from nextgram.storage.stamps import Record
+from nextgram.views.view import View
 
 
 class Candidate(Record):
@@ -15,28 +17,41 @@ class Candidate(Record):
 
     token: str
     id: int
-    probability: float
+    probability: float  # after the restrictions, temperature, top-k and top-p
+    own: float | None = None  # before them: the model's own
     seen: bool  # in train
     order: int | None = None  # for the n-gram model: of the longest n-gram in train that ends so
     count: int | None = None  # of that n-gram
 
 
-class NextTokens(Record):
+class NextTokens(View):
     """The top of a next-token distribution."""
 
     candidates: list[Candidate]
     unseen: float  # the probability of all tokens that train lacks, listed or not
 
 
-def next_tokens(model: Model, prompt: str, params: Sampling, limit: int) -> NextTokens:
-    """The chances of the first token after the prompt, under `params` but for `whole_words`."""
+def likeliest(log_probs: Array, limit: int) -> list[int]:
+    """The `limit` likeliest ids that are possible at all; of equals, the lowest."""
+    cutoff = np.sort(log_probs)[-limit:][0]
+    ids = np.flatnonzero((log_probs >= cutoff) & (log_probs > -np.inf))
+    return ids[np.argsort(-log_probs[ids], kind="stable")[:limit]].tolist()
+
+
+def next_tokens(
+    model: Model, prompt: str, params: Sampling, limit: int, with_cut: bool = False
+) -> NextTokens:
+    """The chances of the first token after the prompt, under `params` but for `whole_words`.
+
+    `with_cut` also lists tokens that temperature, top-k or top-p leave no chance.
+    """
     tokenizer = model.tokenizer
     context = tokenizer.context(prompt)
-    log_probs, _ = model.predict(context[None])  # [1, ids]
+    (log_probs,), _ = model.predict(context[None])  # [ids]
     allowed = restriction_for(model, params.unseen, None).allowed(context[-1], b"")
     chances = np.zeros(tokenizer.size)
-    chances[allowed] = distribution(log_probs[0, allowed], params)
-    likeliest = np.argsort(-chances, kind="stable")[: min(limit, np.count_nonzero(chances))]
+    chances[allowed] = distribution(log_probs[allowed], params)
+    listed = allowed[likeliest(log_probs[allowed], limit)].tolist()
     evidence = model.explain(context) if isinstance(model, NgramModel) else None
 
     candidates = [
@@ -44,10 +59,12 @@ def next_tokens(model: Model, prompt: str, params: Sampling, limit: int) -> Next
             token=tokenizer.label(token),
             id=token,
             probability=float(chances[token]),
+            own=float(np.exp(log_probs[token])),
             seen=bool(model.seen[token]),
             order=int(evidence.orders[token]) if evidence else None,
             count=int(evidence.counts[token]) if evidence else None,
         )
-        for token in likeliest.tolist()
+        for token in listed
+        if with_cut or chances[token]
     ]
     return NextTokens(candidates=candidates, unseen=float(chances[~model.seen].sum()))

@@ -1,10 +1,13 @@
 """A text as tokens, and the most frequent tokens of a corpus."""
 
+from collections.abc import Sequence
+
 from nextgram.runtime.errors import UserError
 from nextgram.storage.arrays import Array
 from nextgram.storage.stamps import Record
 from nextgram.tokens.tokenizer import Tokenizer
 from nextgram.tokens.vocab import by_count
+from nextgram.views.view import View
 
 
 class TokenList(Record):
@@ -12,6 +15,15 @@ class TokenList(Record):
 
     ids: list[int]
     tokens: list[str]
+
+
+class TokenizedText(TokenList, View):
+    """A text as one tokenizer cuts it."""
+
+    tokenizer: str
+    vocabulary: int  # how many tokens the tokenizer has
+    text: str  # what the ids decode to; a word tokenizer loses spacing and unknown words
+    unknown: list[str]  # the words that the vocabulary lacks
 
 
 class FrequentToken(Record):
@@ -25,6 +37,36 @@ class FrequentToken(Record):
 def token_list(tokenizer: Tokenizer, ids: list[int]) -> TokenList:
     """Spell each id."""
     return TokenList(ids=ids, tokens=[tokenizer.label(token) for token in ids])
+
+
+def check_ids(tokenizer: Tokenizer, ids: Sequence[int]) -> None:
+    """Refuse an id that no token has."""
+    for token in ids:
+        if not 0 <= token < tokenizer.size or not tokenizer.exists[token]:
+            gaps = "" if tokenizer.exists.all() else ", with a few gaps"
+            raise UserError(
+                f"{tokenizer.name} has no token with id {token}.",
+                f"Its ids run from 0 to {tokenizer.size - 1}{gaps}.",
+            )
+
+
+def decoded(tokenizer: Tokenizer, ids: list[int], unknown: Sequence[str] = ()) -> TokenizedText:
+    """From ids back to text."""
+    check_ids(tokenizer, ids)
+    return TokenizedText(
+        ids=ids,
+        tokens=[tokenizer.label(token) for token in ids],
+        tokenizer=tokenizer.name,
+        vocabulary=int(tokenizer.exists.sum()),
+        text=tokenizer.decode(ids),
+        unknown=list(unknown),
+    )
+
+
+def tokenized(tokenizer: Tokenizer, text: str) -> TokenizedText:
+    """From text to ids. The text is cleaned as the corpus was."""
+    ids = tokenizer.context(text)[1:].tolist()
+    return decoded(tokenizer, ids, tokenizer.unknown_words(tokenizer.clean(text)))
 
 
 def frequent_tokens(tokenizer: Tokenizer, counts: Array, limit: int) -> list[FrequentToken]:
