@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, cast
 from nextgram.models.interface import Model
 from nextgram.models.mixture import Mixture, MixtureConfig
 from nextgram.models.neural.config import NetworkConfig, UntrainedError, read_config
+from nextgram.models.ngram.evidence import CountModel
 from nextgram.models.ngram.query import NgramModel
 from nextgram.runtime.errors import UserError
 from nextgram.storage.arrays import Array
@@ -20,6 +21,7 @@ from nextgram.tokens.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
     from nextgram.models.neural.language_model import NetworkModel
+    from nextgram.models.ngram.recount import Recounter
 
 NO_MIXTURE = "There is no mixture, because no network was trained on this corpus alone."
 
@@ -43,6 +45,32 @@ class Models:
     def ngram(self) -> NgramModel:
         """The n-gram model."""
         return NgramModel(self.corpus.ngrams, self.tokenizer)
+
+    @cached_property
+    def _recounter(self) -> "Recounter":
+        from nextgram.models.ngram.recount import Recounter  # which most commands need not import
+
+        return Recounter(self.corpus, self.ngram)
+
+    def counted(self, order: float | None = None, smoothing: str | None = None) -> CountModel:
+        """The n-gram model of another order or smoothing, with no pipeline run.
+
+        None keeps the pipeline's. An order of `math.inf` takes the longest match in train.
+        """
+        if order is None and smoothing is None:
+            return self.ngram
+        return self._recounter.model(order, smoothing)
+
+    def chosen(self, name: str, order: float | None = None, smoothing: str | None = None) -> Model:
+        """The model that a user's choice of a name, an order and a smoothing means."""
+        if order is None and smoothing is None:
+            return self[name]
+        if self.checked(name) != "ngram":
+            raise UserError(
+                f"Order and smoothing belong to the n-gram model, and {name} has neither.",
+                "Leave them out, or choose the model ngram.",
+            )
+        return self.counted(order, smoothing)
 
     def checked(self, name: str) -> str:
         """Refuse a name that is no model's."""

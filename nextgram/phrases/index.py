@@ -68,6 +68,12 @@ def _bisect(tokens: Array, suffixes: Array, phrases: Array) -> Array:
     return before
 
 
+def _ranges(starts: Array, stops: Array) -> Array:
+    """All the ranges end to end: starts 2 7 and stops 5 9 give 2 3 4 7 8."""
+    lengths = stops - starts
+    return np.arange(lengths.sum()) + np.repeat(stops - np.cumsum(lengths), lengths)
+
+
 class PhraseIndex:
     """The train split's tokens and their suffix arrays, read from `folder` as needed."""
 
@@ -105,6 +111,28 @@ class PhraseIndex:
             if len(first) < limit:
                 first += (start + np.sort(np.append(inside, across))[:limit]).tolist()
         return count, first[:limit]
+
+    def find_all(self, phrases: Array) -> tuple[Array, Array]:
+        """Every occurrence of each row of `phrases` `[phrases, length]`: its row and position."""
+        phrases, length = phrases.astype(np.int64), phrases.shape[1]
+        sorts_next = phrases.copy()
+        sorts_next[:, -1] += 1
+        rows, positions = [], []
+        for start, tokens, suffixes in self._stretches():
+            end = len(suffixes)
+            bounds = _bisect(tokens[:end], suffixes, np.concatenate([phrases, sorts_next]))
+            first, stop = bounds.reshape(2, -1)  # [phrases] each
+            rows.append(np.repeat(np.arange(len(phrases)), stop - first))
+            positions.append(suffixes[_ranges(first, stop)] + np.int64(start))
+            # A suffix array stops at its stretch's end. Look directly for what runs across it.
+            across = np.arange(max(0, end - length + 1), min(end, len(tokens) - length + 1))
+            same = phrases[:, None] == _following(
+                tokens, across, length
+            )  # [phrases, across, length]
+            row, place = np.nonzero(same.all(axis=2))
+            rows.append(row)
+            positions.append(across[place] + start)
+        return np.concatenate(rows), np.concatenate(positions)
 
     def longest(self, phrases: Array, at_least: int) -> Array:
         """For each row, a position that matches most of its start; -1 if none has `at_least`."""

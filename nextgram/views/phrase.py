@@ -1,9 +1,11 @@
 """Where a phrase stands in the training text."""
 
+from bisect import bisect_left
 from itertools import product
 
 import numpy as np
 
+from nextgram.models.interface import Ids
 from nextgram.phrases.index import PhraseIndex, Place
 from nextgram.runtime.errors import UserError
 from nextgram.storage.stamps import Record
@@ -30,6 +32,22 @@ class Occurrences(Record):
     ids: list[list[int]]  # the forms that were looked for
     places: list[Occurrence]
     spelling: str | None  # if it never occurs: a spelling of it that does
+
+
+class ContextPlace(Occurrence):
+    """One place of a context, and the token that follows it there."""
+
+    next_id: int
+    next_token: str
+
+
+class ContextPlaces(Record):
+    """The longest end of a context that train has, and its first places."""
+
+    ids: list[int]  # none if train lacks even the last token
+    tokens: list[str]
+    count: int
+    places: list[ContextPlace]
 
 
 def _occurrence(index: PhraseIndex, position: int, length: int) -> Occurrence:
@@ -96,3 +114,24 @@ def occurrences(index: PhraseIndex, phrase: str, limit: int) -> Occurrences:
         places=[_occurrence(index, *each) for each in sorted(found)[:limit]],
         spelling=None if count else _spelling_that_occurs(index, phrase),
     )
+
+
+def context_places(index: PhraseIndex, context: Ids, limit: int) -> ContextPlaces:
+    """Where the longest end of a context stands. For order n, give its last n - 1 ids."""
+    tokenizer, ids = index.tokenizer, np.asarray(context, int)
+    document_starts = np.flatnonzero(ids == tokenizer.eot)
+    phrase: list[int] = ids[document_starts.max(initial=0) :].tolist()
+    # If train has an end of the context, it has each shorter one: so search for the first start.
+    start = bisect_left(range(len(phrase)), True, key=lambda at: index.find(phrase[at:], 0)[0] > 0)
+    phrase = phrase[start:]
+    count, positions = index.find(phrase, limit) if phrase else (0, [])
+    if phrase == [tokenizer.eot]:  # the last one begins no document
+        count -= 1
+    hidden = phrase.count(tokenizer.eot)  # it stands before its document, and is not shown
+    places = []
+    for position in positions[:count]:
+        after = int(index.tokens()[position + len(phrase)])
+        place = _occurrence(index, position + hidden, len(phrase) - hidden)
+        places.append(ContextPlace(**dict(place), next_id=after, next_token=tokenizer.label(after)))
+    tokens = [tokenizer.label(token) for token in phrase]
+    return ContextPlaces(ids=phrase, tokens=tokens, count=count, places=places)

@@ -110,11 +110,13 @@ def match_contexts(tables: Iterable[Table], contexts: Array) -> list[Match]:
     return matches
 
 
-def walk(tables: Iterable[Table], contexts: Array, eot: int, smoothed: bool) -> Path:
+def walk(tables: Iterable[Table], contexts: Array, eot: int, backs_off: bool) -> Path:
     """The back-off path of each of `contexts` `[queries, length]`, through tables of one shard."""
     matches = match_contexts(tables, contexts)
     log_weight = np.zeros(len(contexts), np.float32)
-    if not smoothed:  # such a model may not try a shorter context in place of one that it lacks
+    if (
+        not backs_off
+    ):  # an unsmoothed model may not try a shorter context in place of one that it lacks
         log_weight[_never_seen(matches, contexts, eot)] = -np.inf
     steps = []
     for match in reversed(matches):

@@ -1,17 +1,23 @@
 """Settings of the n-gram model."""
 
-from typing import Annotated, Self
+import math
+from typing import Annotated, Self, cast
 
 from pydantic import Field, field_validator, model_validator
 
 from nextgram.models.ngram.smoothing.registry import METHODS, method_named, smoothed_methods
-from nextgram.storage.settings import Section
+from nextgram.runtime.errors import UserError
+from nextgram.storage.settings import Section, unknown_name
+
+MAX_ORDER = 32
 
 
 class NgramParams(Section):
     """The section `ngram` of params.yaml."""
 
-    n: int = Field(default=3, ge=1, le=32, description="a whole number from 1 to 32")
+    n: int = Field(
+        default=3, ge=1, le=MAX_ORDER, description=f"a whole number from 1 to {MAX_ORDER}"
+    )
     smoothing: str = Field(default="kneser_ney", description=f"one of {', '.join(METHODS)}")
     k: float = Field(default=1.0, ge=1e-6, le=1000, description="a number from 0.000001 to 1000")
     prune: list[Annotated[int, Field(ge=0)]] = Field(
@@ -41,3 +47,31 @@ class NgramParams(Section):
     def threshold(self, order: int) -> int:
         """N-grams of this order are dropped if they occur this often or less."""
         return self.prune[min(order, len(self.prune)) - 1] if self.prune else 0
+
+
+def checked_order(order: object) -> float:
+    """An order that a user chose: a whole number, or infinity for the longest match in train."""
+    if order == math.inf:
+        return math.inf
+    if isinstance(order, bool) or order not in range(1, MAX_ORDER + 1):
+        raise UserError(
+            f"{order!r:.40} is not an order of an n-gram model.",
+            f"Give a whole number from 1 to {MAX_ORDER}, or inf for the longest match in train.",
+        )
+    return int(cast(float, order))
+
+
+def parse_order(text: str | None) -> float | None:
+    """The order in an option's text, such as "3" or "inf". None stays None."""
+    if text is None:
+        return None
+    orders: dict[str, float] = {str(order): order for order in range(1, MAX_ORDER + 1)}
+    orders |= dict.fromkeys(["inf", "infinity", "∞"], math.inf)
+    return checked_order(orders.get(text.strip().lower(), text))
+
+
+def checked_smoothing(name: str) -> str:
+    """Refuse a name that is no smoothing method's."""
+    if name not in METHODS:
+        raise UserError(f"{name!r:.40} is not a smoothing method.", unknown_name(name, METHODS))
+    return name

@@ -7,14 +7,14 @@ only the tables that are needed, so that a model may be larger than memory.
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from cachetools import LRUCache, cachedmethod
 
-from nextgram.models.interface import Model
 from nextgram.models.ngram import backoff, shards, tables
 from nextgram.models.ngram.backoff import Table
+from nextgram.models.ngram.evidence import CountModel, Followers
 from nextgram.models.ngram.keys import KEY_BITS, MISSING, pack, sort
 from nextgram.models.ngram.smoothing.registry import METHODS, method_named
 from nextgram.runtime import machine
@@ -28,17 +28,13 @@ STRETCH = 1 << 20  # queries that are grouped by shard at once
 BATCH = 1 << 17  # queries that are looked up at once
 
 
-class Evidence(NamedTuple):
-    """For each next token, the longest n-gram in the tables that has it after the context."""
-
-    orders: Array  # [ids] that n-gram's length
-    counts: Array  # [ids] how often train has it; 0 for a token that train lacks
-
-
-class NgramModel(Model):
+class NgramModel(CountModel):
     """The tables in a folder, which `estimate` wrote for this tokenizer."""
 
-    def __init__(self, folder: Path, tokenizer: Tokenizer) -> None:
+    n: int
+
+    def __init__(self, folder: Path, tokenizer: Tokenizer, longest_match: bool = False) -> None:
+        """With `longest_match`, even an unsmoothed model passes over contexts that train lacks."""
         self.folder, self.tokenizer = folder, tokenizer
         self.facts = facts = tables.read_summary(folder, tokenizer.lineage)
         if facts.smoothing not in METHODS:
@@ -46,21 +42,28 @@ class NgramModel(Model):
                 f"{folder} was made with {facts.smoothing} smoothing, which this nextgram lacks.",
                 "Use the nextgram that made it, or set ngram.smoothing and run `dvc repro`.",
             )
-        self.n = facts.n
+        self.n, self.prune = facts.n, facts.prune
         self.smoothing = method_named(facts.smoothing)
-        self.smoothed = self.smoothing.smoothed  # whether every token has some probability
+        self.smoothed = self.smoothing.smoothed
+        self._backs_off = self.smoothed or longest_match
 
         built = {"n": self.n, "smoothing": facts.smoothing, "prune": facts.prune} | facts.own_params
         self.settings = {f"ngram.{key}": value for key, value in built.items()}
-        own = [f"{key}={value}" for key, value in facts.own_params.items()]
-        self.summary = ", ".join([f"n={self.n}", facts.smoothing, *own])
+        self.summary = facts.in_words(self.n)
 
         unigrams = self.read(1, 0)
         self.unigram = np.full(tokenizer.size, -np.inf, np.float32)  # [ids] log probabilities
         self.unigram[unigrams["w1"]] = unigrams["log_prob"]
-        self._token_counts = np.zeros(tokenizer.size, np.int64)
-        self._token_counts[unigrams["w1"]] = unigrams["count"]
-        self.seen = self._token_counts > 0
+        counted = unigrams["count"] > 0
+        self._unigrams = Followers(
+            order=1,
+            tokens=unigrams["w1"][counted],
+            counts=unigrams["count"][counted],
+            log_probs=unigrams["log_prob"][counted],
+            log_backoff=float(unigrams["log_backoff"][0]) if self.smoothed else -math.inf,
+        )
+        self.seen = np.zeros(tokenizer.size, bool)
+        self.seen[self._unigrams.tokens] = True
 
         self._shard_of = shards.shard_of_token(np.array(facts.shards or [0]), tokenizer.size)
         self._recent: LRUCache[Any, Table] = LRUCache(machine.memory() // 4, Table.size_in_bytes)
@@ -91,7 +94,7 @@ class NgramModel(Model):
 
     def _walk(self, contexts: Array, shard: int) -> backoff.Path:
         needed = (self._table(order, shard) for order in range(2, self.n + 1))
-        return backoff.walk(needed, contexts, self.tokenizer.eot, self.smoothed)
+        return backoff.walk(needed, contexts, self.tokenizer.eot, self._backs_off)
 
     def predict(self, contexts: Array, state: Any = None) -> tuple[Array, None]:
         """Next-token log probabilities `[batch, ids]`. The model needs no state."""
@@ -104,16 +107,19 @@ class NgramModel(Model):
                 backoff.distribution(path, query, self.unigram, out=log_probs[row])
         return log_probs, None
 
-    def explain(self, context: Array) -> Evidence:
-        """The n-gram at which each next token leaves the back-off path of one context `[time]`."""
-        orders, counts = np.ones(self.tokenizer.size, int), self._token_counts.copy()
+    def followers(self, context: Array) -> list[Followers]:
+        """The back-off path of one context `[time]`, from the unigram up."""
+        path = [self._unigrams]
         shard = int(self._shard_of[context[-1]])
         for table, numbers, _ in reversed(self._walk(context[None], shard).steps):
             if numbers[0] != MISSING:
                 rows, tokens = table.continuations(int(numbers[0]))
-                orders[tokens] = table.order
-                counts[tokens] = self.read(table.order, shard, ["count"])["count"][rows]
-        return Evidence(orders, counts)
+                counts = self.read(table.order, shard, ["count"])["count"][rows]
+                log_backoff = float(table.log_backoff[numbers[0]])
+                path.append(
+                    Followers(table.order, tokens, counts, table.log_prob[rows], log_backoff)
+                )
+        return path
 
     # Many contexts, one token each. Each table is loaded once, and then let go.
 
@@ -129,7 +135,7 @@ class NgramModel(Model):
             windows = shards.windows_at(padded, self.n, places)  # [queries, n]
             in_order = _table_order(windows[:, :-1], vocabulary)
             windows = windows.take(in_order, axis=0)
-            path = backoff.walk(loaded, windows[:, :-1], eot, self.smoothed)
+            path = backoff.walk(loaded, windows[:, :-1], eot, self._backs_off)
             log_probs[places.take(in_order)] = backoff.score(path, self.unigram, windows[:, -1])
 
         self._shard_by_shard(padded[self.n - 2 : -1], self.n, score)

@@ -37,6 +37,11 @@ class NgramSummary(Record):
     orders: list[Order]
     shards: list[int]  # the first pivot of each
 
+    def in_words(self, n: float) -> str:
+        """The main settings of a model of order `n` that rests on these tables."""
+        own = [f"{key}={value}" for key, value in self.own_params.items()]
+        return ", ".join([f"n={n}", self.smoothing, *own])
+
 
 def write_summary(folder: Path, summary: NgramSummary, lineage: Lineage) -> None:
     """Say what the tables in `folder` hold."""

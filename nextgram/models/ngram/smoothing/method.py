@@ -86,8 +86,8 @@ class Smoothing(ABC):
     def fractions(self, ngrams: Ngrams) -> Fractions:
         """Each n-gram's own share. Those of one context may add up to 1 at most."""
 
-    def interpolate(self, ngrams: Ngrams, lower: Array, kept: Array | None) -> Estimate:
-        """The equation at the top. `lower` `[ngrams]` is p(w | shorter context).
+    def shares(self, ngrams: Ngrams, kept: Array | None = None) -> tuple[Array, Array]:
+        """Each n-gram's fraction `[ngrams]`, and each context's back-off weight `[contexts]`.
 
         Under pruning, an n-gram that is not `kept` gives up its whole share to the back-off
         weight, so that the model still sums to 1.
@@ -95,6 +95,11 @@ class Smoothing(ABC):
         numerators, denominators = self.fractions(ngrams)
         if kept is not None:
             numerators = np.where(kept, numerators, 0)
-        held_back = 1 - ngrams.sum_by_context(numerators) / denominators  # [contexts]
+        held_back = 1 - ngrams.sum_by_context(numerators) / denominators
+        return numerators / denominators[ngrams.context], held_back
+
+    def interpolate(self, ngrams: Ngrams, lower: Array, kept: Array | None) -> Estimate:
+        """The equation at the top. `lower` `[ngrams]` is p(w | shorter context)."""
+        share, held_back = self.shares(ngrams, kept)
         backoff = held_back[ngrams.context]
-        return Estimate(numerators / denominators[ngrams.context] + backoff * lower, backoff)
+        return Estimate(share + backoff * lower, backoff)

@@ -1,0 +1,51 @@
+"""What sets a model of counts apart from a network: it can show what each probability rests on."""
+
+from abc import abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from nextgram.models.interface import Model
+from nextgram.storage.arrays import Array
+
+
+class Followers(NamedTuple):
+    """The tokens that follow one context in train, and what the model makes of them."""
+
+    order: int  # the context's length, plus 1
+    tokens: Array  # [followers] in rising order
+    counts: Array  # [followers] how often each follows the context
+    log_probs: Array  # [followers] after this context, whatever longer ones say
+    log_backoff: float  # the context's back-off weight, by which all other tokens get theirs
+
+
+class Evidence(NamedTuple):
+    """For each next token, the longest n-gram of the model that has it after the context."""
+
+    orders: Array  # [ids] that n-gram's length
+    counts: Array  # [ids] how often train has it; 0 for a token that train lacks
+
+
+class CountModel(Model):
+    """A model that predicts from counts of train's n-grams."""
+
+    n: float  # the highest order: a whole number, or infinity
+    smoothed: bool  # whether every token has some probability
+    prune: list[int]  # as in params.yaml
+
+    @abstractmethod
+    def followers(self, context: Array) -> list[Followers]:
+        """The back-off path of one context `[time]`, from the unigram up.
+
+        It has an entry for each end of the context that train has and that the model draws on.
+        """
+
+    def explain(self, context: Array) -> Evidence:
+        """The n-gram at which each next token leaves the back-off path of one context `[time]`."""
+        return self._evidence(self.followers(context))
+
+    def _evidence(self, path: list[Followers]) -> Evidence:
+        orders, counts = np.ones(self.tokenizer.size, int), np.zeros(self.tokenizer.size, np.int64)
+        for step in path:  # each longer n-gram overwrites its token's entry
+            orders[step.tokens], counts[step.tokens] = step.order, step.counts
+        return Evidence(orders, counts)

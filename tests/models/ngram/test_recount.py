@@ -1,0 +1,100 @@
+"""Another order or smoothing with no pipeline run, against the pipeline's own."""
+
+import gc
+import math
+import tempfile
+
+import numpy as np
+import pytest
+
+from nextgram.models.ngram.params import parse_order
+from nextgram.models.ngram.smoothing.registry import METHODS
+from nextgram.project.runs.freshness import staleness
+from nextgram.project.runs.run import Run
+from nextgram.runtime.errors import UserError
+from tests.support import TO_INDEX, Project
+
+
+def models_of(project):
+    return Run(root=project.root).models(None)
+
+
+@pytest.fixture(scope="module")
+def project(tmp_path_factory):
+    ngram = {"k": 0.05, "prune": [0, 0, 1]}
+    return Project.make(tmp_path_factory.mktemp("recount"), ngram=ngram).run(TO_INDEX)
+
+
+@pytest.fixture(scope="module")
+def twin(project, tmp_path_factory):
+    return project.copy(tmp_path_factory.mktemp("twin") / "project")
+
+
+@pytest.mark.parametrize("smoothing", METHODS)
+@pytest.mark.parametrize("order", [1, 2, 7])
+def test_it_equals_the_pipelines_model(project, twin, order, smoothing):
+    prune = [] if smoothing == "mle" else [0, 0, 1]
+    twin.set(ngram={"n": order, "smoothing": smoothing, "prune": prune}).run(["ngrams"])
+    expected, model = models_of(twin).ngram, models_of(project).counted(order, smoothing)
+    ids = model.tokenizer.context("the cat sat beside a zebra in the rain.")
+    assert np.array_equal(model.log_probs(ids), expected.log_probs(ids))
+    assert np.array_equal(model.next_token([ids[:9], ids]), expected.next_token([ids[:9], ids]))
+    assert model.summary == expected.summary
+
+
+def test_none_keeps_the_pipelines_setting(project):
+    models = models_of(project)
+    assert models.counted() is models.counted(3, "kneser_ney") is models["ngram"]
+    assert models.counted(4).summary == "n=4, kneser_ney"
+    assert models.counted(smoothing="add_k").summary == "n=3, add_k, k=0.05"
+    assert models.counted(math.inf, "mle").summary == "n=inf, mle"
+
+
+def test_it_leaves_nothing_in_the_project_or_behind(project, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    before = {path: path.stat().st_mtime_ns for path in project.root.rglob("*")}
+    models = models_of(project)
+    for order in [*range(4, 12), math.inf]:
+        models.counted(order)
+    gc.collect()
+    assert 0 < len(list(tmp_path.iterdir())) < 9
+    del models
+    gc.collect()
+    assert list(tmp_path.iterdir()) == []
+    assert {path: path.stat().st_mtime_ns for path in project.root.rglob("*")} == before
+
+
+@pytest.mark.parametrize("order", [5, math.inf])
+def test_only_what_it_inherits_can_be_out_of_date(project, tmp_path, order):
+    def verdict(of):
+        run = Run(root=of.root)
+        models = run.models(None)
+        return staleness(run, models.corpus, models.tokenizer, models.counted(order).settings)
+
+    assert verdict(project) is None
+    edited = project.copy(tmp_path / "edited").set(ngram={"smoothing": "witten_bell"})
+    assert "ngram.smoothing was" in verdict(edited)
+
+
+def test_an_order_is_a_whole_number_or_inf():
+    texts = ["3", " 32", "inf", "Inf", "∞", None]
+    assert list(map(parse_order, texts)) == [3, 32, math.inf, math.inf, math.inf, None]
+
+
+@pytest.mark.parametrize(
+    "text", ["0", "-1", "33", "2.5", "nan", "-inf", "three", "", "²", "9" * 5000]
+)
+def test_any_other_order_is_refused(text):
+    with pytest.raises(UserError, match="from 1 to 32, or inf"):
+        parse_order(text)
+
+
+def test_bad_choices_are_refused(trained):
+    models = models_of(trained)
+    for order in (0, 2.5, True, math.nan, "3"):
+        with pytest.raises(UserError, match="is not an order"):
+            models.counted(order)
+    with pytest.raises(UserError, match="Did you mean kneser_ney"):
+        models.counted(smoothing="kneser-ney")
+    with pytest.raises(UserError, match="rnn has neither"):
+        models.chosen("rnn", 3)
