@@ -58,10 +58,19 @@ def recent_counts(sequence: Array, span: int) -> Array:
     return counts
 
 
-def _warmed_up(caches: Sequence[Array], first_model: Array, tokens_read: Array | int) -> Array:
-    """The mean of the networks' neural caches. At first, the first model mostly stands in."""
-    say = np.minimum(np.asarray(tokens_read) / WARM_UP, 1).astype(first_model.dtype)
-    return say * np.mean(caches, axis=0) + (1 - say) * first_model
+def _recent_shares(contexts: Array, span: int, ids: int) -> Array:
+    """Each id's share `[batch, ids]` of the last `span` of each context, the first aside."""
+    recent = contexts[:, 1:][:, -span:]
+    counts = np.zeros((len(recent), ids), np.float32)
+    np.add.at(counts, (np.arange(len(recent))[:, None], recent), 1)
+    return counts / max(1, recent.shape[1])
+
+
+def _warmed_up(cached: Array, first_model: Array, tokens_read: Array | int, cache: Cache) -> Array:
+    """A cache's probabilities, with the first model standing in for the part that is not filled."""
+    full_at = WARM_UP if cache == NEURAL else cache
+    say = np.minimum(np.divide(tokens_read, full_at), 1).astype(first_model.dtype)
+    return say * cached + (1 - say) * first_model
 
 
 def components(
@@ -69,15 +78,16 @@ def components(
 ) -> Array:
     """The probabilities `[components, tokens]` that the models and the cache give a sequence.
 
-    A cache of counts draws one of the last tokens. While fewer than its span have been read, the
-    first model fills the empty places.
+    The neural cache is the mean of the networks'. A cache of counts draws one of the last tokens.
     """
     rows = [np.exp(each, dtype=np.float64) for each in log_probs]
-    if cache == NEURAL:
-        rows.append(_warmed_up(neural_caches, rows[0], np.arange(len(sequence) - 1)))
-    elif cache:
-        empty = np.maximum(0, cache - np.arange(len(sequence) - 1))
-        rows.append((recent_counts(sequence, cache) + empty * rows[0]) / cache)
+    if cache:
+        tokens_read = np.arange(len(sequence) - 1)
+        if cache == NEURAL:
+            cached = np.mean(neural_caches, axis=0)
+        else:
+            cached = recent_counts(sequence, cache) / tokens_read.clip(1, cache)
+        rows.append(_warmed_up(cached, rows[0], tokens_read, cache))
     return np.array(rows)
 
 
@@ -96,7 +106,8 @@ def fit_weights(probabilities: Array) -> Array:
 def fit(models: list[str], valid: Array, cache: Cache, settings: Settings) -> MixtureConfig:
     """The mixture that suits the start of valid best, given its `components`."""
     fitted = fit_weights(valid[:, : FIT_TOKENS - 1])
-    weights = dict(zip([*models, "cache"], fitted.tolist(), strict=False))
+    names = [*models, "cache"] if cache else models
+    weights = dict(zip(names, fitted.tolist(), strict=True))
     return MixtureConfig(models=models, cache=cache, weights=weights, settings=settings)
 
 
@@ -141,13 +152,12 @@ class Mixture(Model):
                 log_probs, new = model.predict(contexts, old)
             rows.append(np.exp(log_probs))
             new_states.append(new)
-        if cache == NEURAL:
-            rows.append(_warmed_up(caches, rows[0], contexts.shape[1] - 1))
-        elif cache:
-            recent = contexts[:, 1:][:, -cache:]
-            counts = rows[0] * (cache - recent.shape[1])
-            np.add.at(counts, (np.arange(len(recent))[:, None], recent), 1)
-            rows.append(counts / cache)
+        if cache:
+            if cache == NEURAL:
+                cached = np.mean(caches, axis=0)
+            else:
+                cached = _recent_shares(contexts, cache, self.tokenizer.size)
+            rows.append(_warmed_up(cached, rows[0], contexts.shape[1] - 1, cache))
         weights = self.config.shares()
         mixed = sum(weight * row for weight, row in zip(weights, rows, strict=True))
         with np.errstate(divide="ignore"):  # ids that the tokenizer lacks
