@@ -26,6 +26,7 @@ tokenize:
 
 vocab:
   min_count: 1  # for word and whitespace: rarer words become <|unk|>
+  max_size: null  # and so do all but this many of the most frequent words
 
 ngram:
   n: 3  # predict from the last n - 1 tokens

@@ -27,8 +27,12 @@ def byte_tokenizer(style: Style) -> Tokenizer:
     return ByteTokenizer("byte", tokens, 256, style)
 
 
-def learn_words(name: str, batches: Batches, min_count: int, style: Style) -> Tokenizer:
-    """The words that occur `min_count` times or more. A text's own <unk> is the unknown word."""
+def learn_words(name: str, batches: Batches, vocab: VocabParams, style: Style) -> Tokenizer:
+    """The `max_size` most frequent of the words that occur `min_count` times or more.
+
+    Of words that are as frequent, the first in sorted order are kept. A text's own <unk> is the
+    unknown word.
+    """
 
     def merged(tables: list[pa.Table]) -> pa.Table:
         sums = pa.concat_tables(tables).group_by("values").aggregate([("counts", "sum")])
@@ -39,9 +43,10 @@ def learn_words(name: str, batches: Batches, min_count: int, style: Style) -> To
         tables.append(pa.Table.from_struct_array(split_words(rows, name)[0].value_counts()))
         if len(tables) > 32:
             tables = [merged(tables)]
-    counts = merged(tables).sort_by("values")
-    kept = counts["values"].filter(counts["counts"].to_numpy() >= min_count)
-    words = kept.filter(pc.not_equal(kept, CORPUS_UNKNOWN)).cast(pa.binary()).to_pylist()
+    counts = merged(tables).sort_by([("counts", "descending"), ("values", "ascending")])
+    often = counts["values"].filter(counts["counts"].to_numpy() >= vocab.min_count)
+    kept = often.filter(pc.not_equal(often, CORPUS_UNKNOWN))[: vocab.max_size]
+    words = kept.sort().cast(pa.binary()).to_pylist()
     return WordTokenizer(name, [*words, END_OF_TEXT.encode(), UNKNOWN.encode()], len(words), style)
 
 
@@ -76,7 +81,7 @@ def make_tokenizer(
         case "byte":
             tokenizer = byte_tokenizer(style)
         case "word" | "whitespace":
-            tokenizer = learn_words(params.tokenizer, train, vocab.min_count, style)
+            tokenizer = learn_words(params.tokenizer, train, vocab, style)
             settings = vocab.settings("vocab")
         case "bpe":
             tokenizer = learn_bpe(train, params.vocab_size, style)

@@ -28,6 +28,8 @@ def load_tokenizer(path: Path) -> Tokenizer:
     }
     kinds = {"word": WordTokenizer, "whitespace": WordTokenizer, "byte": ByteTokenizer}
     kind = kinds.get(facts.name, BytePairTokenizer)
+    if kind is WordTokenizer:  # a file that names no limit was made without one
+        settings.setdefault("vocab.max_size", None)
     return kind(
         facts.name,
         tokens,

@@ -23,3 +23,4 @@ class VocabParams(Section):
     """The `vocab` section of params.yaml."""
 
     min_count: Count = 1
+    max_size: Count | None = Field(default=None, description="null, or a whole number, 1 or more")

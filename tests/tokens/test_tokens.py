@@ -12,6 +12,7 @@ from tiktoken_ext import openai_public
 from nextgram.corpus import clean, documents
 from nextgram.runtime.errors import UserError
 from nextgram.tokens.learn import byte_tokenizer, learn_bpe, learn_words
+from nextgram.tokens.params import VocabParams
 from nextgram.tokens.published import read_published
 from nextgram.tokens.stream import Stream
 from nextgram.tokens.tokenizer import Style
@@ -41,7 +42,7 @@ def tokenizer(request):
         case "bpe":
             return learn_bpe(sample, 600, Style())
         case "word" | "whitespace":
-            return learn_words(request.param, sample, 1, Style())
+            return learn_words(request.param, sample, VocabParams(), Style())
     return read_published(request.param, request.getfixturevalue("mirror"), Style())
 
 
@@ -163,3 +164,25 @@ def test_min_count_makes_rare_words_unknown(make):
         "<|endoftext|>": 1,
         "<|unk|>": 1,
     }
+
+
+@pytest.mark.parametrize(
+    ("limits", "words"),
+    [
+        ({"max_size": 1}, "z"),
+        ({"max_size": 2}, "b z"),  # of b and c, which are as frequent, the first
+        ({"max_size": 9}, "a b c z"),
+        ({"max_size": 9, "min_count": 2}, "b c z"),
+    ],
+)
+def test_max_size_keeps_the_most_frequent_words(limits, words):
+    text = [["z c z <unk> <unk>", "c a"], ["b z b <unk> <unk>"]]
+    tokenizer = learn_words("whitespace", text, VocabParams(**limits), Style())
+    assert tokenizer.decode(range(tokenizer.eot)) == words
+
+
+def test_max_size_reaches_the_pipeline_and_marks_older_answers_as_stale(make):
+    project = make("a a b", tokenize={"tokenizer": "word"}).run(TO_TOKENS)
+    project.set(vocab={"max_size": 1})
+    assert "vocab.max_size was null and is now 1" in project.remarks("tokens", "b")
+    assert project.run(TO_TOKENS).ask("tokens", "a b")["tokens"] == ["a", "<|unk|>"]
