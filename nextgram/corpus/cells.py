@@ -65,7 +65,7 @@ class Cells:
                         f"{place(number)} holds over {LONGEST_RUN:,} characters.",
                         "Save so long a text as a text file of its own.",
                     )
-                if _has_no_character(cell):
+                if has_no_character(cell):
                     self.tally.mend("rows with half an emoji or a NUL", place(number))
                     cell = NO_CHARACTER.sub("", cell)
                 count.sound += 1
@@ -105,7 +105,7 @@ def _is_empty(cell: object) -> bool:
     return cell is None or (isinstance(cell, float) and math.isnan(cell))
 
 
-def _has_no_character(text: str) -> bool:
+def has_no_character(text: str) -> bool:
     """As NO_CHARACTER.search, and many times quicker."""
     try:
         return b"\0" in text.encode()

@@ -44,14 +44,20 @@ class Cutting(NamedTuple):
     trim_lines: bool  # whether spaces before a line break go, as they do where it is a wrap
 
     @classmethod
+    def into(cls, document: str, join_lines: bool, separator: str | None = None) -> Self:
+        """Into lines, paragraphs or whole files, and at any separator too."""
+        gaps = BETWEEN[document]
+        if separator:
+            gaps = [separator_pattern(separator), *gaps]
+        between = re.compile(f"({'|'.join(gaps)})") if gaps else None
+        paragraphs = document == "paragraph"
+        return cls(between, paragraphs and join_lines, paragraphs)
+
+    @classmethod
     def of(cls, corpus: CorpusParams, lowercase: bool = False) -> Self:
         """What a corpus's settings ask for."""
-        gaps = BETWEEN[corpus.document]
-        if corpus.separator:
-            gaps = [separator_pattern(normalize(corpus.separator, lowercase)), *gaps]
-        between = re.compile(f"({'|'.join(gaps)})") if gaps else None
-        paragraphs = corpus.document == "paragraph"
-        return cls(between, paragraphs and corpus.join_lines, paragraphs)
+        separator = corpus.separator and normalize(corpus.separator, lowercase)
+        return cls.into(corpus.document, corpus.join_lines, separator)
 
     def tidy(self, text: str) -> str:
         """A document's text, or the start of it, with its lines joined or trimmed."""

@@ -7,7 +7,6 @@ from nextgram.models.mixture import MixtureConfig
 from nextgram.models.neural.config import NetworkConfig, read_scores
 from nextgram.models.params import NEURAL, MixtureParams
 from nextgram.models.registry import title
-from nextgram.storage.arrays import Array
 from nextgram.storage.layout import HELD_OUT
 from nextgram.storage.stamps import Record
 from nextgram.tokens.stream import Stream
@@ -21,16 +20,6 @@ class Evaluation(Record):
     left_out: dict[str, str]  # why, for each model that the corpus was too small for
     networks: list[str] = []  # those that were scored
     notes: list[str] = []  # what a reader of the scores should know
-
-
-def _size(stream: Stream, sequence: Array) -> int:
-    """The bytes that bits per byte divides by, for a split or the start of one."""
-    if len(sequence) == stream.length:
-        return stream.size
-    tokenizer, ids = stream.tokenizer, sequence[1:]
-    ends = int((ids == tokenizer.eot).sum())
-    spelt = int(tokenizer.lengths[ids[ids != tokenizer.eot]].sum())
-    return spelt if tokenizer.style.prefix_space else spelt + ends  # a space for each end
 
 
 def _notes(configs: dict[str, NetworkConfig], fitted: MixtureConfig) -> list[str]:
@@ -92,7 +81,8 @@ def evaluate(models: Models, params: MixtureParams) -> Evaluation:
                 fitted = mixture.fit(parts, rows, params.cache, settings)
             log_probs["mixture"] = mixture.mix(rows, fitted)
         if count:
-            scored = compare(log_probs, sequence, _size(stream, sequence), tokenizer)
+            size = int(tokenizer.scored_sizes(sequence).sum()) if partial else stream.size
+            scored = compare(log_probs, sequence, size, tokenizer)
             splits[split] = scored.model_copy(update={"references": references, "partial": partial})
     return Evaluation(
         splits=splits,

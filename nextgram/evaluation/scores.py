@@ -8,6 +8,7 @@ whose tokenizers differ.
 import math
 from collections.abc import Mapping
 from itertools import permutations
+from typing import TypeVar
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from nextgram.evaluation.intervals import FEWEST_TOKENS, Interval, interval, res
 from nextgram.storage.arrays import Array
 from nextgram.storage.stamps import Record
 from nextgram.tokens.tokenizer import Tokenizer
+
+Amount = TypeVar("Amount", float, Array)  # of one text, or of each of many
 
 
 class Scores(Record):
@@ -39,8 +42,13 @@ class SplitScores(Record):
     references: list[str] = []  # models that learned from more than train, and are not ranked
 
 
+def bits_per_byte(log_prob: Amount, size: Amount) -> Amount:
+    """From the natural log probability of a text, and its `scored_size`."""
+    return -log_prob / math.log(2) / size
+
+
 def scores(log_probs: Array, sequence: Array, size: int, tokenizer: Tokenizer) -> Scores:
-    """`size` counts the documents' bytes, and one more for the end of each."""
+    """One model's scores on a sequence, whose text has this `scored_size`."""
     unknown_rate = None
     if tokenizer.unknown is not None:
         unknown_rate = float(np.mean(sequence[1:] == tokenizer.unknown))
@@ -49,7 +57,7 @@ def scores(log_probs: Array, sequence: Array, size: int, tokenizer: Tokenizer) -
         return Scores(zero_share=float(np.isinf(log_probs).mean()), unknown_rate=unknown_rate)
     return Scores(
         perplexity=math.exp(nats / len(log_probs)),
-        bpb=nats / math.log(2) / size if tokenizer.unknown is None else None,
+        bpb=bits_per_byte(-nats, size) if tokenizer.unknown is None else None,
         unknown_rate=unknown_rate,
     )
 
@@ -66,15 +74,12 @@ def compare(
     # The nats, tokens and bytes of each resampled text.
     nats = {name: -resampled_sums(log_probs[name]) for name in found if found[name].perplexity}
     tokens = resampled_sums(np.ones(count, np.uint8))
-    lengths = tokenizer.lengths.astype(np.uint32)
-    lengths[tokenizer.eot] = 1
-    lengths = lengths[sequence[1:]]
-    sizes = resampled_sums(lengths) * size / lengths.sum()  # less any prefix spaces
+    sizes = resampled_sums(tokenizer.scored_sizes(sequence))
 
     for name, drawn in nats.items():
         intervals = {"perplexity_interval": interval(np.exp(drawn / tokens), count)}
         if found[name].bpb is not None:
-            intervals["bpb_interval"] = interval(drawn / math.log(2) / sizes, count)
+            intervals["bpb_interval"] = interval(bits_per_byte(-drawn, sizes), count)
         found[name] = found[name].model_copy(update=intervals)
     ratios: dict[str, dict[str, Interval]] = {name: {} for name in nats}
     for name, other in permutations(nats, 2):

@@ -6,6 +6,7 @@ Probabilities are natural logarithms, over every id of the tokenizer.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ class Model(ABC):
     seen: Array  # for each id, whether the model's training text has it
     settings: Settings  # the params that built it
     summary: str  # the main ones, in a few words
+    forgets_between_documents = False  # whether no context reaches back beyond an end-of-text
 
     @abstractmethod
     def _log_probs(self, sequence: Array) -> Array:
@@ -42,6 +44,25 @@ class Model(ABC):
         """The log probability of each id after the first, given all before it."""
         remedy = "Give one sequence of ids, such as model.tokenizer.context(text)."
         return self._log_probs(self._checked(sequence, remedy))
+
+    def document_log_probs(self, sequence: Ids, ends: Array | None = None) -> Array:
+        """As `log_probs`, but each document is scored as if no other stood before it.
+
+        The sequence is end-of-text, document, end-of-text, ..., document, end-of-text. `ends` are
+        the places of the end-of-texts after which the model starts afresh: by default all.
+        """
+        remedy = "Put model.tokenizer.eot before each document, and after the last."
+        ids, eot = self._checked(sequence, remedy), self.tokenizer.eot
+        if ids[0] != eot or ids[-1] != eot:
+            raise UserError("The sequence does not begin and end with end-of-text.", remedy)
+        if self.forgets_between_documents or len(ids) == 1:
+            return self._log_probs(ids)
+        if ends is None:
+            ends = np.flatnonzero(ids == eot)[1:]
+        # One at a time, never in a padded batch: the last bits of a matrix product follow its
+        # shape, so in a batch a document's score would depend on the lengths of the others.
+        bounds = pairwise([0, *ends.tolist()])
+        return np.concatenate([self._log_probs(ids[start : end + 1]) for start, end in bounds])
 
     def next_token(self, contexts: Sequence[Ids] | Array) -> Array:
         """Next-token probabilities `[batch, ids]`, for contexts of any lengths."""

@@ -19,7 +19,7 @@ from nextgram.runtime.errors import UserError, note
 from nextgram.runtime.machine import SCRATCH
 from nextgram.storage.arrays import Array
 from nextgram.storage.settings import Settings
-from nextgram.tokens.tokenizer import Tokenizer
+from nextgram.tokens.tokenizer import Tokenizer, scored_size
 
 
 def reading_settings(source: Path, corpus: CorpusParams, options: Settings) -> CorpusParams:
@@ -61,7 +61,7 @@ def read_sequence(
         ids, lengths = tokenizer.encode_rows(style.spaced((r.text, r.first) for r in batch))
         firsts = np.array([row.first for row in batch])
         stretches.append(np.insert(ids, (np.cumsum(lengths) - lengths)[firsts], tokenizer.eot))
-        size += sum(len(row.text.encode()) for row in batch) + int(np.count_nonzero(firsts))
+        size += scored_size(sum(len(row.text.encode()) for row in batch), int(firsts.sum()))
     if not stretches:
         raise UserError(f"{source} has no text to score.", "Choose a file that has some.")
     return np.concatenate([*stretches, [tokenizer.eot]]), size

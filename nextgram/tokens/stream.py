@@ -17,7 +17,7 @@ from nextgram.runtime.tasks import threaded
 from nextgram.storage import parquet
 from nextgram.storage.arrays import Array, to_numpy
 from nextgram.storage.stamps import Record, Stamp
-from nextgram.tokens.tokenizer import Tokenizer
+from nextgram.tokens.tokenizer import Tokenizer, scored_size
 
 SCHEMA = pa.schema({"document": pa.int64(), "split": pa.string(), "tokens": pa.list_(pa.int32())})
 
@@ -55,8 +55,8 @@ class Stream:
 
     @property
     def size(self) -> int:
-        """The bytes that bits per byte divides by: the documents', and one for the end of each."""
-        return self.count.bytes + self.count.documents
+        """The bytes that bits per byte divides by."""
+        return scored_size(self.count.bytes, self.count.documents)
 
     def _read_part(self, number: int) -> tuple[Array, Array, Array]:
         path, columns = parquet.part(self.folder, number), ["document", "tokens"]

@@ -13,6 +13,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -28,6 +29,13 @@ END_OF_TEXT = "<|endoftext|>"
 UNKNOWN = "<|unk|>"
 CORPUS_UNKNOWN = "<unk>"  # how corpora such as Penn Treebank write the unknown word
 SURROGATE = re.compile("[\ud800-\udfff]")
+
+Size = TypeVar("Size", int, Array)  # of one text, or of each of many
+
+
+def scored_size(text_bytes: Size, documents: Size) -> Size:
+    """What bits per byte divides by: the documents' bytes, and one for the end of each."""
+    return text_bytes + documents
 
 
 @dataclass(frozen=True)
@@ -88,6 +96,14 @@ class Tokenizer(ABC):
         """Each id's length in bytes, which is 0 in a gap."""
         return np.array([len(token or b"") for token in self.tokens])
 
+    def scored_sizes(self, sequence: Array) -> Array:
+        """The part of a text's `scored_size` that each id after the first stands for."""
+        ends = sequence == self.eot
+        text_bytes = np.where(ends[1:], 0, self.lengths.astype(np.int32)[sequence[1:]])
+        if self.style.prefix_space:  # which is no part of the text
+            text_bytes[ends[:-1] & ~ends[1:]] -= 1
+        return scored_size(text_bytes, ends[1:])
+
     @cached_property
     def exists(self) -> Array:
         """For each id, whether a token has it."""
@@ -113,6 +129,10 @@ class Tokenizer(ABC):
     def unknown_words(self, text: str) -> list[str]:
         """The words of a text that the vocabulary lacks."""
         return []
+
+    def spelling_log_probs(self, rows: Sequence[str]) -> Array:
+        """For each row, the log probability of the letters of its unknown words."""
+        return np.zeros(len(rows))
 
     def encode(self, text: str, allow_marker: bool = False, strict: bool = False) -> list[int]:
         """`allow_marker` reads <|endoftext|> as the token; `strict` refuses unknown words."""

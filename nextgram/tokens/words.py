@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 import pyarrow as pa
 
-from nextgram.storage.arrays import Array
+from nextgram.storage.arrays import Array, to_numpy
 from nextgram.tokens.tokenizer import CORPUS_UNKNOWN, Tokenizer
 
 PUNCTUATION = ",.:;?_!\"()'"
@@ -33,13 +34,29 @@ class WordTokenizer(Tokenizer):
         return self.eot + 1
 
     @cached_property
-    def _words(self) -> pa.Array:
-        return pa.array(self.tokens[: self.eot], pa.binary()).cast(pa.string())
+    def _ids(self) -> dict[bytes | None, int]:
+        return {word: token_id for token_id, word in enumerate(self.tokens[: self.eot])}
 
     def _look_up(self, words: pa.Array) -> Array:
-        import pyarrow.compute as pc
+        """The id of each word. Each distinct one is looked up once."""
+        distinct = words.cast(pa.binary()).dictionary_encode()
+        ids = map(self._ids.get, distinct.dictionary.to_pylist(), repeat(self.unknown))
+        return np.fromiter(ids, np.uint32).take(to_numpy(distinct.indices))
 
-        return np.asarray(pc.index_in(words, self._words).fill_null(self.unknown), np.uint32)
+    @cached_property
+    def _byte_log_probs(self) -> Array:
+        """How the vocabulary's words are spelt: the log share of each byte. A space ends a word."""
+        spelt = b" ".join(filter(None, self.tokens[: self.eot]))
+        counts = np.bincount(np.frombuffer(spelt, np.uint8), minlength=256) + 1
+        return np.log(counts / counts.sum())
+
+    def spelling_log_probs(self, rows: Sequence[str]) -> Array:
+        words, row = split_words(rows, self.name)
+        lacking = self._look_up(words) == self.unknown
+        spelt = [f"{word} ".encode() for word in words.filter(lacking).to_pylist()]
+        row_of_byte = row[lacking].repeat([len(word) for word in spelt])
+        log_probs = self._byte_log_probs[np.frombuffer(b"".join(spelt), np.uint8)]
+        return np.bincount(row_of_byte, log_probs, minlength=len(rows))
 
     def encode_rows(self, rows: Sequence[str]) -> tuple[Array, Array]:
         words, row = split_words(rows, self.name)

@@ -6,6 +6,7 @@ from nextgram.evaluation.scores import Scores, scores
 from nextgram.models.interface import Model
 from nextgram.storage.arrays import Array
 from nextgram.storage.stamps import Record
+from nextgram.tokens.texts import encode_texts
 
 
 class TokenSurprise(Record):
@@ -33,3 +34,9 @@ def surprise(model: Model, sequence: Array, size: int, per_token: bool) -> Surpr
             each.append(TokenSurprise(token=model.tokenizer.label(token), id=token, bits=bits))
     found = scores(log_probs, sequence, size, model.tokenizer)
     return Surprise(tokens=len(log_probs), scores=found, per_token=each)
+
+
+def text_surprise(model: Model, text: str) -> Surprise:
+    """Score one text token by token, cleaned as the corpus was, with its end-of-text."""
+    encoded = encode_texts(model.tokenizer, [text])
+    return surprise(model, encoded.sequence, int(encoded.sizes[0]), per_token=True)

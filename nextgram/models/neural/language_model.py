@@ -80,20 +80,28 @@ class NetworkModel(Model):
         """The class of each id, on the network's device."""
         return torch.from_numpy(self.class_of[ids]).to(self.network.bias.device)
 
+    def _hidden(self, classes: Tensor) -> Iterator[Tensor]:
+        """The hidden vectors `[time, dim]` of one sequence, a stretch at a time."""
+        if len(classes) <= len(self.network.position):  # a sentence is not padded to a window
+            yield self.network(classes[None])[0][0]
+            return
+        with progress(None, "Scoring", total=len(classes), unit="token", leave=False) as bar:
+            for stretch in self.network.read(classes):
+                yield stretch
+                bar.update(len(stretch))
+
     def _read(self, sequence: Array) -> Iterator[tuple[Tensor, Array]]:
         """In stretches: the hidden vector before each later id, and that id's log probability."""
         if len(sequence) < 2:
             return
         done = 1
-        with progress(None, "Scoring", total=len(sequence) - 1, unit="token", leave=False) as bar:
-            for stretch in self.network.read(self.classes(sequence[:-1])):
-                for hidden in stretch.split(SCORED_AT_ONCE):
-                    targets = sequence[done : done + len(hidden)]
-                    every = self.network.logits(hidden).log_softmax(dim=-1)  # [tokens, classes]
-                    own = every.gather(1, self.classes(targets)[:, None])[:, 0]
-                    yield hidden, own.cpu().numpy() + self.log_share[targets]
-                    done += len(hidden)
-                    bar.update(len(hidden))
+        for stretch in self._hidden(self.classes(sequence[:-1])):
+            for hidden in stretch.split(SCORED_AT_ONCE):
+                targets = sequence[done : done + len(hidden)]
+                every = self.network.logits(hidden).log_softmax(dim=-1)  # [tokens, classes]
+                own = every.gather(1, self.classes(targets)[:, None])[:, 0]
+                yield hidden, own.cpu().numpy() + self.log_share[targets]
+                done += len(hidden)
 
     @torch.no_grad()
     def _log_probs(self, sequence: Array) -> Array:
@@ -132,7 +140,7 @@ class NetworkModel(Model):
         classes = self.classes(contexts)
         last, inner = self.network.advance(classes, state.network if state else None)
         if state is None:
-            hidden = torch.stack([torch.cat(list(self.network.read(row))) for row in classes])
+            hidden = torch.stack([torch.cat(list(self._hidden(row))) for row in classes])
         else:
             hidden = torch.cat([state.hidden, last[:, None]], dim=1)
         hidden = hidden[:, -SPAN - 1 :]

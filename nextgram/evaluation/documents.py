@@ -1,0 +1,140 @@
+"""Scoring many texts, each alone, as a filter for training data does.
+
+A text's score depends on nothing but the text and the model: not on its neighbours, its place or
+the size of its batch. `score --per-document` and a model's `score` both end in `score_batch`.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from nextgram.evaluation.scores import bits_per_byte
+from nextgram.models.interface import Model
+from nextgram.runtime.errors import UserError
+from nextgram.runtime.progress import progress
+from nextgram.runtime.tasks import threaded
+from nextgram.storage.arrays import Array
+from nextgram.tokens.texts import encode_texts
+
+Columns = dict[str, Array]  # each with a value for each text
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+TYPES = {"tokens": int, "log_prob": float, "perplexity": float, "bpb": float, "unknown": int}
+# The characters in a batch: about a tenth of a second's work for an n-gram model, or a few for a
+# network. Every text counts for a little more than its own, so that empty ones fill a batch too.
+COUNTED_BATCH, NETWORK_BATCH, PER_TEXT = 1 << 20, 1 << 14, 32
+
+
+class _Totals(NamedTuple):
+    """What one model makes of each text."""
+
+    tokens: Array
+    log_prob: Array
+    unknown: Array
+    bpb: Array  # with the letters of unknown words, if they were asked for
+
+
+def _totals(model: Model, texts: Sequence[str], spelling: bool) -> _Totals:
+    encoded = encode_texts(model.tokenizer, texts, spelling)
+    ends = np.cumsum(encoded.tokens)
+    starts = ends - encoded.tokens
+    log_probs = model.document_log_probs(encoded.sequence, ends)
+    log_prob = np.add.reduceat(log_probs.astype(np.float64), starts)
+    unknown = np.zeros(len(texts), np.int64)
+    if model.tokenizer.unknown is not None:
+        is_unknown = encoded.sequence[1:] == model.tokenizer.unknown
+        unknown = np.add.reduceat(is_unknown, starts, dtype=np.int64)
+    bpb = bits_per_byte(log_prob + encoded.spelling, encoded.sizes)
+    return _Totals(encoded.tokens, log_prob, unknown, bpb)
+
+
+def column_types(with_difference: bool) -> dict[str, type]:
+    """The names of the scores in their order, and the type of each."""
+    return TYPES | {"difference": float} if with_difference else TYPES
+
+
+def score_batch(model: Model, texts: Sequence[str], against: Model | None = None) -> Columns:
+    """The scores of some texts, all at once."""
+    if not texts:
+        return {name: np.empty(0, kind) for name, kind in column_types(bool(against)).items()}
+    own = _totals(model, texts, spelling=against is not None)
+    loses_text = model.tokenizer.unknown is not None
+    columns = {
+        "tokens": own.tokens,
+        "log_prob": own.log_prob,
+        "perplexity": np.exp(-own.log_prob / own.tokens),
+        "bpb": np.full(len(texts), np.nan) if loses_text else own.bpb,
+        "unknown": own.unknown,
+    }
+    if against is not None:
+        # Cross-entropy difference (Moore and Lewis 2010). A word model must also spell out its
+        # unknown words, or the one that knows fewer words would find every strange text easy.
+        with np.errstate(invalid="ignore"):  # both may be infinite
+            columns["difference"] = own.bpb - _totals(against, texts, spelling=True).bpb
+    return columns
+
+
+def in_batches(
+    task: Callable[[list[Item]], Result],
+    items: Iterable[Item],
+    size: Callable[[Item], int],
+    model: Model,
+) -> Iterator[Result]:
+    """The task's result for each batch of items, in order, at the pace that suits the model."""
+    if not model.forgets_between_documents:  # a network brings threads of its own
+        return map(task, _batches(items, size, NETWORK_BATCH))
+    batches = _batches(items, size, COUNTED_BATCH)
+    opening = list(islice(batches, 2))
+    return map(task, opening) if len(opening) < 2 else threaded(task, chain(opening, batches))
+
+
+def _batches(items: Iterable[Item], size: Callable[[Item], int], most: int) -> Iterator[list[Item]]:
+    batch, filled = [], 0
+    for item in items:
+        batch.append(item)
+        filled += size(item) + PER_TEXT
+        if filled >= most:
+            yield batch
+            batch, filled = [], 0
+    if batch:
+        yield batch
+
+
+def _checked(texts: object) -> Iterator[str]:
+    """A missing text, which pandas marks in three ways, is an empty one."""
+    remedy = 'Give a text, or a list or a column of texts, such as frame["text"].'
+    is_table = hasattr(texts, "columns") or isinstance(texts, dict)  # which yields only its names
+    if not isinstance(texts, Iterable) or isinstance(texts, bytes) or is_table:
+        raise UserError(f"A value of type {type(texts).__name__} is no list of texts.", remedy)
+    for number, text in enumerate([texts] if isinstance(texts, str) else texts):
+        if isinstance(text, str):
+            yield text
+        elif text is None or repr(text) == "<NA>" or (isinstance(text, float) and math.isnan(text)):
+            yield ""
+        else:
+            raise UserError(f"Item {number} is {text!r:.60}, which is no text.", remedy)
+
+
+def score_texts(
+    model: Model, texts: str | Iterable[str | None], against: Model | None = None
+) -> Columns:
+    """Each text's `tokens`, `log_prob`, `perplexity`, `bpb` and `unknown`, in order.
+
+    `against` adds `difference`: the model's bits per byte less that other model's.
+    """
+    scored = in_batches(
+        lambda batch: score_batch(model, batch, against), _checked(texts), len, model
+    )
+    parts = list(islice(scored, 2))
+    if len(parts) < 2:  # a sentence takes less time to score than a progress bar does to set up
+        return parts[0] if parts else score_batch(model, [], against)
+    with progress(None, "Scoring", unit=" texts", leave=False) as bar:
+        bar.update(sum(len(part["tokens"]) for part in parts))
+        for part in scored:
+            parts.append(part)
+            bar.update(len(part["tokens"]))
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

@@ -1,0 +1,66 @@
+"""Many separate texts as one sequence of ids, each cleaned and cut as the corpus was.
+
+If the corpus's documents are lines, its models have never seen a line end. So a text of two lines
+becomes two documents, just as a file of the corpus would:
+
+    ["a cat\\nsat", "", "a dog"]  ->  eot a cat eot sat eot | eot | a dog eot
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from nextgram.corpus import documents
+from nextgram.corpus.cells import NO_CHARACTER, has_no_character
+from nextgram.corpus.documents import Cutting
+from nextgram.corpus.normalize import normalize
+from nextgram.storage.arrays import Array
+from nextgram.tokens.tokenizer import Style, Tokenizer, scored_size
+
+
+class Encoded(NamedTuple):
+    """Some texts, ready for a model."""
+
+    sequence: Array  # end-of-text, document, end-of-text, ..., document, end-of-text
+    tokens: Array  # [texts] how many of the ids after the first belong to each
+    sizes: Array  # [texts] the bytes that bits per byte divides by
+    spelling: Array  # [texts] the log probability of the letters of unknown words, if asked for
+
+
+def _documents(text: str, style: Style, cutting: Cutting) -> list[str]:
+    """The documents that a corpus would make of a text. An empty text is one empty document."""
+    text = normalize(text, style.lowercase)
+    if "\n" not in text:  # most texts, by a shorter way
+        return [text.strip() if cutting.join_lines else text.rstrip()]
+    found: list[str] = []
+    for row in documents.rows([text], cutting, "A text"):
+        if row.first:
+            found.append(row.text)
+        else:
+            found[-1] += row.text
+    return found or [""]
+
+
+def encode_texts(tokenizer: Tokenizer, texts: Sequence[str], spelling: bool = False) -> Encoded:
+    """One or more texts as ids. No text's ids depend on the others."""
+    style = tokenizer.style
+    cutting = Cutting.into(style.document, style.join_lines)
+    if has_no_character("".join(texts)):
+        texts = [NO_CHARACTER.sub("", text) for text in texts]
+    cut = [_documents(text, style, cutting) for text in texts]
+    cleaned = [document for each in cut for document in each]
+    counts = np.array([len(each) for each in cut])
+    firsts = np.cumsum(counts) - counts  # [texts] the number of each one's first document
+
+    def by_text(of_documents: Array) -> Array:
+        return np.add.reduceat(of_documents, firsts)
+
+    ids, lengths = tokenizer.encode_rows(style.spaced((each, bool(each)) for each in cleaned))
+    text_bytes = np.array([len(document.encode()) for document in cleaned])
+    return Encoded(
+        sequence=np.insert(ids, np.append(0, np.cumsum(lengths)), tokenizer.eot),
+        tokens=by_text(lengths) + counts,
+        sizes=scored_size(by_text(text_bytes), counts),
+        spelling=by_text(tokenizer.spelling_log_probs(cleaned)) if spelling else np.zeros(len(cut)),
+    )
