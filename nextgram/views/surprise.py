@@ -7,6 +7,7 @@ from nextgram.models.interface import Model
 from nextgram.storage.arrays import Array
 from nextgram.storage.stamps import Record
 from nextgram.tokens.texts import encode_texts
+from nextgram.views.view import View
 
 
 class TokenSurprise(Record):
@@ -17,7 +18,7 @@ class TokenSurprise(Record):
     bits: float | None  # None for a probability of 0
 
 
-class Surprise(Record):
+class Surprise(View):
     """A text's scores."""
 
     tokens: int

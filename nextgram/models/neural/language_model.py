@@ -15,7 +15,7 @@ from torch import Tensor
 from nextgram.models.interface import Model
 from nextgram.models.neural.attention import Attention
 from nextgram.models.neural.cache import SPAN, cached_chances, cached_distribution
-from nextgram.models.neural.config import TokenScores, read_config
+from nextgram.models.neural.config import NetworkConfig, TokenScores, read_config
 from nextgram.models.neural.network import Network
 from nextgram.models.neural.params import NetworkParams
 from nextgram.models.registry import KINDS
@@ -185,9 +185,11 @@ class NetworkModel(Model):
         write_arrays(path, {"seen": self.class_ids, **weights}, stamp)
 
     @classmethod
-    def load(cls, corpus: Corpus, name: str, tokenizer: Tokenizer) -> Self:
-        """The trained network of this name."""
-        config = read_config(corpus, name, tokenizer.lineage)
+    def load(
+        cls, corpus: Corpus, name: str, tokenizer: Tokenizer, config: NetworkConfig | None = None
+    ) -> Self:
+        """The trained network of this name. A `config` replaces the stored one."""
+        config = config or read_config(corpus, name, tokenizer.lineage)
         path = corpus.model(name, "weights.safetensors")
         arrays = read_arrays(path, Stamp("weights", tokenizer.lineage))
         with torch.random.fork_rng([]):  # leave the caller's seed alone
