@@ -14,8 +14,6 @@ from nextgram.storage.layout import HELD_OUT, Corpus
 from nextgram.storage.results import write_result
 from nextgram.tokens.loading import load_tokenizer
 from nextgram.tokens.stream import Stream
-from nextgram.tokens.vocab import read_counts
-from nextgram.views import charts
 from nextgram.views.network import network_view
 
 
@@ -37,13 +35,7 @@ def main(params: Params, corpus: Corpus, network: str) -> None:
     scores = {split: model.score_with_cache(ids) for split, ids in sequences.items()}
     write_scores(corpus, network, lineage, scores)
 
-    counts = read_counts(corpus.vocab, tokenizer)
-    opening = Stream(corpus.tokens, "train", tokenizer).read(1000)
-    view = network_view(model, corpus.model(network, "loss.csv"), counts, opening)
-    drawn = {"map": charts.embedding_map(view.map.points, network)}
-    if view.curve:
-        drawn["losses"] = charts.losses(view.curve, network)
-    write_result(corpus, f"score-{network}", lineage, view, **drawn)
+    write_result(corpus, f"score-{network}", lineage, network_view(corpus, network, model))
 
 
 if __name__ == "__main__":

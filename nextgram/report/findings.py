@@ -5,7 +5,7 @@ from typing import Self
 
 from nextgram.evaluation.held_out import Evaluation
 from nextgram.storage.layout import Corpus
-from nextgram.storage.results import Drawings, read_result
+from nextgram.storage.results import read_result
 from nextgram.tensors.params import WindowFacts
 from nextgram.tokens.loading import read_lineage
 from nextgram.views.network import NetworkView
@@ -24,7 +24,6 @@ class Findings:
     networks: dict[str, NetworkView]
     evaluation: Evaluation
     showcase: Showcase
-    charts: dict[str, dict[str, str]]  # by result, then by name
 
     @classmethod
     def read(cls, corpus: Corpus) -> Self:
@@ -32,7 +31,6 @@ class Findings:
         lineage = read_lineage(corpus.tokenizer)
         evaluation = read_result(corpus, "evaluate", lineage, Evaluation)
         networks = evaluation.networks
-        drawn = ["statistics", *(f"score-{name}" for name in networks)]
         return cls(
             read_result(corpus, "statistics", lineage, Statistics),
             read_result(corpus, "windows", lineage, WindowFacts),
@@ -40,5 +38,4 @@ class Findings:
             {name: read_result(corpus, f"score-{name}", lineage, NetworkView) for name in networks},
             evaluation,
             read_result(corpus, "generate", lineage, Showcase),
-            {name: read_result(corpus, name, lineage, Drawings).charts for name in drawn},
         )

@@ -1,16 +1,20 @@
 """The report as one HTML page, with no script and nothing to load."""
 
 import io
+from collections.abc import Iterable
 from pathlib import Path
 
-from nextgram.evaluation.ranking import rank
+from nextgram.evaluation.ranking import Ranking, rank
 from nextgram.models.registry import title
 from nextgram.params import Params
 from nextgram.report.findings import Findings
 from nextgram.storage.settings import round_trip_yaml
+from nextgram.views.axes import Axis
 from nextgram.views.html import environment
 from nextgram.views.showcase import segments
-from nextgram.views.text import colour
+from nextgram.views.windows import SlidingWindows
+
+WINDOWS = 4  # shown
 
 
 def _as_yaml(params: Params) -> str:
@@ -20,13 +24,39 @@ def _as_yaml(params: Params) -> str:
     return text.getvalue()
 
 
+def _perplexity_axis(rankings: Iterable[Ranking]) -> Axis:
+    """One axis for the dot plots of all corpora, so that a gap means the same in each."""
+    values: list[float] = []
+    for ranking in rankings:
+        for scores in ranking.rows.values():
+            if scores.perplexity:
+                values += [scores.perplexity, *(scores.perplexity_interval or ())]
+    return Axis.log(values or [1])
+
+
+def _first_windows(found: Findings) -> SlidingWindows:
+    passage, facts = found.statistics.passage, found.windows
+    return SlidingWindows(
+        ids=passage.ids,
+        tokens=passage.tokens,
+        total=facts.tokens,
+        length=facts.length,
+        stride=facts.stride,
+        limit=WINDOWS,
+    )
+
+
 def render(corpora: dict[str, Findings], params: Params) -> str:
     """The page for the corpora's findings."""
-    templates = environment(Path(__file__).parent / "templates")
-    templates.filters.update(segments=segments)
-    templates.globals.update(colour=colour, title=title, params=params)
-    return templates.get_template("page.html").render(
+    rankings = {name: rank(found.evaluation.splits) for name, found in corpora.items()}
+    page = environment(Path(__file__).parent / "templates").get_template("page.html")
+    return page.render(
         corpora=corpora,
-        rankings={name: rank(found.evaluation.splits) for name, found in corpora.items()},
+        rankings=rankings,
+        axis=_perplexity_axis(rankings.values()),
+        windows={name: _first_windows(found) for name, found in corpora.items()},
+        params=params,
         params_text=_as_yaml(params),
+        title=title,
+        segments=segments,
     )

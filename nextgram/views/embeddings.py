@@ -1,22 +1,32 @@
 """Token vectors: their numbers, their nearest neighbours, and a flat map of them."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from nextgram.runtime.errors import UserError
 from nextgram.storage.arrays import Array
-from nextgram.storage.stamps import Record
+from nextgram.storage.disk import ArtifactError
+from nextgram.storage.layout import Corpus
+from nextgram.storage.settings import Settings
+from nextgram.storage.stamps import Record, Stamp
+from nextgram.storage.tensor_files import read_array_facts, read_arrays
+from nextgram.tensors.params import EmbeddingFacts
 from nextgram.tokens.tokenizer import Tokenizer
 from nextgram.tokens.vocab import by_count, read_counts
 from nextgram.views.text import visible
 from nextgram.views.tokens import FrequentToken, frequent_tokens, phrase_forms
+from nextgram.views.view import View
 
 if TYPE_CHECKING:
     from nextgram.models.catalog import Models
 
-MAPPED = 200  # tokens
+MAPPED = 200  # tokens, at most
+FEWEST_MAPPED = 20
+RARE = 5  # a token that train has fewer times has had little chance to learn its vector
+MARKED = 5  # neighbours of the chosen token, on the map
 
 
 class TokenVector(FrequentToken):
@@ -30,32 +40,51 @@ class Neighbor(FrequentToken):
 
     similarity: float  # the cosine, from -1 to 1
 
+    @property
+    def rare(self) -> bool:
+        """Whether train has too few of it to have taught it much."""
+        return self.count < RARE
 
-class Neighborhood(Record):
-    """A token and its nearest neighbours."""
+
+class Neighborhood(View):
+    """A token, its vector, and its nearest neighbours."""
 
     token: str
+    id: int
+    count: int
+    vector: list[float]
+    searched: int  # tokens: all that train has
     neighbors: list[Neighbor]
 
 
+class WordEmbedding(View):
+    """What training made of one token's vector."""
+
+    network: str
+    before: Neighborhood | None  # None for a model that came trained
+    after: Neighborhood
+
+
 class MapPoint(Record):
-    """A token's place on the map."""
+    """A token's place on the map, from 0 to 1 each way."""
 
     token: str
     x: float
     y: float
+    marked: bool = False
 
 
-class EmbeddingMap(Record):
-    """The frequent tokens in two dimensions, and the neighbours of a few in all of them."""
+class EmbeddingMap(View):
+    """Frequent tokens in two dimensions. A chosen token and its neighbours come first, marked."""
 
     points: list[MapPoint]
-    neighborhoods: list[Neighborhood]
+    frequent: int  # how many tokens were mapped for being so
+    kept: float  # the share of their variance that the two dimensions hold
 
 
-def directions(vectors: Array) -> Array:
-    """Unit vectors, measured from the vectors' mean. Their products are cosine similarities."""
-    centred = vectors - vectors.mean(0)
+def directions(vectors: Array, centre: Array) -> Array:
+    """Unit vectors, measured from a centre. Their products are cosine similarities."""
+    centred = vectors - centre
     return centred / np.maximum(np.linalg.norm(centred, axis=1, keepdims=True), 1e-12)
 
 
@@ -89,41 +118,123 @@ class TokenSpace:
             "Choose a token that `nextgram show vocab` lists.",
         )
 
+    @cached_property
+    def _seen(self) -> Array:
+        """The ids that train has, in order."""
+        return np.flatnonzero(self.counts)
+
+    @cached_property
+    def _directions(self) -> Array:
+        vectors = self.vectors[self._seen]  # [seen, dim]
+        return directions(vectors, vectors.mean(0))
+
     def nearest(self, token: int, limit: int) -> Neighborhood:
         """The tokens of train whose vectors are most like this one's."""
-        among = np.flatnonzero(self.counts)
-        unit = directions(self.vectors[among])  # [among, dim]
-        similarity = unit @ unit[among.searchsorted(token)]  # [among]
+        label, seen = self.tokenizer.label, self._seen
+        if token not in seen:
+            raise UserError(
+                f"{label(token)!r} is not in the training text, so it has no embedding of its own.",
+                "Choose a token that `nextgram show vocab` lists.",
+            )
+        similarity = self._directions @ self._directions[seen.searchsorted(token)]  # [seen]
         order = np.argsort(-similarity, kind="stable")
-        order = order[among[order] != token][:limit]
-        label = self.tokenizer.label
+        order = order[seen[order] != token][:limit]
         neighbors = [
             Neighbor(id=near, token=label(near), count=int(self.counts[near]), similarity=cosine)
-            for near, cosine in zip(among[order].tolist(), similarity[order].tolist(), strict=True)
+            for near, cosine in zip(seen[order].tolist(), similarity[order].tolist(), strict=True)
         ]
-        return Neighborhood(token=label(token), neighbors=neighbors)
+        return Neighborhood(
+            token=label(token),
+            id=token,
+            count=int(self.counts[token]),
+            vector=self.vectors[token].tolist(),
+            searched=len(seen),
+            neighbors=neighbors,
+        )
 
-    def flat_map(self) -> EmbeddingMap:
-        """The frequent tokens along their first two principal components."""
+    @cached_property
+    def mapped(self) -> list[int]:
+        """The most frequent tokens that are whole characters and not rare, if there are enough."""
         tokenizer = self.tokenizer
         ranked = by_count(self.counts)[: 5 * MAPPED].tolist()
-        whole = [i for i in ranked if i != tokenizer.eot and "\ufffd" not in tokenizer.decode([i])]
-        shown = (whole if len(whole) >= MAPPED // 4 else ranked)[:MAPPED]
+        telling = [
+            token
+            for token in ranked
+            if self.counts[token] >= RARE
+            and token != tokenizer.eot
+            and "\ufffd" not in tokenizer.decode([token])
+        ]
+        return (telling if len(telling) >= FEWEST_MAPPED else ranked)[:MAPPED]
+
+    @cached_property
+    def _plane(self) -> tuple[Array, float]:
+        """Principal component analysis: the two directions `[dim, 2]` in which the mapped tokens
+        differ most, and the share of the variance that lies in them."""
+        vectors = self.vectors[self.mapped]
         # Two rows and columns of zeros give even a tiny table a plane to lie in.
-        unit = np.pad(directions(self.vectors[shown]), ((0, 2), (0, 2)))
-        _, _, components = np.linalg.svd(unit, full_matrices=False)
-        places = (unit @ components[:2].T)[: len(shown)]  # [shown, 2]
-        words = [i for i in shown if len(tokenizer.label(i).strip()) > 2] or shown
-        return EmbeddingMap(
-            points=[
-                MapPoint(token=tokenizer.label(token), x=round(x, 4), y=round(y, 4))
-                for token, (x, y) in zip(shown, places.tolist(), strict=True)
-            ],
-            neighborhoods=[self.nearest(word, 4) for word in words[:: max(1, len(words) // 8)][:8]],
-        )
+        unit = np.pad(directions(vectors, vectors.mean(0)), ((0, 2), (0, 2)))
+        _, spreads, components = np.linalg.svd(unit, full_matrices=False)
+        variances = spreads**2
+        return components[:2, :-2].T, float(variances[:2].sum() / max(variances.sum(), 1e-12))
+
+    def flat_map(self, chosen: int | None = None) -> EmbeddingMap:
+        """The frequent tokens along their first two principal components."""
+        marked = []
+        if chosen is not None:
+            marked = [chosen, *(near.id for near in self.nearest(chosen, MARKED).neighbors)]
+        shown = marked + [token for token in self.mapped if token not in marked]
+        plane, kept = self._plane
+        places = directions(self.vectors[shown], self.vectors[self.mapped].mean(0)) @ plane
+        places = (places - places.min(0)) / np.maximum(np.ptp(places, axis=0), 1e-12)  # [shown, 2]
+        label = self.tokenizer.label
+        points = [
+            MapPoint(token=label(token), x=round(x, 3), y=round(y, 3), marked=token in marked)
+            for token, (x, y) in zip(shown, places.tolist(), strict=True)
+        ]
+        return EmbeddingMap(points=points, frequent=len(self.mapped), kept=round(kept, 3))
 
 
 def trained_space(models: "Models", network: str) -> TokenSpace:
     """The token vectors that a network has learned."""
     tokenizer, arrays = models.tokenizer, models.trained_embeddings(network)
     return TokenSpace(tokenizer, arrays["token"], read_counts(models.corpus.vocab, tokenizer))
+
+
+def seeded_space(corpus: Corpus, trained: TokenSpace, built: Settings) -> TokenSpace:
+    """The random vectors that a network started from, given the params that it was built with."""
+    path, stamp = corpus.embeddings, Stamp("embeddings", trained.tokenizer.lineage)
+    for key, drawn_with in read_array_facts(path, stamp, EmbeddingFacts).settings.items():
+        if key.startswith("embed.") and built.get(key, drawn_with) != drawn_with:
+            raise ArtifactError(
+                f"{path} was drawn with {key}={drawn_with}, and the network started from "
+                f"{built[key]}."
+            )
+    return TokenSpace(trained.tokenizer, read_arrays(path, stamp)["token"], trained.counts)
+
+
+@dataclass(frozen=True)
+class WordSpaces:
+    """A network's token vectors before and after training. Keep it, to ask about many words."""
+
+    network: str
+    before: TokenSpace | None  # None for a model that came trained
+    after: TokenSpace
+
+    @classmethod
+    def of(cls, models: "Models", network: str) -> Self:
+        """Read both tables."""
+        config, after = models.config(network), trained_space(models, network)
+        if config.reference:
+            return cls(network, None, after)
+        return cls(network, seeded_space(models.corpus, after, config.settings(network)), after)
+
+    def word(self, word: str | int, limit: int = 8) -> WordEmbedding:
+        """The vector and the neighbours of a word, or of an id."""
+        token = self.after.token_of(word) if isinstance(word, str) else word
+        before = self.before.nearest(token, limit) if self.before else None
+        after = self.after.nearest(token, limit)
+        return WordEmbedding(network=self.network, before=before, after=after)
+
+    def map(self, chosen: int | None = None) -> EmbeddingMap:
+        """The map after training, with any chosen id and its neighbours marked."""
+        return self.after.flat_map(chosen)

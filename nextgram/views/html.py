@@ -14,6 +14,9 @@ from markupsafe import Markup
 from pydantic.alias_generators import to_snake
 
 from nextgram.escaping import printable
+from nextgram.views.attention import BANDS
+from nextgram.views.axes import Axis, room_for
+from nextgram.views.embeddings import RARE
 from nextgram.views.text import chance, colour, figure, token_text
 
 TEMPLATES = Path(__file__).parent / "templates"
@@ -60,6 +63,7 @@ def environment(*folders: Path) -> Environment:
         percent=lambda value, digits=0: f"{value:.{digits}%}",
     )
     templates.globals.update(draw=draw, tint=_tint, stylesheet=stylesheet)
+    templates.globals.update(Axis=Axis, room_for=room_for, BANDS=BANDS, RARE=RARE, zip=zip)
     return templates
 
 
@@ -84,6 +88,5 @@ def stylesheet() -> Markup:
 def for_notebook(view: object, **options: Any) -> str:
     """A view that brings its own styles, for a page that is not ours."""
     sheet = f"{NOTEBOOK_SCOPE} {{{NOTEBOOK_RESET}\n{_rules()}}}{NOTEBOOK_THEMES}"
-    # The last two classes keep MathJax from reading a $ in a text as the start of a formula.
-    classes = "nextgram tex2jax_ignore mathjax_ignore"
-    return f'<style>{sheet}</style><div class="{classes}">{draw(view, **options)}</div>'
+    page = environment().get_template("notebook.html")
+    return page.render(sheet=Markup(sheet), fragment=draw(view, **options))

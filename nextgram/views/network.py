@@ -1,63 +1,82 @@
 """A look inside a trained network: its loss curve, its embeddings and its attention."""
 
-import csv
-from pathlib import Path
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nextgram.models.neural.config import LossPoint
+from nextgram.models.neural.config import read_config
 from nextgram.storage.arrays import Array
+from nextgram.storage.layout import Corpus
 from nextgram.storage.stamps import Record
-from nextgram.views.embeddings import EmbeddingMap, TokenSpace
+from nextgram.tokens.stream import Stream
+from nextgram.tokens.vocab import read_counts
+from nextgram.views.attention import AttentionMaps, attention_on, has_attention
+from nextgram.views.embeddings import (
+    RARE,
+    EmbeddingMap,
+    Neighborhood,
+    TokenSpace,
+    WordEmbedding,
+    WordSpaces,
+    seeded_space,
+)
+from nextgram.views.losses import LossCurve, loss_curve
 
 if TYPE_CHECKING:
     from nextgram.models.neural.language_model import NetworkModel
 
-PASSAGE = 10  # tokens
-LAYERS, HEADS = 4, 8  # at most, in the report's attention maps
-
-
-class AttentionMaps(Record):
-    """How much each token of a text looks at each earlier one."""
-
-    tokens: list[str]
-    weights: list[list[list[list[float]]]]  # [layer][head][query][key]
+PASSAGE = 9  # tokens, whose attention weights fit a phone's screen
+WORDS, NEIGHBORS = 8, 4
 
 
 class NetworkView(Record):
     """What the report shows of one network."""
 
-    curve: list[LossPoint]
+    curve: LossCurve
     map: EmbeddingMap
+    example: WordEmbedding
+    words: list[Neighborhood]
+    rare_share: float  # of the running tokens of train
     attention: AttentionMaps | None
 
 
-def loss_curve(path: Path) -> list[LossPoint]:
-    """The rows of a network's loss.csv."""
-    with path.open(encoding="utf-8") as file:
-        rows = list(csv.DictReader(file))
-    return [LossPoint.model_validate({k: v or None for k, v in row.items()}) for row in rows]
+def _example_words(space: TokenSpace) -> list[int]:
+    """Tokens from all over the map's ranks, and whole words where there are some."""
+    labels = {token: space.tokenizer.label(token) for token in space.mapped}
+    long = [token for token, label in labels.items() if len(label.strip()) > 2]
+    words = [token for token in long if labels[token].startswith(" ")] or long or space.mapped
+    return words[:: max(1, len(words) // WORDS)][:WORDS]
 
 
-def attention_maps(model: "NetworkModel", ids: Array) -> AttentionMaps | None:
-    """The attention weights on as many of the ids as fit a window; None without attention."""
-    weights = model.attention(ids)  # [layer, head, query, key]
-    if weights is None:
-        return None
-    return AttentionMaps(
-        tokens=[model.tokenizer.label(token) for token in ids[: weights.shape[-1]].tolist()],
-        weights=weights[:LAYERS, :HEADS].astype(np.float64).round(2).tolist(),
-    )
+def _opening_attention(corpus: Corpus, model: "NetworkModel") -> AttentionMaps:
+    """The weights on the opening of an early document: the one with most words, so no heading."""
+    tokenizer = model.tokenizer
+    sequence = Stream(corpus.tokens, "train", tokenizer).read(1000)
+    starts = np.flatnonzero(sequence[:-1] == tokenizer.eot)
+    openings = [sequence[start : start + PASSAGE] for start in starts]
+
+    def words_in(ids: Array) -> int:
+        document = takewhile(lambda token: token != tokenizer.eot, ids[1:].tolist())
+        return sum(tokenizer.label(token).strip().isalpha() for token in document)
+
+    maps = attention_on(model, max(openings, key=words_in))
+    return AttentionMaps(tokens=maps.tokens, weights=np.round(maps.weights, 4).tolist())
 
 
-def network_view(model: "NetworkModel", curve: Path, counts: Array, sequence: Array) -> NetworkView:
-    """Attention is shown on the opening of the sequence's first document that is long enough."""
-    ends = np.flatnonzero(sequence == model.tokenizer.eot)
-    start = ends[np.argmax(np.diff(ends, append=len(sequence)) > PASSAGE)] + 1
-    vectors = model.embeddings().token.weight.detach().numpy()
+def network_view(corpus: Corpus, network: str, model: "NetworkModel") -> NetworkView:
+    """Look inside the network of this name."""
+    tokenizer = model.tokenizer
+    config = read_config(corpus, network, tokenizer.lineage)
+    counts = read_counts(corpus.vocab, tokenizer)
+    after = TokenSpace(tokenizer, model.embeddings().arrays()["token"], counts)
+    before = None if config.reference else seeded_space(corpus, after, config.settings(network))
+    words = _example_words(after)
     return NetworkView(
-        curve=loss_curve(curve),
-        map=TokenSpace(model.tokenizer, vectors, counts).flat_map(),
-        attention=attention_maps(model, sequence[start : start + PASSAGE]),
+        curve=loss_curve(corpus, network),
+        map=after.flat_map(),
+        example=WordSpaces(network, before, after).word(words[len(words) // 2], NEIGHBORS),
+        words=[after.nearest(word, NEIGHBORS).model_copy(update={"vector": []}) for word in words],
+        rare_share=float(counts[counts < RARE].sum() / counts.sum()),
+        attention=_opening_attention(corpus, model) if has_attention(model) else None,
     )

@@ -19,8 +19,8 @@ from nextgram.tokens.stream import Stream, TokenCount
 from nextgram.tokens.tokenizer import Tokenizer
 from nextgram.tokens.vocab import by_count, read_counts
 from nextgram.views.tokens import TokenList, token_list
+from nextgram.views.windows import OPENING
 
-PASSAGE = 160  # tokens
 TRIAL_TOKENS = 500_000  # of train and of held-out text, for comparing orders
 ORDERS = 5  # compared
 
@@ -44,6 +44,7 @@ class OrderTrial(Record):
 class Statistics(Record):
     """A corpus in numbers."""
 
+    title: str | None  # of the text, if its pointer gives one
     source_hash: str | None
     tokenizer_name: str
     splits: dict[str, TokenCount]
@@ -84,7 +85,9 @@ def _order_trial(train: Stream, held_out: Stream, scratch: Path) -> OrderTrial:
     return OrderTrial(split=held_out.split, cap=cap, perplexity=perplexity)
 
 
-def statistics(corpus: Corpus, tokenizer: Tokenizer, scratch: Path) -> Statistics:
+def statistics(
+    corpus: Corpus, title: str | None, tokenizer: Tokenizer, scratch: Path
+) -> Statistics:
     """Count a corpus's tokens, look for leaks into its held-out text, and try each order."""
     streams = {split: Stream(corpus.tokens, split, tokenizer) for split in SPLITS}
     held_out = [streams[split] for split in HELD_OUT if streams[split].length > 1]
@@ -92,6 +95,7 @@ def statistics(corpus: Corpus, tokenizer: Tokenizer, scratch: Path) -> Statistic
     span = shortest_span(index)
     shares = copied_shares(index, [each.read() for each in held_out], span)
     return Statistics(
+        title=title,
         source_hash=tokenizer.source_hash,
         tokenizer_name=tokenizer.name,
         splits={split: stream.count for split, stream in streams.items()},
@@ -102,6 +106,6 @@ def statistics(corpus: Corpus, tokenizer: Tokenizer, scratch: Path) -> Statistic
         seen=int(np.count_nonzero(counts)),
         seen_once=int(np.count_nonzero(counts == 1)),
         zipf=_zipf(counts, tokenizer),
-        passage=token_list(tokenizer, streams["train"].read(PASSAGE + 2)[1:-1].tolist()),
+        passage=token_list(tokenizer, streams["train"].read(OPENING + 2)[1:-1].tolist()),
         by_order=_order_trial(streams["train"], held_out[0], scratch) if held_out else None,
     )

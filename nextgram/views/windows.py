@@ -1,8 +1,17 @@
-"""Training windows, decoded."""
+"""Training windows: those that the pipeline stored, and those of any text, length and stride."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal
 
 from nextgram.storage.stamps import Record
-from nextgram.tensors.windows import Windows
+from nextgram.tensors.params import WindowParams
 from nextgram.tokens.tokenizer import Tokenizer
+from nextgram.views.view import View
+
+if TYPE_CHECKING:  # it imports torch
+    from nextgram.tensors.windows import Windows
+
+OPENING = 512  # tokens of a text that a picture of its windows holds, at most
 
 
 class Window(Record):
@@ -14,7 +23,73 @@ class Window(Record):
     target_text: str
 
 
-def first_windows(windows: Windows, tokenizer: Tokenizer, limit: int) -> list[Window]:
+class SlidingWindows(View):
+    """The first windows of a text, on its opening tokens."""
+
+    ids: list[int]
+    tokens: list[str]
+    total: int  # tokens in the whole text
+    length: int
+    stride: int
+    limit: int  # windows to show
+
+    @property
+    def count(self) -> int:
+        """How many windows the whole text gives. Each needs one token more, for its last target."""
+        return len(range(0, self.total - self.length, self.stride))
+
+    @property
+    def starts(self) -> list[int]:
+        """Where the shown windows begin. Only the first may run past the opening."""
+        whole = range(0, len(self.ids) - self.length, self.stride)[: self.limit]
+        return list(whole) or ([0] if self.count else [])
+
+    @property
+    def inputs(self) -> list[list[int]]:
+        """The ids `[window][place]` that a network reads."""
+        return [self.ids[:-1][start : start + self.length] for start in self.starts]
+
+    @property
+    def targets(self) -> list[list[int]]:
+        """The ids `[window][place]` that it must predict."""
+        return [self.ids[1:][start : start + self.length] for start in self.starts]
+
+    @property
+    def skipped(self) -> int:
+        """How many tokens of the whole text are in no window, as an input or as a target."""
+        if not self.count:
+            return self.total
+        span = self.length + 1
+        return self.total - span - (self.count - 1) * min(self.stride, span)
+
+    def use(self, place: int) -> Literal["target", "input", "skipped"]:
+        """What the windows make of a token: some window's target, only an input, or nothing."""
+        if not self.count:
+            return "skipped"
+        last_start = (self.count - 1) * self.stride
+        start_before = min((place - 1) // self.stride * self.stride, last_start)
+        if place > 0 and place - start_before <= self.length:
+            return "target"
+        return "input" if place % self.stride == 0 and place <= last_start else "skipped"
+
+
+def sliding_windows(
+    tokenizer: Tokenizer, ids: Sequence[int], length: int, stride: int, limit: int = 6
+) -> SlidingWindows:
+    """Slide a window over any ids, as the windows stage does over a split."""
+    params = WindowParams.parse({"length": length, "stride": stride}, "windows")
+    opening = [int(token) for token in ids[:OPENING]]
+    return SlidingWindows(
+        ids=opening,
+        tokens=[tokenizer.label(token) for token in opening],
+        total=len(ids),
+        length=params.length,
+        stride=params.stride,
+        limit=limit,
+    )
+
+
+def first_windows(windows: "Windows", tokenizer: Tokenizer, limit: int) -> list[Window]:
     """The first windows of a split."""
     inputs, targets = windows[:limit]  # each [limit, length]
     return [
