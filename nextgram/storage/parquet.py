@@ -39,7 +39,8 @@ def _header(path: Path, file: pq.ParquetFile, stamp: Stamp) -> dict[str, Any]:
 
 def read_table(path: Path, stamp: Stamp, columns: Sequence[str] | None = None) -> pa.Table:
     """A file's rows, if it bears the stamp."""
-    with reading(path), pq.ParquetFile(path) as file:
+    # Reading ahead suits remote files. Here its threads' buffers cost more than the reading.
+    with reading(path), pq.ParquetFile(path, pre_buffer=False) as file:
         _header(path, file, stamp)
         return file.read(columns, use_threads=False)
 
