@@ -6,7 +6,7 @@ from nextgram.generation.params import Sampling
 from nextgram.generation.restriction import restriction_for
 from nextgram.generation.sampler import distribution
 from nextgram.models.interface import Model
-from nextgram.models.ngram.query import NgramModel
+from nextgram.models.ngram.evidence import CountModel
 from nextgram.storage.arrays import Array
 from nextgram.storage.stamps import Record
 from nextgram.views.view import View
@@ -52,7 +52,7 @@ def next_tokens(
     chances = np.zeros(tokenizer.size)
     chances[allowed] = distribution(log_probs[allowed], params)
     listed = allowed[likeliest(log_probs[allowed], limit)].tolist()
-    evidence = model.explain(context) if isinstance(model, NgramModel) else None
+    evidence = model.explain(context) if isinstance(model, CountModel) else None
 
     candidates = [
         Candidate(

@@ -45,6 +45,11 @@ class Choice(Record):
     chance: float  # of being drawn, after the restrictions, temperature, top-k and top-p
     cut: Cut | None  # the first of those to leave it no chance
 
+    @property
+    def reason(self) -> str | None:
+        """Why it has no chance, in a few words."""
+        return REASONS[self.cut] if self.cut else None
+
 
 class Step(View):
     """The choice of one token."""
@@ -62,6 +67,11 @@ class Trace(View):
     steps: list[Step]
     next: Step | None  # None once the sample has ended
     ended: Ending | None
+
+    @property
+    def ending(self) -> str | None:
+        """Why the sample has ended, in a sentence."""
+        return ENDINGS[self.ended] if self.ended else None
 
 
 class _Odds:
