@@ -20,23 +20,33 @@ from nextgram.tensors.params import WindowFacts, WindowParams
 from nextgram.tokens.stream import Stream
 
 
+def slide(tokens: Tensor, params: WindowParams) -> tuple[Tensor, Tensor]:
+    """Inputs and targets, each `[windows, length]`. Both are views, so overlap costs no space."""
+    if len(tokens) <= params.length:
+        none = torch.empty((0, params.length), dtype=tokens.dtype)
+        return none, none
+    inputs = tokens[:-1].unfold(0, params.length, params.stride)
+    targets = tokens[1:].unfold(0, params.length, params.stride)
+    return inputs, targets
+
+
+def _facts(tokens: int, windows: int, params: WindowParams) -> WindowFacts:
+    covered = (windows - 1) * min(params.stride, params.length) + params.length if windows else 0
+    skipped = 1 - covered / max(1, tokens - 1)
+    return WindowFacts(**params.model_dump(), tokens=tokens, windows=windows, skipped=skipped)
+
+
 def write_windows(stream: Stream, params: WindowParams, path: Path, scratch: Path) -> WindowFacts:
-    """Save both tensors as views of one token buffer, so that overlap costs no space."""
+    """Save a split's windows. Its tokens pass through a file, and need not fit in memory."""
     buffer = scratch / stream.split
     with buffer.open("wb") as file:
         size = sum(file.write(stretch.astype(np.int32).data) for stretch in stream) // 4
     count = max(0, size - 2)  # end-of-text joins the documents, and does not surround them
-    windows = len(range(0, count - params.length, params.stride))
-    if windows:
-        tokens = torch.from_numpy(np.memmap(buffer, np.int32, "r+", offset=4, shape=count))
-        inputs = tokens[:-1].unfold(0, params.length, params.stride)
-        targets = tokens[1:].unfold(0, params.length, params.stride)
-    else:
-        inputs = targets = torch.empty((0, params.length), dtype=torch.int32)
-
-    covered = (windows - 1) * min(params.stride, params.length) + params.length if windows else 0
-    skipped = 1 - covered / max(1, count - 1)
-    facts = WindowFacts(**params.model_dump(), tokens=count, windows=windows, skipped=skipped)
+    tokens = (
+        np.memmap(buffer, np.int32, "r+", offset=4, shape=count) if count else np.empty(0, np.int32)
+    )
+    inputs, targets = slide(torch.from_numpy(tokens), params)
+    facts = _facts(count, len(inputs), params)
     header = Stamp("windows", stream.tokenizer.lineage).header(facts)
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:  # given a path, torch would write its name into the file
@@ -50,17 +60,14 @@ def too_short(split: str, tokens: int, length: int) -> str:
     return f"{split} has {tokens} tokens, too few for a window of {length}; {fits}"
 
 
-class Windows(Dataset[tuple[Tensor, Tensor]]):
-    """Pairs of int64 input and target, read from the file as they are needed."""
+class WindowDataset(Dataset[tuple[Tensor, Tensor]]):
+    """Pairs of int64 input and target, from one split."""
 
-    def __init__(self, path: Path, lineage: Lineage | None = None) -> None:
-        self.path = path
-        with reading(path):
-            saved = torch.load(path, mmap=True, weights_only=True)
-            header = Stamp("windows", lineage).check(path, saved.get(KEY))
-            self.facts = WindowFacts.model_validate(header)
-        self.inputs: Tensor = saved["inputs"]
-        self.targets: Tensor = saved["targets"]
+    split: str
+    inputs: Tensor  # [windows, length]
+    targets: Tensor  # [windows, length]
+    facts: WindowFacts
+    how_to_shorten: str
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -72,20 +79,45 @@ class Windows(Dataset[tuple[Tensor, Tensor]]):
         """The ids `[..., length + 1]` that a window's input and target are both cut from."""
         return torch.cat([self.inputs[index][..., :1], self.targets[index]], dim=-1)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """A worker process maps the file itself, and gets no copy."""
-        return Windows, (self.path,)
-
     def loader(
         self, batch_size: int, shuffle: bool, seed: int, drop_last: bool, workers: int
     ) -> DataLoader[tuple[Tensor, Tensor]]:
         """Batches of the windows, whose order follows from `seed` alone."""
         if not len(self):
             raise UserError(
-                f"{too_short(self.path.stem, self.facts.tokens, self.facts.length)}.",
-                "Lower windows.length and run `dvc repro`.",
+                f"{too_short(self.split, self.facts.tokens, self.facts.length)}.",
+                self.how_to_shorten,
             )
         generator = torch.Generator().manual_seed(seed)
         return DataLoader(
             self, batch_size, shuffle, num_workers=workers, drop_last=drop_last, generator=generator
         )
+
+
+class Windows(WindowDataset):
+    """The windows that the pipeline saved, read from their file as they are needed."""
+
+    how_to_shorten = "Lower windows.length and run `dvc repro`."
+
+    def __init__(self, path: Path, lineage: Lineage | None = None) -> None:
+        self.path, self.split = path, path.stem
+        with reading(path):
+            saved = torch.load(path, mmap=True, weights_only=True)
+            header = Stamp("windows", lineage).check(path, saved.get(KEY))
+            self.facts = WindowFacts.model_validate(header)
+        self.inputs, self.targets = saved["inputs"], saved["targets"]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker process maps the file itself, and gets no copy."""
+        return Windows, (self.path,)
+
+
+class WindowsInMemory(WindowDataset):
+    """The windows that the pipeline would save with these params, cut at once."""
+
+    how_to_shorten = "Give a smaller length."
+
+    def __init__(self, stream: Stream, params: WindowParams) -> None:
+        tokens = torch.from_numpy(stream.read()[1:-1].astype(np.int32))
+        self.inputs, self.targets = slide(tokens, params)
+        self.split, self.facts = stream.split, _facts(len(tokens), len(self.inputs), params)

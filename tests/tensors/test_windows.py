@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from nextgram.runtime.errors import UserError
 from nextgram.tensors.params import WindowParams
-from nextgram.tensors.windows import Windows, write_windows
+from nextgram.tensors.windows import Windows, WindowsInMemory, write_windows
 from nextgram.tokens.learn import byte_tokenizer
 from nextgram.tokens.tokenizer import Style
 from tests.support import BOTH, TO_TOKENS
@@ -25,6 +25,9 @@ class Counting(list):
         self.length = tokens + 2
         super().__init__(np.array_split(np.arange(-1, tokens + 1), 3))
 
+    def read(self):
+        return np.concatenate(self)
+
 
 @given(st.integers(0, 40), st.integers(1, 12), st.integers(1, 15))
 def test_windows_are_those_of_a_plain_loop(tokens, length, stride):
@@ -32,6 +35,9 @@ def test_windows_are_those_of_a_plain_loop(tokens, length, stride):
         path, params = Path(folder, "w.pt"), WindowParams(length=length, stride=stride)
         facts = write_windows(Counting(tokens), params, path, Path(folder))
         inputs, targets = Windows(path)[:]
+    at_once = WindowsInMemory(Counting(tokens), params)
+    assert torch.equal(torch.stack(at_once[:]), torch.stack([inputs, targets]))
+    assert at_once.facts == facts
     expected = [list(range(start, start + length)) for start in range(0, tokens - length, stride)]
     assert inputs.tolist() == expected
     assert (targets - 1).tolist() == expected
