@@ -2,8 +2,11 @@
 
     from nextgram import load
 
-    for inputs, targets in load.dataloader("verdict", batch_size=8):
-        vectors = load.embeddings("verdict")(inputs)
+    print(load.model("frankenstein", "rnn").generate("I had always"))
+
+    embed = load.embeddings("verdict")
+    for inputs, targets in load.dataloader("verdict", batch_size=8, length=4, stride=4):
+        vectors = embed(inputs)
 
 Without a corpus, each function takes the first in params.yaml. `rev` names a git revision or an
 experiment to read instead of the workspace, and `root` a project other than the current folder's.
@@ -14,19 +17,26 @@ import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 import pyarrow as pa
 
+from nextgram.api.exported import open_exported
+from nextgram.api.from_run import text_model
+from nextgram.api.text_model import TextModel, plain_values
+from nextgram.api.tokenizers import tokenizer_named
+from nextgram.corpus.text import CleanText
 from nextgram.models.catalog import Models
-from nextgram.models.interface import Model
 from nextgram.models.ngram import tables
 from nextgram.project.runs.freshness import staleness
 from nextgram.project.runs.run import Run
 from nextgram.runtime.errors import UserError as UserError
+from nextgram.storage.arrays import Array
 from nextgram.storage.layout import check_split
 from nextgram.storage.settings import Settings
 from nextgram.storage.stamps import Stamp
 from nextgram.storage.tensor_files import read_array_facts
-from nextgram.tensors.params import EmbeddingFacts
+from nextgram.tensors.params import EmbeddingFacts, WindowParams
+from nextgram.tokens.stream import Stream
 from nextgram.tokens.tokenizer import Tokenizer
 from nextgram.tokens.vocab import read_vocab
 
@@ -36,7 +46,7 @@ if TYPE_CHECKING:
     from torch.utils.data import DataLoader
 
     from nextgram.tensors.embeddings import Embeddings
-    from nextgram.tensors.windows import Windows
+    from nextgram.tensors.windows import WindowDataset
 
 Root = Path | str | None
 
@@ -50,12 +60,71 @@ def _warn_if_stale(run: Run, models: Models, built: Settings) -> None:
         warnings.warn(changes, StaleWarning, stacklevel=3)
 
 
-def tokenizer(corpus: str | None = None, *, rev: str | None = None, root: Root = None) -> Tokenizer:
-    """Has `encode`, `decode`, and `context`, which reads a prompt as the corpus was read."""
+def text(
+    corpus: str | None = None,
+    split: str = "train",
+    *,
+    separator: str | None = None,
+    rev: str | None = None,
+    root: Root = None,
+) -> str:
+    """A split's cleaned text. Between documents stands a blank line, or between lines a line end.
+
+    With `separator="<|endoftext|>"` it is marked as the models see it.
+
+    >>> load.text("verdict")[:32]
+    'I HAD always thought Jack Gisbur'
+    """
+    with Run(rev, root) as run:
+        paths = run.corpus(corpus)
+        cleaned = CleanText(paths.text)
+        if changes := staleness(run, paths, cleaned.summary, {}):
+            warnings.warn(changes, StaleWarning, stacklevel=2)
+        if separator is None:
+            separator = "\n" if cleaned.summary.document == "line" else "\n\n"
+        pieces = []
+        for rows in cleaned.read_split(check_split(split), ["text", "first"]):
+            for row, first in zip(rows["text"].to_pylist(), rows["first"].to_pylist(), strict=True):
+                pieces += [separator, row] if first and pieces else [row]
+    return "".join(pieces)
+
+
+def tokens(
+    corpus: str | None = None, split: str = "train", *, rev: str | None = None, root: Root = None
+) -> Array:
+    """A split's ids as one int64 array, with end-of-text between its documents.
+
+    >>> load.tokens("verdict")[:4]
+    array([  40,  367, 2885, 1464])
+    """
+    with Run(rev, root) as run:
+        models = run.models(corpus)
+        ids = Stream(models.corpus.tokens, check_split(split), models.tokenizer).read()
+        _warn_if_stale(run, models, {})
+    return ids[1:-1].astype(np.int64)
+
+
+def tokenizer(
+    corpus: str | None = None,
+    name: str | None = None,
+    *,
+    vocab_size: int | None = None,
+    rev: str | None = None,
+    root: Root = None,
+) -> Tokenizer:
+    """Has `encode`, `decode`, and `context`, which reads a prompt as the corpus was read.
+
+    `name` makes another tokenizer for the corpus at once, and `vocab_size` is for "bpe".
+
+    >>> load.tokenizer("verdict").encode("I HAD")
+    [40, 367, 2885]
+    >>> load.tokenizer("verdict", "byte").encode("I HAD")
+    [73, 32, 72, 65, 68]
+    """
     with Run(rev, root) as run:
         models = run.models(corpus)
         _warn_if_stale(run, models, {})
-        return models.tokenizer
+        return tokenizer_named(run, models, name, **plain_values({"vocab_size": vocab_size}))
 
 
 def vocab(corpus: str | None = None, *, rev: str | None = None, root: Root = None) -> "DataFrame":
@@ -96,16 +165,35 @@ def ngrams(
 
 
 def windows(
-    corpus: str | None = None, split: str = "train", *, rev: str | None = None, root: Root = None
-) -> "Windows":
-    """A torch Dataset of int64 input and target pairs."""
-    from nextgram.tensors.windows import Windows
+    corpus: str | None = None,
+    split: str = "train",
+    *,
+    length: int | None = None,
+    stride: int | None = None,
+    rev: str | None = None,
+    root: Root = None,
+) -> "WindowDataset":
+    """A torch Dataset of int64 input and target pairs.
 
+    `length` or `stride` cuts the windows anew, at once. One that is left out is params.yaml's.
+
+    >>> load.windows("verdict", length=4, stride=1)[0]
+    (tensor([  40,  367, 2885, 1464]), tensor([ 367, 2885, 1464, 1807]))
+    """
+    from nextgram.tensors.windows import Windows, WindowsInMemory
+
+    given = {k: v for k, v in {"length": length, "stride": stride}.items() if v is not None}
     with Run(rev, root) as run:
         models = run.models(corpus)
-        found = Windows(models.corpus.windows(check_split(split)), models.tokenizer.lineage)
-        _warn_if_stale(run, models, found.facts.settings)
-    return found
+        if given:
+            wanted = run.params.windows.model_dump() | plain_values(given)
+            params = WindowParams.parse(wanted, "windows")
+            _warn_if_stale(run, models, {})
+            stream = Stream(models.corpus.tokens, check_split(split), models.tokenizer)
+            return WindowsInMemory(stream, params)
+        saved = Windows(models.corpus.windows(check_split(split)), models.tokenizer.lineage)
+        _warn_if_stale(run, models, saved.facts.settings)
+    return saved
 
 
 def dataloader(
@@ -113,6 +201,8 @@ def dataloader(
     split: str = "train",
     batch_size: int = 8,
     *,
+    length: int | None = None,
+    stride: int | None = None,
     shuffle: bool | None = None,
     seed: int = 123,
     drop_last: bool = False,
@@ -120,9 +210,14 @@ def dataloader(
     rev: str | None = None,
     root: Root = None,
 ) -> "DataLoader[tuple[Tensor, Tensor]]":
-    """Batches of windows. Unless `shuffle` says otherwise, only train is shuffled."""
+    """Batches of windows. Unless `shuffle` says otherwise, only train is shuffled.
+
+    >>> inputs, targets = next(iter(load.dataloader("verdict", batch_size=8, length=4, stride=4)))
+    >>> inputs.shape
+    torch.Size([8, 4])
+    """
     shuffle = split == "train" if shuffle is None else shuffle
-    return windows(corpus, split, rev=rev, root=root).loader(
+    return windows(corpus, split, length=length, stride=stride, rev=rev, root=root).loader(
         batch_size, shuffle, seed, drop_last, workers
     )
 
@@ -152,11 +247,29 @@ def embeddings(
 
 
 def model(
-    corpus: str | None = None, model: str = "ngram", *, rev: str | None = None, root: Root = None
-) -> Model:
-    """Has `next_token` and `log_probs`, whichever kind it is, and the `settings` that built it."""
+    corpus: str | None = None,
+    model: str = "ngram",
+    *,
+    order: float | None = None,
+    smoothing: str | None = None,
+    rev: str | None = None,
+    root: Root = None,
+) -> TextModel:
+    """Has `generate`, `top` and `score` for text, and `next_token` and `log_probs` for ids.
+
+    `order` and `smoothing` count another n-gram model at once. The order may be `math.inf`.
+
+    >>> load.model("frankenstein", order=2, smoothing="witten_bell")
+    <ngram: n=2, witten_bell; gpt2 tokens>
+    """
     with Run(rev, root) as run:
         models = run.models(corpus)
-        found = models[model]
+        chosen = plain_values({"order": order, "smoothing": smoothing})
+        found = text_model(run, models, model, **chosen)
         _warn_if_stale(run, models, found.settings)
     return found
+
+
+def exported(folder: Path | str) -> TextModel:
+    """The model that `nextgram export model` wrote. It needs no project, and runs no code of it."""
+    return open_exported(Path(folder))

@@ -8,6 +8,7 @@ one. This is constrained decoding, with the text's own spelling as the constrain
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 from threading import Lock
 from typing import Self
 
@@ -16,6 +17,8 @@ from cachetools import LRUCache, cached
 
 from nextgram.phrases.index import PhraseIndex
 from nextgram.storage.arrays import Array
+from nextgram.storage.stamps import Stamp
+from nextgram.storage.tensor_files import read_arrays, write_arrays
 from nextgram.tokens.tokenizer import Tokenizer
 
 SHORT_TEXT = 1_000_000  # tokens; from a longer text, a model learns to spell
@@ -67,6 +70,19 @@ class WordJoins:
         else:
             fits |= self.starts_word
         return fits
+
+    def save(self, path: Path) -> None:
+        """Write the file that `load` reads, for a model that leaves its training text behind."""
+        arrays = {
+            name: np.ascontiguousarray(getattr(self, name))
+            for name in ("joins_on", "starts_word", "never_last", "pairs")
+        }
+        write_arrays(path, arrays, Stamp("word joins", self.tokenizer.lineage))
+
+    @classmethod
+    def load(cls, path: Path, tokenizer: Tokenizer) -> Self:
+        """Read what `save` wrote."""
+        return cls(tokenizer, **read_arrays(path, Stamp("word joins", tokenizer.lineage)))
 
 
 def _training_text(index: PhraseIndex) -> tuple[object, ...]:
