@@ -1,10 +1,12 @@
-"""export: models in other tools' formats."""
+"""export: models to share, and in other tools' formats."""
 
 from contextlib import AbstractContextManager
 from pathlib import Path
 
 import numpy as np
+from pydantic import ByteSize
 
+from nextgram.api.export import check_free, export_model
 from nextgram.cli.output import Answer, plain
 from nextgram.cli.subject import Subject
 from nextgram.models.ngram.arpa import word, write_arpa
@@ -26,6 +28,23 @@ def _writing(path: Path, force: bool) -> AbstractContextManager[Path]:
             f"{path} already exists.", "Choose another name, or add --force for a file."
         )
     return replacing(path)
+
+
+def model(subject: Subject, name: str, folder: Path) -> Answer:
+    """Write a model as a folder of its own, and say what that reveals."""
+    check_free(folder)  # before a network takes seconds to load
+    chosen = subject.model(name)
+    answer = subject.answer(None, [], f"{name} ({chosen.summary})", chosen.settings)  # may refuse
+    manifest = export_model(subject.models, chosen, folder)
+    size = ByteSize(sum((folder / file).stat().st_size for file in manifest.files))
+    lines = [
+        f"Wrote {size.human_readable(decimal=True, separator=' ')} to {folder}. In Python, "
+        f"load.exported({str(folder)!r}) opens it.",
+        "What it reveals of the training text:",
+        *(f"- {line}" for line in manifest.reveals),
+    ]
+    data = {"folder": str(folder), "bytes": int(size), "reveals": manifest.reveals}
+    return answer._replace(data=data, view=[plain(line) for line in lines])
 
 
 def _about_words(tokenizer: Tokenizer) -> str:

@@ -1,28 +1,55 @@
 """tokens, find and neighbors: the commands that look a text up."""
 
+import re
+
 from rich.columns import Columns
 from rich.console import RenderableType
 from rich.text import Text
 
+from nextgram.api.tokenizers import tokenizer_named
 from nextgram.cli.output import Answer, bar, chips, place, plain, table
 from nextgram.cli.subject import Subject
 from nextgram.generation.prompts import note_unknown_words
 from nextgram.phrases.index import PhraseIndex
+from nextgram.runtime.errors import UserError
 from nextgram.views.embeddings import trained_space
 from nextgram.views.phrase import occurrences
-from nextgram.views.tokens import token_list
+from nextgram.views.tokens import TokenizedText, decoded, tokenized
 
 
-def tokens(subject: Subject, text: str) -> Answer:
-    """A text's tokens above their ids."""
-    tokenizer = subject.models.tokenizer
-    note_unknown_words(tokenizer, text)
-    found = token_list(tokenizer, tokenizer.context(text)[1:].tolist())
-    cells = [
+def _above_ids(found: TokenizedText) -> Columns:
+    return Columns(
         Text.assemble(chips([label], shade), "\n", (str(token), "dim"))
         for shade, (label, token) in enumerate(zip(found.tokens, found.ids, strict=True))
-    ]
-    return subject.answer(found, [Columns(cells)], f"{len(found.ids):,} of them")
+    )
+
+
+def _token_answer(
+    subject: Subject, found: TokenizedText, keys: set[str], view: list[RenderableType]
+) -> Answer:
+    about = f"{len(found.ids):,} of them, from a vocabulary of {found.vocabulary:,}"
+    return subject.answer(found.model_dump(include=keys), view, about, tokens=found.tokenizer)
+
+
+def tokens(subject: Subject, name: str | None, text: str) -> Answer:
+    """A text's tokens above their ids, under the named tokenizer or the corpus's."""
+    tokenizer = tokenizer_named(subject.run, subject.models, name)
+    note_unknown_words(tokenizer, text)
+    found = tokenized(tokenizer, text)
+    return _token_answer(subject, found, {"ids", "tokens"}, [_above_ids(found)])
+
+
+def decode(subject: Subject, name: str | None, listed: str) -> Answer:
+    """The text that ids stand for. They may be apart by spaces or commas, and in brackets."""
+    words = re.findall(r"[^\s,\[\]]+", listed)
+    for word in words:
+        if not re.fullmatch(r"-?[0-9]{1,18}", word):
+            raise UserError(
+                f"{word!r:.60} is not an id.", "Give whole numbers, as in --decode 40 367 2885."
+            )
+    found = decoded(tokenizer_named(subject.run, subject.models, name), list(map(int, words)))
+    view: list[RenderableType] = [plain(found.text), plain(""), _above_ids(found)]
+    return _token_answer(subject, found, {"ids", "tokens", "text"}, view)
 
 
 def find(subject: Subject, phrase: str, limit: int) -> Answer:

@@ -1,12 +1,15 @@
 """Options that several commands share."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Annotated, Any
+from contextlib import AbstractContextManager, contextmanager
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from nextgram.runtime.errors import UserError
+
+if TYPE_CHECKING:
+    from nextgram.cli.subject import Subject
 
 Prompt = Annotated[str, Argument(help="The start of a document. It may be empty.")]
 CorpusName = Annotated[
@@ -14,6 +17,22 @@ CorpusName = Annotated[
 ]
 ModelName = Annotated[
     str, Option("--model", "-m", help="ngram, mixture, or a network such as rnn.")
+]
+Order = Annotated[
+    str | None,
+    Option(
+        metavar="N",
+        help="Count another n-gram model at once. inf takes the longest match in train.",
+        show_default="ngram.n",
+    ),
+]
+Smoothing = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="kneser_ney, witten_bell, add_k or mle.",
+        show_default="ngram.smoothing",
+    ),
 ]
 NetworkName = Annotated[
     str | None,
@@ -35,6 +54,13 @@ def settings_as_options() -> Iterator[None]:
     except UserError as error:
         error.on_command_line = True
         raise
+
+
+def opened(rev: str | None, corpus: str | None) -> "AbstractContextManager[Subject]":
+    """What --rev and --corpus name. Only now are the libraries imported that read it."""
+    from nextgram.cli import subject
+
+    return subject.opened(rev, corpus)
 
 
 def given(**options: object) -> dict[str, Any]:

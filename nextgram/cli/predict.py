@@ -1,19 +1,22 @@
-"""generate and next: the commands that ask a model."""
+"""generate and next: what a model would write."""
 
+from rich.text import Text
+
+from nextgram.api.text_model import TextModel
 from nextgram.cli.output import Answer, bar, chips, plain, sample_list, sources, table
 from nextgram.cli.subject import Subject
-from nextgram.generation import generated_text
-from nextgram.generation.params import GenerateParams, Sampling
-from nextgram.generation.prompts import Prompt, note_prompt
+from nextgram.generation.params import Sampling
+from nextgram.generation.prompts import note_prompt
 from nextgram.generation.sampler import GREEDY_BELOW
-from nextgram.models.ngram.query import NgramModel
-from nextgram.phrases.index import PhraseIndex
+from nextgram.models.ngram.evidence import CountModel
 from nextgram.runtime.errors import note
 from nextgram.storage.settings import Settings
-from nextgram.views.next_tokens import next_tokens
-from nextgram.views.text import figure
+from nextgram.views.steps import Choice, Step
+from nextgram.views.text import chance, figure
 
 DEAD_END = "This model knows no way on from the prompt's last tokens."
+NGRAM_SHOWN = 8  # tokens
+CONTEXT_SHOWN = 50  # characters
 
 
 def _sampling_in_words(params: Sampling) -> str:
@@ -24,41 +27,89 @@ def _sampling_in_words(params: Sampling) -> str:
     return f"{controls}, seed {params.seed}. For another sample, add --seed {params.seed + 1}."
 
 
-def generate(subject: Subject, name: str, prompt: str, options: Settings) -> Answer:
+def _about(model: TextModel, options: Settings) -> str:
+    return f"{model.name} ({model.summary}), {_sampling_in_words(model.sampling(**options))}"
+
+
+def generate(subject: Subject, model: TextModel, prompt: str, options: Settings) -> Answer:
     """Samples of a prompt. `options` replace the run's own settings."""
-    models = subject.models
-    section = subject.run.params.generate.model_dump()
-    params = GenerateParams.parse(section | options, "generate")
-    model, index = models[name], PhraseIndex(models.corpus.index, models.tokenizer)
-    note_prompt(models.tokenizer, prompt)
-    made = generated_text.generate(model, index, Prompt(prompt), params)
+    about = _about(model, options)
+    note_prompt(model.tokenizer, prompt)
+    made = model.sample(prompt, **options)
     if not made[0].tokens:
         note(DEAD_END)
-    about = f"{name} ({model.summary}), {_sampling_in_words(params)}{sources(made)}"
-    return subject.answer(made, sample_list(made), about, model.settings)
+    return subject.answer(made, sample_list(made), about + sources(made), model.settings)
 
 
-def next_token(subject: Subject, name: str, prompt: str, temperature: float, limit: int) -> Answer:
+def _choice_line(choice: Choice, drawn: bool, width: int) -> Text:
+    token = chips([choice.token])
+    line = Text.assemble("  > " if drawn else "    ", token, " " * (width - token.cell_len))
+    line.append(f"{chance(choice.probability):>9}")
+    if choice.cut:
+        return line.append(f"{'-':>9}  {choice.reason}", "dim")
+    line.append(f"{chance(choice.chance):>9}  ", "bold" if drawn else "")
+    return line + bar(choice.chance, "yellow" if drawn else "cyan")
+
+
+def _step_lines(number: int, step: Step, so_far: str, width: int) -> list[Text]:
+    context = so_far.replace("\n", "↵")
+    if len(context) > CONTEXT_SHOWN:
+        context = f"…{context[-CONTEXT_SHOWN:]}"
+    lines = [Text.assemble((f"{number}. ", "dim"), plain(context or "(the start)", "bold"))]
+    lines += [_choice_line(each, each == step.drawn, width) for each in step.candidates]
+    if others := step.possible - sum(not each.cut for each in step.candidates):
+        label = f"{others:,} more"
+        lines.append(plain(f"    {label:<{width + 9}}{chance(step.rest):>9}", "dim"))
+    return lines
+
+
+def trace(subject: Subject, model: TextModel, prompt: str, options: Settings) -> Answer:
+    """One sample, step by step: the likeliest tokens, each one's chance, and the draw."""
+    about = _about(model, options)
+    note_prompt(model.tokenizer, prompt)
+    found = model.trace(prompt, **options)
+    sample = found.sample
+    labels = (chips([each.token]).cell_len for step in found.steps for each in step.candidates)
+    width = max([len("token"), *labels])
+    start = sample.text.removesuffix("".join(sample.pieces))
+
+    view = [
+        plain("model: its own probability. chance: what sampling makes of it. >: drawn.", "dim"),
+        plain(f"    {'token':<{width}}{'model':>9}{'chance':>9}", "dim"),
+    ]
+    for done, step in enumerate(found.steps):
+        view += _step_lines(done + 1, step, start + "".join(sample.pieces[:done]), width)
+    view += [plain(found.ending, "dim"), plain(""), *sample_list([sample])]
+    # As without --trace, a list of samples.
+    data = [sample.model_dump() | {"steps": found.steps, "ended": found.ended}]
+    return subject.answer(data, view, about + sources([sample]), model.settings)
+
+
+def next_token(
+    subject: Subject, model: TextModel, prompt: str, temperature: float, limit: int
+) -> Answer:
     """The top of a model's whole distribution, unseen tokens included."""
-    model, tokenizer = subject.models[name], subject.models.tokenizer
+    tokenizer = model.tokenizer
     note_prompt(tokenizer, prompt)
-    params = Sampling.parse({"temperature": temperature, "unseen": True}, "generate")
-    found = next_tokens(model, prompt, params, limit)
+    found = model.candidates(prompt, limit, temperature=temperature)
 
     headers = ["token", ">id", ">probability", ""]
-    if isinstance(model, NgramModel):
+    if isinstance(model.inner, CountModel):
         headers += [">order", ">count", "longest n-gram seen"]
     context, rows = tokenizer.context(prompt).tolist(), []
     for each in found.candidates:
         length = bar(each.probability / found.candidates[0].probability)
         row = [chips([each.token]), each.id, f"{each.probability:.2%}", length]
         if each.order is not None:
-            ngram = chips(map(tokenizer.label, [*context, each.id][-each.order :]))
+            ngram = chips(map(tokenizer.label, [*context, each.id][-each.order :][-NGRAM_SHOWN:]))
+            if each.order > NGRAM_SHOWN:
+                ngram = plain("… ") + ngram
             row += [each.order, f"{each.count:,}", ngram if each.seen else "none: not in train"]
         rows.append(row)
     about = (
-        f"{name} ({model.summary}), temperature {temperature:g}. {figure(100 * found.unseen)}% of "
-        "the probability lies on unseen tokens, which train lacks."
+        f"{model.name} ({model.summary}), temperature {temperature:g}. "
+        f"{figure(100 * found.unseen)}% of the probability lies on unseen tokens, which train "
+        "lacks."
     )
     data = [each.model_dump(exclude={"own"}, exclude_none=True) for each in found.candidates]
     view = table(headers, rows) if rows else plain(DEAD_END)

@@ -7,8 +7,11 @@ from typing import Any
 
 from rich.console import RenderableType
 
+from nextgram.api.from_run import text_model
+from nextgram.api.text_model import TextModel
 from nextgram.cli.output import Answer
 from nextgram.models.catalog import Models
+from nextgram.models.ngram.params import parse_order
 from nextgram.project.runs.freshness import staleness
 from nextgram.project.runs.run import Run
 from nextgram.storage.settings import Settings
@@ -21,12 +24,24 @@ class Subject:
     run: Run
     models: Models
 
+    def model(self, name: str, order: str | None = None, smoothing: str | None = None) -> TextModel:
+        """The model that --model, --order and --smoothing name."""
+        return text_model(self.run, self.models, name, parse_order(order), smoothing)
+
     def answer(
-        self, data: Any, view: Sequence[RenderableType], about: str, built: Settings | None = None
+        self,
+        data: Any,
+        view: Sequence[RenderableType],
+        about: str,
+        built: Settings | None = None,
+        tokens: str | None = None,
     ) -> Answer:
-        """An answer from the tokenizer's lineage, and from artifacts with the settings `built`."""
+        """An answer from the tokenizer's lineage, and from artifacts with the settings `built`.
+
+        `tokens` names the tokenizer, if it is not the corpus's own.
+        """
         corpus, tokenizer = self.models.corpus, self.models.tokenizer
-        heading = f"{corpus.name}, {tokenizer.name} tokens, {about}"
+        heading = f"{corpus.name}, {tokens or tokenizer.name} tokens, {about}"
         return Answer(data, view, heading, staleness(self.run, corpus, tokenizer, built or {}))
 
 

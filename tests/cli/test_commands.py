@@ -4,13 +4,20 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from typer.main import get_command
 
+from nextgram.api.tokenizers import NAMES
+from nextgram.cli.main import SECTIONS, app
+from nextgram.models.ngram.smoothing.registry import METHODS
 from nextgram.runtime.errors import UserError
 from tests.support import NO_HELD_OUT, TO_INDEX, TO_TOKENS, one_message, story
 
 COMMANDS = [
     ["generate", "the cat"],
+    ["generate", "the cat", "--trace", "--model", "mixture", "--max-tokens", "3"],
     ["next", "the cat"],
+    ["next", "the cat saw a dog", "--order", "inf"],
+    ["tokens", "--decode", "97"],
     ["next", "the", "--model", "mixture"],
     ["score", "data/sources/c.txt", "--per-token"],
     ["tokens", "the cat"],
@@ -61,6 +68,70 @@ def test_generate_gives_the_pipelines_first_sample(trained):
     assert made["text"] == trained.ask("show", "samples", "--model", "rnn")[0]["text"]
 
 
+def test_the_help_lists_every_command_smoothing_and_tokenizer(trained):
+    listed = re.findall(r"(?m)^  ([a-z]+)  ", trained.say("--help"))
+    assert sorted(listed) == sorted(get_command(app).commands)
+    assert listed == [name for names in SECTIONS.values() for name in names if name in listed]
+    for command, names in (("next", METHODS), ("tokens", NAMES)):
+        assert set(names) <= set(re.findall(r"\w+", trained.say(command, "--help")))
+
+
+def test_order_and_smoothing_answer_as_a_pipeline_run_would(make):
+    project = make().run(TO_INDEX)
+
+    def answers(*options):
+        return [project.ask(command, "the cat s", *options) for command in ("next", "generate")]
+
+    before, options = answers(), ["--order", 5, "--smoothing", "witten_bell"]
+    at_once = answers(*options)
+    remarks = project.remarks("next", "a", *options)
+    assert "n=5, witten_bell" in remarks
+    assert "Out of date" not in remarks
+    project.set(ngram={"n": 5, "smoothing": "witten_bell"}).run(["ngrams"])
+    assert at_once == answers() != before
+
+
+def test_order_inf_takes_the_longest_match(trained):
+    line = trained.load("text").splitlines()[0].removesuffix(".")
+    best = trained.ask("next", line, "--order", "inf")[0]
+    assert (best["token"], best["order"]) == (".", len(trained.ask("tokens", line)["ids"]) + 2)
+
+
+def test_a_trace_is_the_sample_with_its_steps(trained):
+    (plain,), (traced,) = (trained.ask("generate", "a dog", *more) for more in ([], ["--trace"]))
+    assert plain.items() < traced.items()
+    assert [step["drawn"]["id"] for step in traced["steps"]] == plain["tokens"]
+    said = trained.say("generate", "a dog", "--trace")
+    assert len(re.findall(r"(?m)^  > ", said)) == len(plain["tokens"])
+    assert said.endswith(plain["text"] + "\n")
+
+
+def test_tokens_under_another_tokenizer_and_back(trained):
+    found = trained.ask("tokens", "the café", "--tokenizer", "byte")
+    assert found["ids"] == list("the café".encode())
+    assert "byte tokens" in trained.remarks("tokens", "a", "--tokenizer", "byte")
+    ids = trained.ask("tokens", "the café")["ids"]
+    for spelt in (ids, [str(ids)], [",".join(map(str, ids))], [" ".join(map(str, ids))]):
+        assert trained.ask("tokens", "--decode", *spelt)["text"] == "the café"
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        (["tokens", "--decode", "1 two"], "'two' is not an id"),
+        (["tokens", "--decode", "-1"], "no token with id -1"),
+        (["tokens", "--decode", "9999"], "ids run from 0 to"),
+        (["next", "a", "--order", "many"], "many"),
+        (["next", "a", "--order", "2", "--model", "rnn"], "belong to the n-gram model"),
+        (["generate", "a", "--trace", "--samples", "2"], "follows one sample"),
+    ],
+    ids=lambda value: " ".join(value) if isinstance(value, list) else "",
+)
+def test_a_wrong_option_is_named(trained, command, words):
+    with pytest.raises(UserError, match=words):
+        trained.say(*command)
+
+
 def test_find_and_show_agree_with_the_text(trained):
     train = "\n".join(pd.read_parquet(trained.root / "data/text/c").query("split == 'train'").text)
     assert trained.ask("find", "the old sailor")["count"] == train.count("the old sailor")
@@ -100,7 +171,9 @@ def test_a_users_text_stays_text_in_a_terminal_a_page_and_a_spreadsheet(make):
     ).run()
     for command in (
         ["generate", nasty],
+        ["generate", nasty, "--trace"],
         ["tokens", nasty],
+        ["tokens", "--decode", str(project.ask("tokens", nasty)["ids"])],
         ["find", nasty],
         ["show", "corpus"],
         ["show", "vocab"],

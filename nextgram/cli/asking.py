@@ -1,0 +1,66 @@
+"""The commands that ask a model, and their options."""
+
+from typing import Annotated
+
+from typer import Option, Typer
+
+from nextgram.cli import options as o
+
+commands = Typer()
+
+
+@commands.command()
+def generate(
+    prompt: o.Prompt = "",
+    corpus: o.CorpusName = None,
+    model: o.ModelName = "ngram",
+    order: o.Order = None,
+    smoothing: o.Smoothing = None,
+    temperature: Annotated[float | None, Option("--temperature", "-t", help="0 is greedy.")] = None,
+    top_k: Annotated[int | None, Option(help="Draw from the k likeliest tokens.")] = None,
+    top_p: Annotated[float | None, Option(help="Draw from the likeliest that hold p.")] = None,
+    unseen: Annotated[bool | None, Option(help="Also draw tokens that train lacks.")] = None,
+    whole_words: Annotated[bool | None, Option(help="Join word pieces only as train does.")] = None,
+    max_tokens: Annotated[int | None, Option(help="New tokens, at most.")] = None,
+    seed: Annotated[int | None, Option(help="Another seed gives other text.")] = None,
+    samples: Annotated[int, Option("--samples", "-n", help="How many to draw.")] = 1,
+    trace: Annotated[bool, Option("--trace", help="Show each step's candidates and draw.")] = False,
+    rev: o.Rev = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Continue a prompt. Options default to `generate` in params.yaml."""
+    from nextgram.cli import predict
+
+    settings = o.given(
+        temperature=temperature,
+        top_k=top_k,
+        top_p=top_p,
+        unseen=unseen,
+        whole_words=whole_words,
+        max_tokens=max_tokens,
+        seed=seed,
+        samples=samples,
+    )
+    with o.opened(rev, corpus) as subject:
+        ask = predict.trace if trace else predict.generate
+        ask(subject, subject.model(model, order, smoothing), prompt, settings).print(as_json)
+
+
+@commands.command("next")
+def next_token(
+    prompt: o.Prompt = "",
+    corpus: o.CorpusName = None,
+    model: o.ModelName = "ngram",
+    order: o.Order = None,
+    smoothing: o.Smoothing = None,
+    temperature: Annotated[float, Option("--temperature", "-t", help="1 is the model's own.")] = 1,
+    limit: o.Limit = 10,
+    rev: o.Rev = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """List the likeliest next tokens, and the counts behind them."""
+    from nextgram.cli import predict
+
+    with o.opened(rev, corpus) as subject:
+        chosen = subject.model(model, order, smoothing)
+        predict.next_token(subject, chosen, prompt, temperature, limit).print(as_json)
