@@ -11,5 +11,6 @@ The ideas, in the order in which to read them:
     infinigram.py no limit on the order: the longest match in train
 
 `evidence.py` is how a model shows the counts behind a probability.
-`keys.py` and `shards.py` make them fast, and `tables.py` and `arpa.py` are the file formats.
+`keys.py`, `shards.py`, `loading.py` and `batch.py` make them fast, and `tables.py` and `arpa.py`
+are the file formats.
 """

@@ -29,6 +29,7 @@ class Evidence(NamedTuple):
 class CountModel(Model):
     """A model that predicts from counts of train's n-grams."""
 
+    forgets_between_documents = True
     n: float  # the highest order: a whole number, or infinity
     smoothed: bool  # whether every token has some probability
     prune: list[int]  # as in params.yaml

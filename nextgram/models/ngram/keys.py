@@ -5,6 +5,7 @@ Number the distinct contexts of one length. A context one token longer, or an n-
 length. So NumPy sorts and searches plain integers, where a textbook would hash tuples.
 """
 
+from bisect import bisect_left
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,8 @@ from nextgram.storage.arrays import Array
 
 KEY_BITS = 63  # of an int64 that is not negative
 MISSING = -1  # the place of a key that a table lacks
-FEW = 256  # keys, which are found sooner than their runs are
+WORTH_HASHING = 3  # a table may be this many times as long as the keys that are looked up in it
+SPARE_BITS = 2  # which make 4 to 8 slots for each key
 
 
 class Sorted(NamedTuple):
@@ -59,19 +61,43 @@ def number_runs(starts: Array) -> Array:
     return numbers.cumsum(out=numbers)
 
 
+def find_one(table: Array, key: int) -> int:
+    """A key's place in a sorted table, or MISSING."""
+    place = bisect_left(table.data, key)
+    return place if place < len(table) and table.item(place) == key else MISSING
+
+
 def find(table: Array, keys: Array) -> Array:
     """Each key's place in a sorted table, or MISSING. Keys nearly in order are found fastest."""
     if not len(table):
         return np.full(len(keys), MISSING)
+    if len(keys) * WORTH_HASHING < len(table):
+        return _by_bisection(table, keys)
+    return _by_hashing(table, keys)
+
+
+def _by_bisection(table: Array, keys: Array) -> Array:
     places = table.searchsorted(keys)
     np.putmask(places, table.take(places, mode="clip") != keys, MISSING)
     return places
 
 
-def find_repeated(table: Array, keys: Array) -> Array:
-    """The same as `find`, but a run of equal keys is searched for only once."""
-    if len(keys) <= FEW:
-        return find(table, keys)
-    starts = np.flatnonzero(run_starts(keys))
-    run_lengths = np.diff(starts, append=len(keys))
-    return find(table, keys.take(starts)).repeat(run_lengths)
+def _by_hashing(table: Array, keys: Array) -> Array:
+    """A hash table finds a key in one step where bisection takes twenty, but must be built first.
+
+    Each slot holds one place. The few keys whose slot another has taken are left to bisection.
+    """
+    bits = len(table).bit_length() + SPARE_BITS
+    slots = np.full(1 << bits, MISSING, np.int32)
+    slots[_hash(table, bits)] = np.arange(len(table), dtype=np.int32)
+    places = slots.take(_hash(keys, bits)).astype(np.intp)
+    collided = np.flatnonzero((table.take(places) != keys) & (places != MISSING))
+    places[collided] = _by_bisection(table, keys.take(collided))
+    return places
+
+
+def _hash(keys: Array, bits: int) -> Array:
+    """Fibonacci hashing (Knuth): the top bits of the key times 2 ** 64 over the golden ratio."""
+    hashes = keys.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    hashes >>= np.uint64(64 - bits)
+    return hashes.view(np.int64)

@@ -1,23 +1,21 @@
 """The n-gram model as the sampler and the evaluator see it.
 
-`backoff.py` does the arithmetic. This file brings each query to the tables of its shard, and loads
+`backoff.py` and `batch.py` do the arithmetic. This file brings each query to its shard, and loads
 only the tables that are needed, so that a model may be larger than memory.
 """
 
 import math
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from cachetools import LRUCache, cachedmethod
 
-from nextgram.models.ngram import backoff, shards, tables
-from nextgram.models.ngram.backoff import Table
+from nextgram.models.ngram import backoff, batch, shards, tables
 from nextgram.models.ngram.evidence import CountModel, Followers
-from nextgram.models.ngram.keys import KEY_BITS, MISSING, pack, sort
+from nextgram.models.ngram.loading import Table, TableCache
 from nextgram.models.ngram.smoothing.registry import METHODS, method_named
-from nextgram.runtime import machine
 from nextgram.runtime.errors import UserError
 from nextgram.runtime.progress import progress
 from nextgram.runtime.tasks import threaded
@@ -25,7 +23,9 @@ from nextgram.storage.arrays import Array
 from nextgram.tokens.tokenizer import Tokenizer
 
 STRETCH = 1 << 20  # queries that are grouped by shard at once
-BATCH = 1 << 17  # queries that are looked up at once
+BATCH = 1 << 19  # queries that are looked up at once
+FEW = 12  # queries for each shard, which are answered one by one sooner than a batch is set up
+LONG = 1 << 21  # queries, beside which loading the tables is quick
 
 
 class NgramModel(CountModel):
@@ -66,7 +66,7 @@ class NgramModel(CountModel):
         self.seen[self._unigrams.tokens] = True
 
         self._shard_of = shards.shard_of_token(np.array(facts.shards or [0]), tokenizer.size)
-        self._recent: LRUCache[Any, Table] = LRUCache(machine.memory() // 4, Table.size_in_bytes)
+        self._tables = TableCache(folder, tokenizer, self.smoothed)
 
     def read(self, order: int, shard: int, columns: list[str] | None = None) -> dict[str, Array]:
         """The stored columns of one part of one order's table, by default all."""
@@ -80,63 +80,74 @@ class NgramModel(CountModel):
             )
         return order or self.n
 
-    def _load(self, order: int, shard: int) -> Table:
-        wanted = ["suffix", "w1", f"w{order}", "log_prob"]
-        if self.smoothed:
-            wanted.append("log_backoff")
-        return Table.from_columns(order, self.tokenizer.size, self.read(order, shard, wanted))
+    def _shard_tables(self, shard: int, top: int, keep: bool = True) -> Iterator[Table]:
+        """A shard's tables from order 2 to `top`. Those that nobody asks for are not loaded."""
+        return (self._tables.get(order, shard, keep) for order in range(2, top + 1))
 
-    # A few contexts, every next token. Sampling comes back to the same tables again and again.
+    # One context, every next token.
 
-    @cachedmethod(lambda self: self._recent)
-    def _table(self, order: int, shard: int) -> Table:
-        return self._load(order, shard)
-
-    def _walk(self, contexts: Array, shard: int) -> backoff.Path:
-        needed = (self._table(order, shard) for order in range(2, self.n + 1))
-        return backoff.walk(needed, contexts, self.tokenizer.eot, self._backs_off)
+    def _walk(self, context: Array) -> backoff.Path:
+        needed = self._shard_tables(int(self._shard_of[context[-1]]), self.n)
+        return backoff.walk(
+            needed, context[-self.n :].tolist(), self.tokenizer.eot, self._backs_off
+        )
 
     def predict(self, contexts: Array, state: Any = None) -> tuple[Array, None]:
         """Next-token log probabilities `[batch, ids]`. The model needs no state."""
         log_probs = np.empty((len(contexts), self.tokenizer.size), np.float32)
-        shard_of_row = self._shard_of[contexts[:, -1]]
-        for shard in set(shard_of_row.tolist()):
-            rows = np.flatnonzero(shard_of_row == shard)
-            path = self._walk(contexts[rows], shard)
-            for query, row in enumerate(rows):
-                backoff.distribution(path, query, self.unigram, out=log_probs[row])
+        for context, row in zip(contexts, log_probs, strict=True):
+            backoff.distribution(self._walk(context), self.unigram, out=row)
         return log_probs, None
 
     def followers(self, context: Array) -> list[Followers]:
         """The back-off path of one context `[time]`, from the unigram up."""
-        path = [self._unigrams]
-        shard = int(self._shard_of[context[-1]])
-        for table, numbers, _ in reversed(self._walk(context[None], shard).steps):
-            if numbers[0] != MISSING:
-                rows, tokens = table.continuations(int(numbers[0]))
-                counts = self.read(table.order, shard, ["count"])["count"][rows]
-                log_backoff = float(table.log_backoff[numbers[0]])
-                path.append(
-                    Followers(table.order, tokens, counts, table.log_prob[rows], log_backoff)
-                )
+        path, shard = [self._unigrams], int(self._shard_of[context[-1]])
+        needed, eot = self._shard_tables(shard, self.n), self.tokenizer.eot
+        # Even a model that may not back off has the counts of the shorter contexts to show.
+        steps = backoff.walk(needed, context[-self.n :].tolist(), eot, backs_off=True).steps
+        for table, number, _ in reversed(steps):
+            rows, tokens = table.continuations(number)
+            counts = self.read(table.order, shard, ["count"])["count"][rows]
+            log_backoff = float(table.log_backoff[number])
+            path.append(Followers(table.order, tokens, counts, table.log_prob[rows], log_backoff))
         return path
 
-    # Many contexts, one token each. Each table is loaded once, and then let go.
+    # Many contexts, one token each.
 
     def _log_probs(self, sequence: Array) -> Array:
         if self.n == 1:
             return self.unigram[sequence[1:]]
-        eot, vocabulary = self.tokenizer.eot, self.tokenizer.size
-        padding = np.full(self.n - 2, eot)  # fills the first window
+        padding = np.full(self.n - 2, self.tokenizer.eot)  # fills the first window
         padded = np.concatenate([padding, sequence], dtype=self.tokenizer.dtype, casting="unsafe")
-        log_probs = np.empty(len(sequence) - 1, np.float32)
+        if len(sequence) <= FEW * len(self.facts.shards):
+            return self._score_one_by_one(padded)
+        return self._score_in_batches(padded)
+
+    def _score_one_by_one(self, padded: Array) -> Array:
+        """Score the last token of each window of a short sequence."""
+        ids, eot = padded.tolist(), self.tokenizer.eot
+        starts_by_shard = defaultdict(list)
+        for start, shard in enumerate(self._shard_of[padded[self.n - 2 : -1]].tolist()):
+            starts_by_shard[shard].append(start)
+        log_probs = np.empty(len(ids) - self.n + 1, np.float32)
+        for shard, starts in starts_by_shard.items():
+            loaded = list(self._shard_tables(shard, self.n))
+            for start in starts:
+                *context, token = ids[start : start + self.n]
+                path = backoff.walk(loaded, context, eot, self._backs_off)
+                log_probs[start] = backoff.score(path, self.unigram, token)
+        return log_probs
+
+    def _score_in_batches(self, padded: Array) -> Array:
+        """Score the last token of each window of a long sequence."""
+        eot, vocabulary = self.tokenizer.eot, self.tokenizer.size
+        log_probs = np.empty(len(padded) - self.n + 1, np.float32)
 
         def score(loaded: list[Table], places: Array) -> None:
             windows = shards.windows_at(padded, self.n, places)  # [queries, n]
-            in_order = _table_order(windows[:, :-1], vocabulary)
-            windows = windows.take(in_order, axis=0)
-            path = backoff.walk(loaded, windows[:, :-1], eot, self._backs_off)
-            log_probs[places.take(in_order)] = backoff.score(path, self.unigram, windows[:, -1])
+            in_order = batch.table_order(windows[:, :-1], vocabulary)
+            windows, places = windows.take(in_order, axis=0), places.take(in_order)
+            log_probs[places] = batch.score(loaded, self.unigram, windows, eot, self._backs_off)
 
         self._shard_by_shard(padded[self.n - 2 : -1], self.n, score)
         return log_probs
@@ -146,8 +157,9 @@ class NgramModel(CountModel):
         weights = np.empty(len(contexts), np.float32)
 
         def look_up(loaded: list[Table], places: Array) -> None:
-            places = places[_table_order(contexts[places], self.tokenizer.size)]
-            weights[places] = backoff.match_contexts(loaded, contexts[places])[-1].log_backoff()
+            places = places[batch.table_order(contexts[places], self.tokenizer.size)]
+            table, numbers = batch.match_contexts(loaded, contexts[places])[-1]
+            weights[places] = table.log_backoff.take(numbers)
 
         self._shard_by_shard(contexts[:, -1], contexts.shape[1] + 1, look_up)
         return weights
@@ -156,6 +168,10 @@ class NgramModel(CountModel):
         self, pivots: Array, top: int, task: Callable[[list[Table], Array], None]
     ) -> None:
         """Call `task(a shard's tables up to order top, places)` until all pivots are served."""
+        # Long work takes threads, and lets each table go again. Short work is likely one call of
+        # many, which come back to the same tables, and may be on threads of their own.
+        long_work = len(pivots) > LONG
+        each_of = threaded if long_work else map
 
         def group(start: int) -> shards.Grouping:
             places, bounds = shards.by_shard(pivots[start : start + STRETCH], self._shard_of)
@@ -166,29 +182,15 @@ class NgramModel(CountModel):
                 [np.add(each.of(shard), start, dtype=np.int64) for start, each in groupings.items()]
             )
             if len(places):
-                loaded = [self._load(order, shard) for order in range(2, top + 1)]
-                for batch in np.array_split(places, math.ceil(len(places) / BATCH)):
-                    task(loaded, batch)
+                loaded = list(self._shard_tables(shard, top, keep=not long_work))
+                for part in np.array_split(places, math.ceil(len(places) / BATCH)):
+                    task(loaded, part)
 
         if not len(pivots):
             return
         starts = range(0, len(pivots), STRETCH)
-        groupings = dict(zip(starts, threaded(group, starts), strict=True))
+        groupings = dict(zip(starts, each_of(group, starts), strict=True))
         every = range(len(self.facts.shards))
-        for _ in progress(threaded(serve, every), "Looking up", total=len(every), leave=False):
+        served = each_of(serve, every)
+        for _ in progress(served, "Looking up", total=len(every), leave=False):
             pass
-
-
-def _table_order(contexts: Array, vocabulary: int) -> Array:
-    """Roughly the order in which the tables hold `contexts` `[queries, length]`.
-
-    No result depends on it. Searches that come in this order stay in the processor's cache.
-    """
-    pivots, *earlier = contexts.T[::-1]  # the tables are sorted by the context read backwards
-    keys = pivots - pivots.min()
-    for tokens in earlier[:2]:
-        if (int(keys.max()) + 1) * vocabulary < 1 << KEY_BITS:
-            keys = pack(keys, tokens, vocabulary)
-    # Drop low bits until `sort` can take its quick way.
-    excess_bits = int(keys.max()).bit_length() + len(keys).bit_length() - KEY_BITS
-    return sort(keys >> max(0, excess_bits)).origins

@@ -33,7 +33,7 @@ def built(documents, shard=7, block=11, batch=5, **params):
         tempfile.TemporaryDirectory() as name,
         mock.patch.object(shards, "SHARD", shard),
         mock.patch.multiple(estimate, BLOCK=block, BATCH=batch),
-        mock.patch.multiple(query, STRETCH=block, BATCH=batch),
+        mock.patch.multiple(query, STRETCH=block, BATCH=batch, LONG=2 * block),
     ):
         stretches, folder = np.array_split(joined(documents), 3), Path(name, "tables")
         estimate.estimate(stretches, LETTERS, NgramParams(**params), folder, Path(name), run_here)

@@ -37,7 +37,12 @@ def test_keys_too_wide_to_carry_their_places_still_sort():
     assert keys.sort(wide).origins.tolist() == [1, 3, 0, 2]
 
 
-def test_runs_of_equal_keys_are_all_found():
-    asked = np.repeat([7, 5, 9, 3, 7], keys.FEW)
-    expected = np.repeat([1, keys.MISSING, 2, 0, 1], keys.FEW)
-    assert np.array_equal(keys.find_repeated(np.array([3, 7, 9]), asked), expected)
+@pytest.mark.parametrize("asked", [10, 5000])  # few are found by bisection, and many by hashing
+def test_keys_are_found_as_in_a_dict(asked):
+    generator = np.random.default_rng(0)
+    table = np.unique(generator.integers(0, 2**40, 2000))
+    wanted = generator.choice([*table, *(table + 1), *-table], asked)
+    places = {key: place for place, key in enumerate(table)}
+    expected = [places.get(key, keys.MISSING) for key in wanted]
+    assert keys.find(table, wanted).tolist() == expected
+    assert [keys.find_one(table, key) for key in wanted.tolist()] == expected

@@ -1,13 +1,14 @@
 """Asking the model: in batches, for its evidence, and in little memory."""
 
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 
-from nextgram.models.ngram import tables
+from nextgram.models.ngram import query, tables
 from tests.models.ngram.plain import EOT, TOKENS, built, corpora, count, joined
 
 DOCUMENTS = np.random.default_rng(0).choice(4, (8, 12)).tolist()
@@ -41,6 +42,27 @@ def test_tables_are_kept_as_far_as_memory_allows(monkeypatch, memory, reads_agai
         with mock.patch.object(tables, "read", wraps=tables.read) as read:
             assert np.array_equal(model.predict(CONTEXTS)[0], first)
     assert read.called == reads_again
+
+
+@pytest.mark.parametrize(("length", "reads_again"), [(4, False), (20, False), (40, True)])
+def test_only_long_scoring_lets_the_tables_go(length, reads_again):
+    sequence = joined(DOCUMENTS)[:length]
+    with built(DOCUMENTS, n=4) as model, mock.patch.object(query, "FEW", 1):
+        first = model.log_probs(sequence)
+        with mock.patch.object(tables, "read", wraps=tables.read) as read:
+            assert np.array_equal(model.log_probs(sequence), first)
+    assert read.called == reads_again
+
+
+@pytest.mark.parametrize("smoothing", ["kneser_ney", "mle"])
+@pytest.mark.parametrize("memory", ["1GB", "1KB"])
+def test_threads_score_each_document_as_it_is_scored_alone(monkeypatch, memory, smoothing):
+    monkeypatch.setenv("NEXTGRAM_MEMORY", memory)
+    documents = [*DOCUMENTS[:3], [], [4, 1], *CONTEXTS[:3, 1:].tolist()]
+    with built(DOCUMENTS, n=4, smoothing=smoothing) as model, ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(model.document_log_probs, [joined(documents * 3)] * 4))
+        alone = np.concatenate([model.log_probs(joined([each])) for each in documents * 3])
+    assert {each.tobytes() for each in together} == {alone.tobytes()}
 
 
 def test_a_model_can_be_sent_to_another_process():

@@ -1,10 +1,13 @@
 """Each smoothing method against its definition, nltk, and figures worked by hand."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from nextgram.models.ngram import query
 from nextgram.models.ngram.params import NgramParams
 from nextgram.models.ngram.smoothing.method import Fractions, Smoothing
 from nextgram.models.ngram.smoothing.registry import METHODS
@@ -39,7 +42,10 @@ def test_probabilities_are_those_of_the_definition(smoothing, documents, held_ou
     expected = [[definition.probability(each, token) for token in TOKENS] for each in contexts]
     sequence = joined(held_out)
     with built(documents, **params) as model:
-        scored = model.log_probs(sequence)
+        with mock.patch.object(query, "FEW", len(sequence)):
+            scored = model.log_probs(sequence)
+        with mock.patch.object(query, "FEW", 0):
+            assert model.log_probs(sequence).tobytes() == scored.tobytes()
         predicted = model.next_token([sequence[:end] for end in range(1, len(sequence))])
 
     assert predicted[:, TOKENS] == pytest.approx(np.array(expected), rel=1e-5)
