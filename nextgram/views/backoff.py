@@ -17,6 +17,7 @@ from nextgram.models.interface import Ids
 from nextgram.models.ngram.evidence import CountModel, Followers
 from nextgram.storage.arrays import Array
 from nextgram.storage.stamps import Record
+from nextgram.views.view import View
 
 ROUNDING = 1e-5  # a share this small beside its probability is only the tables' rounding
 
@@ -38,7 +39,7 @@ class BackoffStep(Record):
     contribution: float  # weight * share
 
 
-class BackoffPath(Record):
+class BackoffPath(View):
     """The contributions of the steps, and of the even share, add up to the probability."""
 
     token: str

@@ -11,6 +11,7 @@ from nextgram.runtime.errors import UserError
 from nextgram.storage.stamps import Record
 from nextgram.tokens.tokenizer import CORPUS_UNKNOWN
 from nextgram.views.tokens import phrase_forms
+from nextgram.views.view import View
 
 AROUND = 8  # tokens shown on each side of a phrase
 # What a keyboard types, and the ways in which books print it.
@@ -41,7 +42,7 @@ class ContextPlace(Occurrence):
     next_token: str
 
 
-class ContextPlaces(Record):
+class ContextPlaces(View):
     """The longest end of a context that train has, and its first places."""
 
     ids: list[int]  # none if train lacks even the last token

@@ -21,12 +21,14 @@ from nextgram.models.ngram.params import NgramParams, checked_order, checked_smo
 from nextgram.models.ngram.query import NgramModel
 from nextgram.models.ngram.smoothing.registry import method_named
 from nextgram.phrases.index import PhraseIndex
+from nextgram.runtime import machine
 from nextgram.runtime.tasks import run_here
 from nextgram.storage.layout import PARAMS, Corpus
 from nextgram.storage.settings import read_yaml
 from nextgram.tokens.stream import Stream
 
-KEPT = 4  # models; each has its tables on disk, and those in use in memory
+MOST_KEPT = 40  # models, of which a large corpus keeps fewer
+BYTES_PER_TOKEN = 400  # of train: about what a model of a high order takes, on disk and loaded
 
 
 class Recounter:
@@ -34,7 +36,9 @@ class Recounter:
 
     def __init__(self, corpus: Corpus, built: NgramModel) -> None:
         self.corpus, self.built, self.tokenizer = corpus, built, built.tokenizer
-        self._recent: LRUCache[object, CountModel] = LRUCache(KEPT)
+        self._train = Stream(corpus.tokens, "train", self.tokenizer)
+        room = machine.memory() // (BYTES_PER_TOKEN * self._train.length)
+        self._recent: LRUCache[object, CountModel] = LRUCache(min(max(room, 1), MOST_KEPT))
         self._lock = threading.Lock()
 
     def model(self, order: float | None, smoothing: str | None) -> CountModel:
@@ -73,11 +77,10 @@ class Recounter:
 
     def _estimated(self, params: NgramParams, longest_match: bool = False) -> NgramModel:
         """A model whose tables are deleted when it is, or when the process ends."""
-        train = Stream(self.corpus.tokens, "train", self.tokenizer)
         folder = Path(tempfile.mkdtemp(prefix="nextgram-ngrams-"))
         try:
             with tempfile.TemporaryDirectory(dir=folder) as scratch:
-                estimate(train, self.tokenizer, params, folder, Path(scratch), run_here)
+                estimate(self._train, self.tokenizer, params, folder, Path(scratch), run_here)
             model = NgramModel(folder, self.tokenizer, longest_match)
         except BaseException:
             shutil.rmtree(folder, ignore_errors=True)

@@ -1,6 +1,7 @@
 """The counts in the tables, however the work is divided."""
 
 import numpy as np
+import pytest
 import pandas as pd
 from hypothesis import given, settings
 from hypothesis import strategies as st

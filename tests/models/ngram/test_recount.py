@@ -52,11 +52,11 @@ def test_none_keeps_the_pipelines_setting(project):
 
 def test_it_leaves_nothing_in_the_project_or_behind(project, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setenv("NEXTGRAM_MEMORY", "8MB")
     before = {path: path.stat().st_mtime_ns for path in project.root.rglob("*")}
     models = models_of(project)
     for order in [*range(4, 12), math.inf]:
         models.counted(order)
-    gc.collect()
     assert 0 < len(list(tmp_path.iterdir())) < 9
     del models
     gc.collect()
