@@ -1,28 +1,83 @@
 """score: how surprising a new text is to a model."""
 
+import os
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from rich.console import RenderableType
 
 from nextgram.cli.output import Answer, bar, chips, plain, table
 from nextgram.cli.subject import Subject
+from nextgram.corpus.source import Source, open_source
+from nextgram.corpus.tally import Tally
+from nextgram.models.interface import Model
+from nextgram.runtime.errors import note
+from nextgram.runtime.machine import SCRATCH
 from nextgram.storage.settings import Settings
-from nextgram.tokens.new_text import read_sequence, reading_settings
-from nextgram.views.surprise import surprise
+from nextgram.tokens.new_text import read_sequence
+from nextgram.views.surprise import difference, surprise
 from nextgram.views.text import figure
 
 MOST_BITS = 24  # that a bar of surprise shows
 
 
-def score(subject: Subject, name: str, source: Path, options: Settings, per_token: bool) -> Answer:
-    """A model's scores on new text. `options` replace the corpus's own reading settings."""
-    models, params = subject.models, subject.run.params
-    model, own = models[name], params.corpora[models.corpus.name]
-    reading = reading_settings(source, own, options)
-    sequence, size = read_sequence(
-        source, reading, params.clean, models.tokenizer, subject.run.root
-    )
-    found = surprise(model, sequence, size, per_token)
+class Scorer(NamedTuple):
+    """A corpus's model, and perhaps the same model of another corpus to hold against it."""
+
+    subject: Subject
+    name: str
+    model: Model
+    against: "Scorer | None"
+
+    @classmethod
+    def of(
+        cls,
+        subject: Subject,
+        name: str,
+        order: float | None,
+        smoothing: str | None,
+        against: str | None = None,
+    ) -> "Scorer":
+        """The models that a command line names."""
+        model, other = subject.models.chosen(name, order, smoothing), None
+        if against is not None:
+            other = cls.of(
+                Subject(subject.run, subject.run.models(against)), name, order, smoothing
+            )
+        return cls(subject, name, model, other)
+
+    def answer(self, data: Any, view: Sequence[RenderableType]) -> Answer:
+        """An answer that says what built each model, and what has changed since."""
+        about = f"{self.name} ({self.model.summary})"
+        own = self.subject.answer(data, view, about, self.model.settings)
+        if self.against is None:
+            return own
+        other = self.against.answer(None, [])
+        return Answer(data, view, f"{own.about}, against {other.about}", own.stale or other.stale)
+
+
+def opened_text(
+    subject: Subject, path: Path, options: Settings, by_row: bool = False
+) -> AbstractContextManager[Source]:
+    """The text to score. `options` replace the corpus's own reading settings."""
+    corpus = subject.run.params.corpora[subject.models.corpus.name]
+    scratch = subject.run.root / SCRATCH / f"score-{os.getpid()}"
+    return open_source(path, corpus, options, scratch, by_row)
+
+
+def score_whole(scorer: Scorer, path: Path, options: Settings, per_token: bool) -> Answer:
+    """A model's scores on all of a new text."""
+    model, against, clean = scorer.model, scorer.against, scorer.subject.run.params.clean
+    with opened_text(scorer.subject, path, options) as source:
+        text = read_sequence(source, clean, model.tokenizer, spelling=against is not None)
+        for sentence in source.tally.sentences():
+            note(sentence)
+        if against:
+            again = source._replace(tally=Tally())
+            other_text = read_sequence(again, clean, against.model.tokenizer, spelling=True)
+    found = surprise(model, text.sequence, text.size, per_token)
 
     scores, words = found.scores, [f"{found.tokens:,} tokens"]
     if scores.perplexity is None:
@@ -33,8 +88,13 @@ def score(subject: Subject, name: str, source: Path, options: Settings, per_toke
         words.append(f"{figure(scores.bpb, 4)} bits per byte")
     if scores.unknown_rate is not None:
         words.append(f"{scores.unknown_rate:.1%} unknown words")
-    view: list[RenderableType] = [plain(", ".join(words))]
     data = {"tokens": found.tokens, "perplexity": None, **scores.model_dump(exclude_none=True)}
+    if against:
+        other = surprise(against.model, other_text.sequence, other_text.size, per_token=False)
+        data["difference"] = gap = difference(found, text, other, other_text)
+        amount = "no finite difference" if gap is None else f"{gap:+.4f} bits per byte"
+        words.append(f"{amount} against {against.subject.models.corpus.name}")
+    view: list[RenderableType] = [plain(", ".join(words))]
     if per_token:
         data["per_token"] = found.per_token
         rows = []
@@ -42,4 +102,4 @@ def score(subject: Subject, name: str, source: Path, options: Settings, per_toke
             bits = float("inf") if each.bits is None else each.bits
             rows.append([chips([each.token]), f"{bits:.1f}", bar(bits / MOST_BITS, "red")])
         view.insert(0, table(["token", ">bits", "surprise"], rows))
-    return subject.answer(data, view, f"{name} ({model.summary})", model.settings)
+    return scorer.answer(data, view)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option, Typer
+from typer import Argument, BadParameter, Option, Typer
 
 from nextgram.cli import options as o
 from nextgram.cli.reading import with_reading_options
@@ -12,20 +12,45 @@ commands = Typer()
 
 
 @commands.command()
-@with_reading_options(without=("document", "join_lines", "shuffle", "own_split"))
+@with_reading_options(without=("shuffle", "own_split"))
 def score(
-    file: Annotated[Path, Argument(help="A file or a folder.")],
+    file: Annotated[Path, Argument(help="A file, a folder, an archive, or - for standard input.")],
     corpus: o.CorpusName = None,
     model: o.ModelName = "ngram",
+    order: o.Order = None,
+    smoothing: o.Smoothing = None,
+    against: Annotated[
+        str | None,
+        Option(metavar="CORPUS", help="Add the difference in bits per byte to this one's model."),
+    ] = None,
     per_token: Annotated[bool, Option("--per-token", help="Show each token's surprise.")] = False,
+    per_document: Annotated[
+        bool, Option("--per-document", help="Give each row or document its scores, as JSON Lines.")
+    ] = False,
+    out: Annotated[
+        Path | None,
+        Option("--out", "-o", help="Write those rows to a .jsonl, .csv, .tsv or .parquet file."),
+    ] = None,
+    force: o.Force = False,
     rev: o.Rev = None,
     as_json: o.AsJson = False,
     *,
     reading: dict[str, Any],
 ) -> None:
     """Score new text, read as the corpus was. Reading options default to the corpus's."""
-    from nextgram.cli import score
+    if per_document and per_token:
+        raise BadParameter("Choose --per-token or --per-document, not both.")
+    if not per_document and (out or reading.keys() & {"document", "join_lines"}):
+        raise BadParameter("--out, --document and --join-lines go with --per-document.")
+
+    from nextgram.cli.score import Scorer, score_whole
+    from nextgram.cli.score_rows import Output, score_rows
     from nextgram.cli.subject import opened
+    from nextgram.models.ngram.params import parse_order
 
     with opened(rev, corpus) as subject:
-        score.score(subject, model, file, reading, per_token).print(as_json)
+        scorer = Scorer.of(subject, model, parse_order(order), smoothing, against)
+        if per_document:
+            score_rows(scorer, file, reading, Output(None if out == Path("-") else out, force))
+        else:
+            score_whole(scorer, file, reading, per_token).print(as_json)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from nextgram.corpus.decode import LONGEST_RUN
-from nextgram.corpus.file import File, Odd
+from nextgram.corpus.file import Cell, File, Odd
 from nextgram.corpus.formats import FORMATS, format_of
 from nextgram.corpus.params import CorpusParams
 from nextgram.corpus.tally import Tally
@@ -16,6 +16,7 @@ from nextgram.runtime.errors import Setting, UserError
 FEW = 3  # odd rows that a file may have, if it has as many sound ones
 ODD_SHARE = 0.2  # and the share of its rows that may be odd beyond those
 PATIENCE = 10_000  # odd rows after which a file is judged without reading on
+OPENING = 100  # and those at its start, if its rows are passed on as they come
 NO_CHARACTER = re.compile("[\0\ud800-\udfff]")  # NUL, and half of a surrogate pair
 
 
@@ -49,35 +50,49 @@ class Cells:
 
     def texts(self, file: File) -> Iterator[tuple[int, str]]:
         """Each text in a file, with its line or number."""
-        kind = FORMATS[format_of(file.name, self.corpus.format)]
-        read = pkgutil.resolve_name(str(kind.reader))
+        for cell, text in self.rows(file):
+            if text:
+                yield cell.number, text
+            else:
+                what = cell.text.what if isinstance(cell.text, Odd) else "rows without text"
+                self.tally.drop(what, self.place(file, cell.number))
+
+    def place(self, file: File, number: int) -> str:
+        """What messages call a row."""
+        row = FORMATS[format_of(file.name, self.corpus.format)].row
+        return f"{file.name}, {row} {number}" if row else file.name
+
+    def rows(self, file: File) -> Iterator[tuple[Cell, str]]:
+        """Each row in a file, with its text, which is "" if the row is empty or `Odd`."""
+        reader = FORMATS[format_of(file.name, self.corpus.format)].reader
         count = _Count()
-
-        def place(number: int) -> str:
-            return f"{file.name}, {kind.row} {number}" if kind.row else file.name
-
-        for number, cell in read(file, self.corpus, self.tally):
-            if _is_empty(cell):
-                self.tally.drop("rows without text", place(number))
-            elif isinstance(cell, str):
-                if len(cell) > LONGEST_RUN:
+        for cell in pkgutil.resolve_name(str(reader))(file, self.corpus, self.tally):
+            text = cell.text
+            if _is_empty(text):
+                yield cell, ""
+            elif isinstance(text, str):
+                if len(text) > LONGEST_RUN:
                     raise UserError(
-                        f"{place(number)} holds over {LONGEST_RUN:,} characters.",
+                        f"{self.place(file, cell.number)} holds over {LONGEST_RUN:,} characters.",
                         "Save so long a text as a text file of its own.",
                     )
-                if has_no_character(cell):
-                    self.tally.mend("rows with half an emoji or a NUL", place(number))
-                    cell = NO_CHARACTER.sub("", cell)
+                if has_no_character(text):
+                    place = self.place(file, cell.number)
+                    self.tally.mend("rows with half an emoji or a NUL", place)
+                    text = NO_CHARACTER.sub("", text)
                 count.sound += 1
-                yield number, cell
-            elif isinstance(cell, Odd):
-                self.tally.drop(cell.what, place(number))
-                count.add_odd(cell.error)
+                yield cell, text
+            elif isinstance(text, Odd):
+                count.add_odd(text.error)
+                yield cell, ""
             else:
-                self.tally.mend("rows with a number for a text", place(number))
-                count.add_odd(self._number(place(number), cell))
-                yield number, str(cell)
-            if count.odd == PATIENCE:
+                place = self.place(file, cell.number)
+                self.tally.mend("rows with a number for a text", place)
+                count.add_odd(self._number(place, text))
+                yield cell, str(text)
+            if count.odd == PATIENCE or (
+                file.with_fields and not count.sound and count.odd == OPENING
+            ):
                 count.refuse_if_many()
         if count.odd > FEW:  # a smaller file is judged with the others
             count.refuse_if_many()

@@ -1,7 +1,7 @@
 """A file's bytes as text, in blocks. Nothing is guessed: a wrong byte stops the reading."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import webencodings
 
@@ -95,12 +95,17 @@ def blocks(file: File, encoding: str, tally: Tally) -> Iterator[str]:
 
 def lines(file: File, encoding: str, tally: Tally) -> Iterator[str]:
     """The text a line at a time, each with its newline."""
+    return lines_of(blocks(file, encoding, tally), file.shown)
+
+
+def lines_of(text: Iterable[str], name: str) -> Iterator[str]:
+    """The lines of a text that comes in blocks."""
     held = ""
-    for block in blocks(file, encoding, tally):
+    for block in text:
         *ended, held = (held + block).split("\n")
         if len(held) > LONGEST_RUN:
             raise UserError(
-                f"{file.shown} has a row of over {LONGEST_RUN:,} characters.",
+                f"{name} has a row of over {LONGEST_RUN:,} characters.",
                 "Save so long a text as a text file of its own.",
             )
         yield from (f"{line}\n" for line in ended)

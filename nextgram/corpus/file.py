@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, Any, NamedTuple
 
 from nextgram.runtime.errors import UserError
+
+UNREAD = "row"  # the one field of a row that cannot be read as fields
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,8 @@ class File:
     name: str  # within the corpus, and the same on every system
     shown: str  # what messages call it
     split: str | None = None  # where the corpus brings its own
+    stream: IO[bytes] | None = None  # read in place of the path, and only once, as a pipe is
+    with_fields: bool = False  # whether a row's other fields are wanted beside its text
 
 
 class Odd(NamedTuple):
@@ -24,5 +28,10 @@ class Odd(NamedTuple):
     error: UserError
 
 
-# A row's line or number, and its text. None is an empty row. A number is taken as its digits.
-Cell = tuple[int, str | int | float | Odd | None]
+class Cell(NamedTuple):
+    """What a reader finds in one row."""
+
+    number: int  # of the row, or of its line
+    text: str | int | float | Odd | None  # None is an empty row. A number is taken as its digits.
+    record: Any = None  # all of the row, at least if the file is read `with_fields`
+    line: str | None = None  # as it was written, if that is as JSON on one line

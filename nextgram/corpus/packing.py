@@ -45,6 +45,11 @@ def is_archive(name: str) -> bool:
     return ending(name) in ARCHIVES
 
 
+def is_compressed(file: File) -> bool:
+    """Whether a file's ending says that it is."""
+    return PurePosixPath(file.name).suffix.lower() in UNPACKERS
+
+
 def _too_large(shown: str) -> UserError:
     return UserError(
         f"{shown} unpacks to more than {RATIO} times its size, which is too much for a text.",
@@ -95,7 +100,7 @@ class _Capped(io.RawIOBase):
 def open_bytes(file: File) -> Iterator[IO[bytes]]:
     """A file's bytes, unpacked if its ending says that it is compressed."""
     unpacker = UNPACKERS.get(PurePosixPath(file.name).suffix.lower())
-    with file.path.open("rb") as packed:
+    with file.stream or file.path.open("rb") as packed:
         if unpacker is None:
             yield packed
         else:
@@ -106,7 +111,7 @@ def open_bytes(file: File) -> Iterator[IO[bytes]]:
 def unpacked_size(file: File, most: float = math.inf) -> int:
     """The bytes that a compressed file unpacks to, counted up to about `most`. 0 for any other."""
     size = 0
-    if PurePosixPath(file.name).suffix.lower() in UNPACKERS:
+    if is_compressed(file):
         with open_bytes(file) as stream:
             while size < most and (block := stream.read(1 << 20)):
                 size += len(block)

@@ -13,6 +13,7 @@ class Tally:
     dropped: Counter[str] = field(default_factory=Counter)
     mended: Counter[str] = field(default_factory=Counter)
     places: dict[str, list[str]] = field(default_factory=dict)
+    unscored: Counter[str] = field(default_factory=Counter)
 
     def drop(self, what: str, place: str | None = None, count: int = 1) -> None:
         """Count things that were left out. `what` is a plural, such as "empty rows"."""
@@ -24,6 +25,11 @@ class Tally:
         self.mended[what] += count
         self._remember(what, place)
 
+    def leave_unscored(self, what: str, place: str) -> None:
+        """Count a row that was passed on, but has no text to score."""
+        self.unscored[what] += 1
+        self._remember(what, place)
+
     def _remember(self, what: str, place: str | None) -> None:
         if place and len(self.places.setdefault(what, [])) < PLACES:
             self.places[what].append(place)
@@ -31,7 +37,8 @@ class Tally:
     def sentences(self) -> list[str]:
         """One for each thing counted, such as "Dropped empty rows: 1 (a.csv, line 7)."."""
         said = []
-        for verb, counts in (("Dropped", self.dropped), ("Mended", self.mended)):
+        kinds = {"Dropped": self.dropped, "Mended": self.mended, "No scores for": self.unscored}
+        for verb, counts in kinds.items():
             for what, count in sorted((+counts).items()):
                 places = self.places.get(what, [])
                 if places and count > len(places):

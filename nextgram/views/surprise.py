@@ -2,10 +2,11 @@
 
 import math
 
-from nextgram.evaluation.scores import Scores, scores
+from nextgram.evaluation.scores import Scores, bits_per_byte, scores
 from nextgram.models.interface import Model
 from nextgram.storage.arrays import Array
 from nextgram.storage.stamps import Record
+from nextgram.tokens.new_text import NewText
 from nextgram.tokens.texts import encode_texts
 from nextgram.views.view import View
 
@@ -41,3 +42,17 @@ def text_surprise(model: Model, text: str) -> Surprise:
     """Score one text token by token, cleaned as the corpus was, with its end-of-text."""
     encoded = encode_texts(model.tokenizer, [text])
     return surprise(model, encoded.sequence, int(encoded.sizes[0]), per_token=True)
+
+
+def difference(own: Surprise, text: NewText, other: Surprise, other_text: NewText) -> float | None:
+    """One model's bits per byte less another's, each with the letters of its unknown words.
+
+    Each has the text as its own tokenizer read it. None if either is infinitely surprised.
+    """
+    bits = []
+    for found, read in ((own, text), (other, other_text)):
+        if found.scores.perplexity is None:
+            return None
+        log_prob = -found.tokens * math.log(found.scores.perplexity)
+        bits.append(bits_per_byte(log_prob + read.spelling, read.size))
+    return bits[0] - bits[1]

@@ -17,9 +17,10 @@ from hypothesis import strategies as st
 from nextgram.corpus import decode
 from nextgram.corpus.params import CleanParams, CorpusParams
 from nextgram.corpus.readers import whole_json
+from nextgram.corpus.source import open_source
 from nextgram.runtime.errors import UserError
 from nextgram.tokens.learn import byte_tokenizer
-from nextgram.tokens.new_text import read_sequence, reading_settings
+from nextgram.tokens.new_text import read_sequence
 from nextgram.tokens.tokenizer import Style
 from tests.corpus.forms import jsonl, parquet, tarred, zipped
 
@@ -313,16 +314,23 @@ def test_the_same_documents_give_the_same_tokens_in_every_format(files, document
     for name, content, chosen in every_form(documents):
         corpus = CorpusParams(source=name, **{"document": "file", "format": "by_ending", **chosen})
         tokenizer = byte_tokenizer(Style(corpus.document, join_lines=corpus.join_lines))
-        source = files.write({name: content})
-        sequence, _ = read_sequence(source, corpus, CleanParams(), tokenizer, source.parent)
+        path = files.write({name: content})
+        with open_source(path, corpus, {}, path.parent / "scratch") as source:
+            sequence = read_sequence(source, CleanParams(), tokenizer).sequence
         assert sequence.tolist() == expected, name
 
 
 def test_new_text_takes_the_corpus_settings_that_suit_it(files):
     corpus = CorpusParams(source="x", format="html", include=["*.html"], encoding="gbk")
-    plain = reading_settings(files.write({"a.txt": "1 < 2"}), corpus, {})
+
+    def reading(content):
+        path = files.write({"a.txt": content})
+        with open_source(path, corpus, {}, path.parent / "scratch") as source:
+            return source.reading
+
+    plain = reading("1 < 2")
     assert (plain.format, plain.include, plain.encoding) == ("text", None, "gbk")
-    assert reading_settings(files.write({"a.txt": "<html>"}), corpus, {}).format == "html"
+    assert reading("<html>").format == "html"
 
 
 @pytest.mark.parametrize("name", ["f/a.html", "f/a.jl", "f/a.srt", "f/a.rtf", "f/a.eml"])

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from nextgram.corpus import documents as cutting
 from nextgram.corpus.params import CleanParams, CorpusParams
+from nextgram.corpus.source import open_source
 from nextgram.evaluation import documents
 from nextgram.evaluation.documents import score_texts
 from nextgram.runtime.errors import UserError
@@ -69,7 +70,8 @@ def test_a_text_is_cleaned_as_a_file_of_it_would_be(tmp_path_factory, parts, doc
     tokenizer = byte_tokenizer(Style(document, *switches))
     path = tmp_path_factory.getbasetemp() / "one-text.txt"
     path.write_bytes(text.encode())
-    ids, size = read_sequence(path, CorpusParams(source="-"), CleanParams(), tokenizer, path.parent)
+    with open_source(path, CorpusParams(source="-"), {}, path.with_suffix("")) as source:
+        ids, size, _ = read_sequence(source, CleanParams(), tokenizer)
     encoded = encode_texts(tokenizer, [text])
     assert (encoded.sequence.tolist(), encoded.sizes.tolist()) == (ids.tolist(), [size])
     assert tokenizer.scored_sizes(ids).sum() == size

@@ -35,4 +35,4 @@ def read(file: File, corpus: CorpusParams, tally: Tally) -> Iterator[Cell]:
         ) from None
     for number, cue in enumerate(cues, 1):
         if cue.is_text:
-            yield number, html.unescape(unwrap(cue.plaintext.strip()))
+            yield Cell(number, html.unescape(unwrap(cue.plaintext.strip())))

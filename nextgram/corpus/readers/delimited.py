@@ -3,11 +3,11 @@
 import csv
 from collections import Counter, deque
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 from typing import Any, NamedTuple
 
 from nextgram.corpus import decode, fields
-from nextgram.corpus.file import Cell, File, Odd
+from nextgram.corpus.file import UNREAD, Cell, File, Odd
 from nextgram.corpus.params import CorpusParams
 from nextgram.corpus.tally import Tally
 from nextgram.runtime.errors import Setting, UserError
@@ -21,7 +21,7 @@ OPEN_QUOTES = 100  # quotes that are never closed, after which a file is refused
 
 class _Row(NamedTuple):
     line: int
-    cells: list[str]
+    cells: list[str]  # with a fault, the row's first line as it stands
     fault: str | None = None
 
 
@@ -100,7 +100,7 @@ def _rows(file: File, lines: Iterator[str], line: int, dialect: dict[str, Any]) 
                 restarts += 1
             if restarts > OPEN_QUOTES:
                 raise _unsound(file, line, error) from None
-            yield _Row(line, [], str(error))
+            yield _Row(line, [taken[0].rstrip("\n")], str(error))
             again.extendleft(reversed(taken[1:]))
             line += 1
             taken.clear()
@@ -157,6 +157,26 @@ def _column(first: list[str], corpus: CorpusParams, file: File) -> int:
     )
 
 
+def _names(header: list[str]) -> list[str]:
+    """A name of its own for each column: its number, if the header gives it none."""
+    names: list[str] = []
+    for number, written in enumerate(header, 1):
+        name = written or str(number)
+        while name in names:
+            name += f"_{number}"
+        names.append(name)
+    return names
+
+
+def _record(names: list[str], cells: list[str], fault: str | None) -> dict[str, str | None]:
+    """A row's cells by name. Those beyond the header are kept too, unless all are empty."""
+    if fault:
+        return {UNREAD: cells[0]}
+    if any(cells[len(names) :]):
+        names = _names(names + [""] * (len(cells) - len(names)))
+    return dict(zip_longest(names, cells[: len(names)]))
+
+
 def read(file: File, corpus: CorpusParams, tally: Tally) -> Iterator[Cell]:
     """The field of each row."""
     csv.field_size_limit(decode.LONGEST_RUN)
@@ -182,15 +202,18 @@ def read(file: File, corpus: CorpusParams, tally: Tally) -> Iterator[Cell]:
     if first.fault:
         raise _unsound(file, first.line, first.fault)
     column, width = _column(first.cells, corpus, file), len(first.cells)
+    names = _names(first.cells if corpus.header else [""] * width)
     for line, cells, fault in rows if corpus.header else chain([first], rows):
         if in_doubt and (fault or _swallowed_rows(cells)):
             raise _doubtful_quote(file, line)
+        record = _record(names, cells, fault) if file.with_fields else None
         if not fault and not "".join(cells).strip():
-            yield line, None
+            if cells or width == 1 or not file.with_fields:  # else a blank line, which is no row
+                yield Cell(line, None, record)
         elif fault or len(cells) <= column or any(cells[width:]):
             fault = fault or f"it has {len(cells)} cells, and the first row has {width}"
-            yield line, Odd("rows of the wrong shape", _unsound(file, line, fault))
+            yield Cell(line, Odd("rows of the wrong shape", _unsound(file, line, fault)), record)
         elif corpus.header and cells == first.cells and width > 1:
             tally.drop("repeated headers", f"{file.name}, line {line}")
         else:
-            yield line, cells[column]
+            yield Cell(line, cells[column], record)

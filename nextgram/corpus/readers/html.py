@@ -31,7 +31,7 @@ CONTROLS = re.compile("[\0-\b\v\f\x0e-\x1f\ufffe\uffff]")  # which lxml reads, b
 
 def read(file: File, corpus: CorpusParams, tally: Tally) -> Iterator[Cell]:
     """The page's text."""
-    yield 1, visible_text(decode.whole(file, corpus.encoding, tally), file.shown)
+    yield Cell(1, visible_text(decode.whole(file, corpus.encoding, tally), file.shown))
 
 
 def visible_text(markup: str, shown: str) -> str:

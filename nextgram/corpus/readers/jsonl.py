@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 
 from nextgram.corpus import decode, fields
-from nextgram.corpus.file import Cell, File, Odd
+from nextgram.corpus.file import UNREAD, Cell, File, Odd
 from nextgram.corpus.params import CorpusParams
 from nextgram.corpus.tally import Tally
 from nextgram.runtime.errors import Setting, UserError
@@ -17,7 +17,8 @@ def read(file: File, corpus: CorpusParams, tally: Tally) -> Iterator[Cell]:
         if line.isspace():
             continue
         try:
-            yield number, fields.text_of(json.loads(line), field, where, number)
+            record = json.loads(line)
+            yield Cell(number, fields.text_of(record, field, where, number), record, line)
         except (ValueError, RecursionError):
             error = UserError(
                 f"{where} {number} is not a whole JSON object.",
@@ -25,4 +26,4 @@ def read(file: File, corpus: CorpusParams, tally: Tally) -> Iterator[Cell]:
                 Setting("format", "json"),
                 ".",
             )
-            yield number, Odd("lines that are not JSON", error)
+            yield Cell(number, Odd("lines that are not JSON", error), {UNREAD: line.rstrip("\n")})

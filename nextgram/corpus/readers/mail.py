@@ -7,10 +7,9 @@ import mailbox
 from collections.abc import Iterator
 from contextlib import closing
 from email.message import EmailMessage
-from pathlib import PurePosixPath
 
 from nextgram.corpus.file import Cell, File, Odd
-from nextgram.corpus.packing import UNPACKERS, open_bytes
+from nextgram.corpus.packing import is_compressed, open_bytes
 from nextgram.corpus.params import CorpusParams, find_encoding
 from nextgram.corpus.readers.html import visible_text
 from nextgram.corpus.tally import Tally
@@ -25,7 +24,7 @@ def read(file: File, corpus: CorpusParams, tally: Tally) -> Iterator[Cell]:
         message = email.message_from_bytes(raw, EmailMessage, policy=email.policy.default)
         body = message.get_body(("plain", "html"))
         if body is None:
-            yield number, None
+            yield Cell(number, None)
             continue
         encoding = body.get_content_charset(corpus.encoding)
         try:
@@ -37,10 +36,10 @@ def read(file: File, corpus: CorpusParams, tally: Tally) -> Iterator[Cell]:
                 Setting("encoding"),
                 " to name theirs.",
             )
-            yield number, Odd("messages in a wrong encoding", error)
+            yield Cell(number, Odd("messages in a wrong encoding", error))
         else:
             is_page = body.get_content_subtype() == "html"
-            yield number, visible_text(text, file.shown) if is_page else text
+            yield Cell(number, visible_text(text, file.shown) if is_page else text)
 
 
 def _messages(file: File) -> Iterator[bytes]:
@@ -48,8 +47,7 @@ def _messages(file: File) -> Iterator[bytes]:
     with open_bytes(file) as stream:
         content = stream.read(LARGEST).removeprefix(codecs.BOM_UTF8)
         is_all = not stream.read(1)
-    is_packed = PurePosixPath(file.name).suffix.lower() in UNPACKERS
-    if content.startswith(b"From ") and not is_packed:
+    if content.startswith(b"From ") and not is_compressed(file):
         with closing(mailbox.mbox(file.path, create=False)) as box:
             yield from map(box.get_bytes, box.iterkeys())
     elif is_all and not content.startswith(b"From "):

@@ -16,7 +16,7 @@ BATCH = 256  # rows
 
 
 def read(file: File, corpus: CorpusParams, tally: Tally) -> Iterator[Cell]:
-    """The field of each row. Only its column is read."""
+    """The field of each row. Only its column is read, unless the others are wanted."""
     field, where = str(corpus.field), f"{file.shown}, row"
     try:
         with pq.ParquetFile(file.path, pre_buffer=False, buffer_size=1 << 20) as table:
@@ -31,13 +31,20 @@ def read(file: File, corpus: CorpusParams, tally: Tally) -> Iterator[Cell]:
                 )
             column, rest = step
             path = f"{column}.{rest}" if rest else column
-            batches = table.iter_batches(BATCH, columns=[column])
-            values = (value for batch in batches for value in batch[column].to_pylist())
-            for number, value in enumerate(values, 1):
-                text = value.decode() if isinstance(value, bytes) else value
-                yield number, fields.text_of({column: text}, path, where, number)
+            batches = table.iter_batches(BATCH, columns=None if file.with_fields else [column])
+            records = (record for batch in batches for record in batch.to_pylist())
+            for number, record in enumerate(records, 1):
+                if isinstance(record[column], bytes):
+                    record[column] = record[column].decode()
+                text = fields.text_of({column: record[column]}, path, where, number)
+                yield Cell(number, text, record)
     except (pa.ArrowInvalid, OSError, UnicodeDecodeError) as error:
         raise UserError(
             f"{file.shown} is not a whole Parquet file with text ({error}).",
             "Get it again. If it is compressed as a whole, unpack it first.",
         ) from None
+
+
+def column_types(file: File) -> dict[str, pa.DataType]:
+    """The type of each column of a file that has been read."""
+    return {column.name: column.type for column in pq.read_schema(file.path)}

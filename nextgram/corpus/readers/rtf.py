@@ -21,4 +21,4 @@ def read(file: File, corpus: CorpusParams, tally: Tally) -> Iterator[Cell]:
             "Open it in a word processor, and save it as UTF-8 text.",
         ) from None
     # RTF writes an emoji as the two halves of a surrogate pair.
-    yield 1, text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+    yield Cell(1, text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass"))

@@ -39,14 +39,14 @@ def read(file: File, corpus: CorpusParams, tally: Tally) -> Iterator[Cell]:
         with suppress(_NoListError, ijson.JSONError, UnicodeDecodeError):
             records, field = _streamed(file, corpus)
             for done, record in enumerate(records, 1):
-                yield done, fields.text_of(record, field, where, done)
+                yield Cell(done, fields.text_of(record, field, where, done), record)
             return
         head = _whole_text(file, corpus)
     try:
         content = json.loads(head.strip() or "[]", strict=False)
         records, field = _records(content, str(corpus.field))
         for number, record in enumerate(islice(records, done, None), done + 1):
-            yield number, fields.text_of(record, field, where, number)
+            yield Cell(number, fields.text_of(record, field, where, number), record)
     except (ValueError, RecursionError) as error:
         raise UserError(
             f"{file.shown} is not valid JSON: {error}.",
@@ -75,6 +75,13 @@ def _is_chat(items: list[Any]) -> bool:
     return "role" in keys or {"from", "value"} <= keys
 
 
+def _are_columns(content: dict[str, Any], texts: dict[str, Any]) -> bool:
+    """Whether this is a table as pandas saves it: {"id": {"0": 7}, "text": {"0": "..."}}."""
+    columns = content.values()
+    alike = all(isinstance(each, dict) and each.keys() == texts.keys() for each in columns)
+    return alike and any(each is texts for each in columns)
+
+
 def _records(content: Any, field: str) -> tuple[Any, str]:
     """The records, and what is left of the field's path within each."""
     value, path = content, field
@@ -87,6 +94,8 @@ def _records(content: Any, field: str) -> tuple[Any, str]:
         return value, path
     if isinstance(value, dict) and value:  # records by their ids, or a column as pandas saves it
         inner = list(value.values())
+        if not path and _are_columns(content, value):
+            return [{name: column[key] for name, column in content.items()} for key in value], field
         if not path or (isinstance(inner[0], dict) and fields.follow(inner[0], path)):
             return inner, path
     return [content], field

@@ -1,0 +1,115 @@
+"""score --per-document: a row of scores for each row of the input."""
+
+import os
+import sys
+from collections.abc import Generator, Iterable
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+from nextgram.cli.score import Scorer, opened_text
+from nextgram.corpus.records import declared_types, expected_size, read_records
+from nextgram.corpus.source import Source
+from nextgram.escaping import printable
+from nextgram.evaluation.documents import column_types
+from nextgram.evaluation.scored_files import ENDINGS, write_file
+from nextgram.evaluation.scored_rows import Scored, json_lines, score_records
+from nextgram.runtime.errors import UserError, note
+from nextgram.runtime.progress import progress
+from nextgram.storage.disk import replacing
+from nextgram.storage.settings import Settings
+
+
+class Output(NamedTuple):
+    """Where the rows go."""
+
+    path: Path | None  # None for standard output
+    force: bool  # whether a file that is there may be replaced
+
+    def check(self, inputs: Iterable[Path]) -> None:
+        """Refuse a file that cannot be written, or must not be."""
+        if self.path is None:
+            return
+        if self.path.suffix.lower() not in ENDINGS:
+            raise UserError(
+                f"The ending of {self.path} names no format that rows are written in.",
+                f"Use one of {', '.join(ENDINGS)}, or leave out --out and use a pipe.",
+            )
+        if not self.path.exists():
+            return
+        if any(each.exists() and self.path.samefile(each) for each in inputs):
+            raise UserError(f"{self.path} is part of the text to score.", "Choose another name.")
+        if not self.force or not self.path.is_file():
+            raise UserError(
+                f"{self.path} already exists.", "Choose another name, or add --force for a file."
+            )
+
+
+class _Counter:
+    """Counts the rows that pass, and shows how far they have come."""
+
+    def __init__(self) -> None:
+        self.rows = 0
+        self.renamed: set[str] = set()
+
+    def watch(self, batches: Iterable[Scored], size: int | None) -> Generator[Scored, None, None]:
+        with progress(None, "Scoring", total=size, unit="B", unit_scale=True, leave=False) as bar:
+            for batch in batches:
+                self.rows += len(batch.records)
+                self.renamed |= batch.renamed
+                bar.update(sum(record.size for record in batch.records))
+                yield batch
+
+
+def _print(batches: Iterable[Scored]) -> bool:
+    """Write UTF-8 in every locale. Returns whether the reader stayed to the end."""
+    try:
+        for batch in batches:
+            lines = json_lines(batch)
+            sys.stdout.buffer.write((printable(lines) if sys.stdout.isatty() else lines).encode())
+            sys.stdout.buffer.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for Python's last flush
+        return False
+    return True
+
+
+def _cutting(options: Settings) -> Settings:
+    """A choice of what one document is replaces all of the corpus's, as it does in `add`."""
+    if options.get("separator"):
+        return {"document": "file"} | options
+    return {"separator": None} | options if "document" in options else options
+
+
+def _remarks(source: Source, counter: _Counter, out: Path | None) -> list[str]:
+    remarks = source.tally.sentences()
+    for name in sorted(counter.renamed):
+        remarks.append(f"The rows' own field {name} is kept as own_{name}.")
+    rows = "1 row" if counter.rows == 1 else f"{counter.rows:,} rows"
+    return [*remarks, f"Wrote {rows} to {out}." if out else f"Wrote {rows}."]
+
+
+def score_rows(scorer: Scorer, path: Path, options: Settings, out: Output) -> None:
+    """Stream the rows of a text, each with its scores."""
+    answer = scorer.answer(None, [])  # may refuse
+    if answer.stale:  # now, while a long run can still be stopped
+        note(answer.stale)
+    counter = _Counter()
+    with opened_text(scorer.subject, path, _cutting(options), by_row=True) as source:
+        out.check([path, *(file.path for file in source.files)])
+        cut_rows = "document" in options or bool(options.get("separator"))
+        records = read_records(source, cut_rows, scorer.subject.run.params.clean.gutenberg)
+        against = scorer.against.model if scorer.against else None
+        batches = counter.watch(
+            score_records(records, scorer.model, against), expected_size(source)
+        )
+        with closing(batches):
+            if out.path:
+                scores, ending = column_types(against is not None), out.path.suffix.lower()
+                with replacing(out.path) as staged:
+                    write_file(staged, ending, batches, scores, lambda: declared_types(source))
+                    out.check([])  # another program may have taken the name meanwhile
+            elif not _print(batches):
+                return
+    for remark in [answer.about, *_remarks(source, counter, out.path)]:
+        note(remark)

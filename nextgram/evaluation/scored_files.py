@@ -1,0 +1,158 @@
+"""Scored rows as a file: JSON Lines, CSV or Parquet.
+
+A table names its columns at its start, while the last row of JSON may still bring a new field, or
+text where the others had numbers. So a table's rows wait in a temporary file until all are known.
+"""
+
+import csv
+import pickle
+import re
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from nextgram.corpus.records import with_room_for
+from nextgram.evaluation.scored_rows import Scored, as_json, json_lines
+
+Table = dict[str, list[Any]]  # some rows, by column
+Types = dict[str, pa.DataType]
+
+GROUP = 1 << 22  # bytes of input in a row group
+PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+NOT_OF_ONE_TYPE = (pa.ArrowException, OverflowError, UnicodeEncodeError, TypeError)
+
+
+class _Spool:
+    """All rows, in a file of our own that has no name and goes when it is closed."""
+
+    def __init__(self, file: IO[bytes], batches: Iterable[Scored]) -> None:
+        self.file, self.groups = file, 0
+        self.names: dict[str, None] = {}  # of the rows' own fields, in the order of their coming
+        group: list[Scored] = []
+        size = 0
+        for batch in batches:
+            group.append(batch)
+            size += sum(record.size for record in batch.records)
+            if size >= GROUP:
+                self._add(group)
+                group, size = [], 0
+        if group:
+            self._add(group)
+
+    def _add(self, group: list[Scored]) -> None:
+        rows = [record.fields for batch in group for record in batch.records]
+        self.names |= dict.fromkeys(name for row in rows for name in row)
+        scores = {
+            name: [x for each in group for x in each.scores[name]] for name in group[0].scores
+        }
+        pickle.dump((rows, scores), self.file)
+        self.groups += 1
+
+    def tables(self) -> Iterator[Table]:
+        """Each group of rows, with every column."""
+        self.file.seek(0)
+        for _ in range(self.groups):
+            rows, scores = pickle.load(self.file)
+            yield {name: [row.get(name) for row in rows] for name in self.names} | scores
+
+
+def _as_text(value: Any) -> str | None:
+    """Text as it is, with half an emoji spelt out, and anything else as JSON has it."""
+    if isinstance(value, str):
+        return value.encode(errors="backslashreplace").decode()
+    return None if value is None else as_json(value).strip('"')
+
+
+def _cell(value: Any) -> float | str | None:
+    """An apostrophe keeps a spreadsheet from running text as a formula."""
+    if type(value) in (int, float):
+        return value
+    text = _as_text(value)
+    if text and (text[0] in "\t\r" or text.lstrip()[:1] in ("=", "+", "-", "@")):
+        return text if PLAIN_NUMBER.fullmatch(text) else f"'{text}"
+    return text
+
+
+def _write_delimited(path: Path, spool: _Spool, scores: Types, own: Types, gap: str) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, delimiter=gap)
+        writer.writerow(map(_cell, [*(spool.names or own), *scores]))
+        for table in spool.tables():
+            cells = (each if name in scores else map(_cell, each) for name, each in table.items())
+            writer.writerows(zip(*cells, strict=True))
+
+
+def _common_type(known: pa.DataType, values: list[Any]) -> pa.DataType | None:
+    """The type that holds these values and those `known` so far, if Parquet has one."""
+    if {bool, float} <= set(map(type, values)):  # which Arrow would turn into 1.0 and 0.0
+        return None
+    try:
+        both = [pa.schema({"": known}), pa.schema({"": pa.array(values).type})]
+        return pa.unify_schemas(both, promote_options="permissive").field(0).type
+    except NOT_OF_ONE_TYPE:
+        return None
+
+
+def _fits(values: list[Any], kind: pa.DataType) -> bool:
+    """Whether Parquet takes these values as that type: it has no {}, and no float for 2**60 + 1."""
+    try:
+        pq.ParquetWriter(pa.BufferOutputStream(), pa.schema({"": kind})).close()
+        pa.array(values, kind)
+    except NOT_OF_ONE_TYPE:
+        return False
+    return True
+
+
+def _column_types(spool: _Spool, declared: Types) -> Types:
+    """The type of each field whose values have one, as declared or else as they show."""
+    types = {name: declared.get(name, pa.null()) for name in spool.names or declared}
+    for table in spool.tables():
+        shown = {name: _common_type(types[name], table[name]) for name in types.keys() - declared}
+        types = {name: kind for name, kind in (types | shown).items() if kind is not None}
+    for table in spool.tables():
+        types = {name: kind for name, kind in types.items() if _fits(table[name], kind)}
+    return types
+
+
+def _write_parquet(path: Path, spool: _Spool, scores: Types, own: Types) -> None:
+    """A field whose values have no type in common is written as text."""
+    types = _column_types(spool, own) | scores
+    names = [*(spool.names or own), *scores]
+    schema = pa.schema([(_as_text(name), types.get(name, pa.string())) for name in names])
+    with pq.ParquetWriter(path, schema, compression="zstd") as writer:
+        for table in spool.tables():
+            columns = [table[n] if n in types else list(map(_as_text, table[n])) for n in names]
+            writer.write_table(pa.table(columns, schema=schema))
+
+
+TABLES: dict[str, Callable[[Path, _Spool, Types, Types], None]] = {
+    ".csv": partial(_write_delimited, gap=","),
+    ".tsv": partial(_write_delimited, gap="\t"),
+    ".parquet": _write_parquet,
+}
+ENDINGS = (".jsonl", ".ndjson", *TABLES)
+
+
+def write_file(
+    path: Path,
+    ending: str,
+    batches: Iterable[Scored],
+    scores: dict[str, type],
+    declared: Callable[[], Types],
+) -> None:
+    """Write rows in the format of one of the `ENDINGS`.
+
+    `scores` are the scores' types. Once all is read, `declared` gives those that the input names.
+    """
+    if ending not in TABLES:
+        with path.open("w", encoding="utf-8", newline="") as lines:
+            lines.writelines(map(json_lines, batches))
+        return
+    types = {name: pa.int64() if kind is int else pa.float64() for name, kind in scores.items()}
+    with tempfile.TemporaryFile(dir=path.parent) as file:
+        TABLES[ending](path, _Spool(file, batches), types, with_room_for(scores, declared()))
