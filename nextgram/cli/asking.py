@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from typer import Option, Typer
+from typer import Argument, Option, Typer
 
 from nextgram.cli import options as o
 
@@ -64,3 +64,26 @@ def next_token(
     with o.opened(rev, corpus) as subject:
         chosen = subject.model(model, order, smoothing)
         predict.next_token(subject, chosen, prompt, temperature, limit).print(as_json)
+
+
+@commands.command()
+def attention(
+    text: Annotated[str, Argument(help="A few words. It is cleaned as the corpus was.")],
+    corpus: o.CorpusName = None,
+    model: Annotated[
+        str | None,
+        Option("--model", "-m", help="A network.", show_default="the first that has attention"),
+    ] = None,
+    layer: Annotated[int | None, Option(min=1, help="From 1.", show_default="the last")] = None,
+    head: Annotated[int, Option(min=1, help="From 1.")] = 1,
+    rev: o.Rev = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Show which earlier tokens a transformer looks at.
+
+    --json gives every layer and head, as weights[layer][head][query][key].
+    """
+    from nextgram.cli import attention
+
+    with o.opened(rev, corpus) as subject:
+        attention.attention(subject, model, text, layer, head).print(as_json)

@@ -17,6 +17,8 @@ COMMANDS = [
     ["generate", "the cat", "--trace", "--model", "mixture", "--max-tokens", "3"],
     ["next", "the cat"],
     ["next", "the cat saw a dog", "--order", "inf"],
+    ["attention", "the cat"],
+    ["attention", "the cat saw " * 9, "--layer", "1", "--head", "2"],
     ["tokens", "--decode", "97"],
     ["next", "the", "--model", "mixture"],
     ["score", "data/sources/c.txt", "--per-token"],
@@ -106,6 +108,19 @@ def test_a_trace_is_the_sample_with_its_steps(trained):
     assert said.endswith(plain["text"] + "\n")
 
 
+def test_attention_gives_every_layer_and_head(trained):
+    found = trained.ask("attention", "the cat saw", "--head", 2)
+    model = trained.load("model", "transformer")
+    ids = model.tokenizer.context("the cat saw")
+    assert found.keys() == {"tokens", "weights"}
+    assert found["tokens"] == [model.tokenizer.label(token) for token in ids]
+    weights = np.array(found["weights"])
+    assert weights.shape == (len(model.network.blocks), 2, len(ids), len(ids))
+    assert weights.sum(-1) == pytest.approx(1, abs=1e-5)
+    assert not np.triu(weights, 1).any()
+    assert f"{weights[-1, 1, -1].max():.0%}" in trained.say("attention", "the cat saw", "--head", 2)
+
+
 def test_tokens_under_another_tokenizer_and_back(trained):
     found = trained.ask("tokens", "the café", "--tokenizer", "byte")
     assert found["ids"] == list("the café".encode())
@@ -124,6 +139,8 @@ def test_tokens_under_another_tokenizer_and_back(trained):
         (["next", "a", "--order", "many"], "many"),
         (["next", "a", "--order", "2", "--model", "rnn"], "belong to the n-gram model"),
         (["generate", "a", "--trace", "--samples", "2"], "follows one sample"),
+        (["attention", "a", "--model", "rnn"], "no attention"),
+        (["attention", "a", "--head", "3"], "a head from 1 to 2"),
     ],
     ids=lambda value: " ".join(value) if isinstance(value, list) else "",
 )
