@@ -116,7 +116,7 @@ def _fill(folder: Path, models: Models, model: TextModel) -> Manifest:
     if joins := joins_for(model.origin.train(), Sampling(whole_words=True)):
         joins.save(folder / WORD_JOINS)
         reveals.append(f"{WORD_JOINS} shows how its words are spelt, names among them.")
-    reveals.append("The files name the corpus and its source, and hold its settings and its hash.")
+    reveals.append("The files hold the corpus's name, its settings and its hash.")
 
     files = sorted(path for path in folder.rglob("*") if path.is_file())
     return Manifest(

@@ -5,12 +5,14 @@ import json
 import shutil
 import sys
 
+import numpy as np
 import pytest
+from safetensors.numpy import save_file
 
 from nextgram import load
 from nextgram.api import export
 from nextgram.runtime.errors import UserError
-from tests.support import TO_INDEX, need_module
+from tests.support import TO_INDEX
 
 TEXTS = ["the cat saw a dog at dawn.", "", "Ω zebra"]
 
@@ -29,6 +31,27 @@ def rewrite(folder, name, change):
     if name != "export.json":
         digest = hashlib.sha256((folder / name).read_bytes()).hexdigest()
         rewrite(folder, "export.json", lambda manifest: manifest["files"].update({name: digest}))
+
+
+def tiny_gpt2(folder):
+    """Random weights, under GPT-2's names."""
+    layers = {
+        "attn.c_attn": (4, 12),
+        "attn.c_proj": (4, 4),
+        "mlp.c_fc": (4, 8),
+        "mlp.c_proj": (8, 4),
+    }
+    layers = {f"h.0.{name}": shape for name, shape in layers.items()}
+    layers |= dict.fromkeys(["h.0.ln_1", "h.0.ln_2", "ln_f"], (4,))
+    shapes = {"wte.weight": (50257, 4), "wpe.weight": (32, 4)}
+    for name, shape in layers.items():
+        shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[-1:]}
+    normal = np.random.default_rng(0).standard_normal
+    folder.mkdir()
+    save_file({k: normal(s, np.float32) for k, s in shapes.items()}, folder / "model.safetensors")
+    sizes = {"n_layer": 1, "n_head": 2, "n_embd": 4, "n_positions": 32}
+    (folder / "config.json").write_text(json.dumps(sizes))
+    return folder
 
 
 @pytest.fixture(scope="module")
@@ -74,11 +97,8 @@ def test_it_opens_without_git_dvc_torch_or_a_project(trained, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.xdist_group("pretrained")
 def test_a_pretrained_model_takes_its_published_weights_along(make, mirror, tmp_path):
-    transformers = need_module("transformers")
-    config = transformers.GPT2Config(n_layer=1, n_head=2, n_embd=4, n_positions=32)
-    transformers.GPT2LMHeadModel(config).save_pretrained(published := tmp_path / "tiny")
+    published = tiny_gpt2(tmp_path / "tiny")
     section = {"kind": "pretrained", "model": str(published), "steps": 2, "batch_size": 1}
     project = make(tokenize={"tokenizer": "gpt2"}, networks=["tuned"], tuned=section)
     project.run([*TO_INDEX, "windows", "embed", "train"]).set(generate={"max_tokens": 3})
