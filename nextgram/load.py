@@ -82,7 +82,7 @@ def text(
             warnings.warn(changes, StaleWarning, stacklevel=2)
         if separator is None:
             separator = "\n" if cleaned.summary.document == "line" else "\n\n"
-        pieces = []
+        pieces: list[str] = []
         for rows in cleaned.read_split(check_split(split), ["text", "first"]):
             for row, first in zip(rows["text"].to_pylist(), rows["first"].to_pylist(), strict=True):
                 pieces += [separator, row] if first and pieces else [row]

@@ -58,5 +58,6 @@ def attention(
         "--head choose another. Each token shares 100% among itself and the tokens before it. "
         "The first marks the start of a document."
     )
-    view = [table(["token", "", "looks most at", "then", "then"], rows), plain(caption, "dim")]
-    return subject.answer(maps, view, f"{model.name} ({model.summary})", model.settings)
+    listed = table(["token", "", "looks most at", "then", "then"], rows)
+    about = f"{model.name} ({model.summary})"
+    return subject.answer(maps, [listed, plain(caption, "dim")], about, model.settings)
