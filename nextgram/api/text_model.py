@@ -99,12 +99,13 @@ class TextModel(Model):
             columns += ["order", "count"]
         return pd.DataFrame([each.model_dump() for each in found.candidates], columns=columns)
 
-    def score(self, texts: str | Iterable[str | None]) -> "DataFrame":
+    def score(self, texts: str | Iterable[str | None], against: Model | None = None) -> "DataFrame":
         """A row for each text, scored alone as one document. A Series keeps its index.
 
         `log_prob` is the natural logarithm of the text's probability, end-of-text included, and
         `bpb` is bits per byte. Under a word tokenizer that is NaN, and `unknown` counts the words
-        that the vocabulary lacks.
+        that the vocabulary lacks. `against` adds `difference`: this model's bits per byte less
+        that other model's.
 
         >>> model = load.model("frankenstein")
         >>> model.score(["I had always been happy.", "Happy been always had I."]).round(1)
@@ -115,7 +116,9 @@ class TextModel(Model):
         import pandas as pd
 
         index = texts.index if isinstance(texts, pd.Series) else None
-        return pd.DataFrame(score_texts(self.inner, texts), index=index, copy=False)
+        if against is not None and not isinstance(against, Model):
+            raise UserError(f"{against!r:.60} is not a model.", "Give one from load.model.")
+        return pd.DataFrame(score_texts(self.inner, texts, against), index=index, copy=False)
 
     # The same answers as typed values, with all that is known of them.
 

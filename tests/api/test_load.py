@@ -39,6 +39,9 @@ def test_score_gives_each_texts_own_probability(trained, name):
     expected = [model.log_probs(ids).sum() for ids in sequences]
     assert found.log_prob.tolist() == pytest.approx(expected, rel=1e-5)
     assert model.score(texts[0]).to_dict("records") == found[:1].to_dict("records")
+    other = trained.load("model", "rnn")
+    difference = found.bpb.to_numpy() - other.score(texts).bpb.to_numpy()
+    assert model.score(texts, against=other).difference.tolist() == pytest.approx(difference)
 
 
 @pytest.mark.parametrize(
@@ -48,6 +51,7 @@ def test_score_gives_each_texts_own_probability(trained, name):
         (lambda model: model.generate("a", temprature=1), "Did you mean temperature"),
         (lambda model: model.generate("a", top_p=2), "top_p is 2"),
         (lambda model: model.top("a", 0), "k is 0"),
+        (lambda model: model.score("a", against="c"), "is not a model"),
         (lambda model: model.top(None), "is not a text"),
     ],
 )
