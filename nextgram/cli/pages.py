@@ -21,3 +21,22 @@ def report(
 
     with Run(rev) as run:
         report(run, browser).print(as_json)
+
+
+@commands.command()
+def explore(
+    port: Annotated[
+        int | None,
+        Option(
+            min=0, max=65535, help="0 takes any free one.", show_default="8765, or the next free"
+        ),
+    ] = None,
+    browser: Annotated[bool, Option(help="Open it, besides printing its address.")] = True,
+    rev: o.Rev = None,
+) -> None:
+    """Type a sentence in your browser, and watch it go through each step."""
+    from nextgram.cli.explore import explore
+    from nextgram.project.runs.run import Run
+
+    with Run(rev) as run:
+        explore(run, port, browser)

@@ -42,6 +42,8 @@ def summarise(run: Run, folder: Path) -> None:
         plain(f"\nReport     {folder / REPORT}"),
         plain(f"Scores     {folder / METRICS}"),
         plain(f"Artifacts  {folder / METRICS.parent / '<corpus>'}"),
-        plain(f"Try        source .venv/bin/activate; {enter}nextgram --help"),
+        plain(f"Commands   source .venv/bin/activate; {enter}nextgram --help"),
+        plain("\nNow type a sentence of your own, and watch it go through each step:"),
+        plain(f"  source .venv/bin/activate; {enter}nextgram explore", "bold"),
     ]
     Answer(None, view).print()

@@ -1,0 +1,23 @@
+"""explore: serve the explorer, and open it in a browser."""
+
+import os
+import threading
+import webbrowser
+
+from nextgram.explorer.serving import address, listen, server_on
+from nextgram.project.runs.run import Run
+from nextgram.runtime.errors import note
+
+
+def explore(run: Run, port: int | None, browser: bool) -> None:
+    """Print the page's address, and answer until Ctrl-C."""
+    run.corpus(None)  # an unknown revision or a broken params.yaml is said here, at once
+    # One sentence is too little work to share out, and torch's waiting threads slow the others.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+    with listen(port) as listening:
+        server = server_on(listening, run.root, run.rev)
+        print(address(listening), flush=True)
+        note("The explorer is at that address, for this machine alone. Ctrl-C stops it.")
+        if browser:  # one that runs in the terminal would not return before it has the page
+            threading.Thread(target=webbrowser.open, args=[address(listening)], daemon=True).start()
+        server.run()

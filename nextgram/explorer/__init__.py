@@ -1,0 +1,1 @@
+"""A page on which a typed sentence goes through every step. It only shows views."""

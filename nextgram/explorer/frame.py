@@ -1,0 +1,86 @@
+"""What surrounds the panels: the page, its controls, and the line that says what is out of date."""
+
+import hashlib
+from contextlib import suppress
+
+from nextgram.corpus.params import read_corpora
+from nextgram.explorer.past_runs import past_runs
+from nextgram.explorer.question import Question, render
+from nextgram.explorer.state import LONGEST_TEXT, State
+from nextgram.models.ngram.smoothing.registry import METHODS
+from nextgram.runtime.errors import UserError
+
+ANY_SENTENCE = "It was a long time before I could"
+ORDERS = range(1, 9)
+
+
+def status(question: Question) -> dict[str, str | None]:
+    """The page asks for all again when `version` changes, and shows `notice` above the panels."""
+    snapshot, notice = question.snapshot, None
+    with suppress(UserError, OSError):  # each panel says what it lacks
+        notice = question.subject.out_of_date()
+    seen = ascii((snapshot.version, question.rev, past_runs(snapshot.root)))
+    return {"version": hashlib.sha256(seen.encode()).hexdigest()[:12], "notice": notice}
+
+
+def page(question: Question) -> str:
+    """The page without its panels. It must stand whatever state the project is in."""
+    sentence = ANY_SENTENCE
+    with suppress(UserError, OSError):
+        sentence = question.subject.examples[0]
+    return render(
+        "page.html",
+        project=question.snapshot.root.name,
+        rev=question.rev,
+        sentence=sentence,
+        longest=LONGEST_TEXT,
+        status=status(question),
+    )
+
+
+def corpora(question: Question) -> str:
+    """The choice of a corpus."""
+    return render("corpora.html", names=list(read_corpora(question.run.values)))
+
+
+def examples(question: Question) -> str:
+    """Sentences to try."""
+    return render("examples.html", sentences=question.subject.examples)
+
+
+def panels(question: Question) -> str:
+    """Every panel's words, controls and empty slots, for the models that params.yaml lists."""
+    run = question.run
+    models = run.models(question.state.corpus)
+    return render(
+        "panels.html",
+        models=models.names,
+        networks=models.networks,
+        transformers=[name for name, each in run.params.networks.items() if each.kind != "rnn"],
+        defaults=State(),
+    )
+
+
+def tokenizer_choice(question: Question) -> str:
+    """The tokenizers that need no download."""
+    own = question.subject.tokenizer.name
+    names = [name for name in question.subject.tokenizers if name != own]
+    return render("tokenizer_choice.html", names=names, default=other_tokenizer(own))
+
+
+def other_tokenizer(own: str) -> str:
+    """The tokenizer that stands beside the corpus's own at first."""
+    return "bpe" if own == "word" else "word"
+
+
+def count_choice(question: Question) -> str:
+    """The orders and smoothing methods, beginning with those that the pipeline used."""
+    with question.subject.using("ngram"):
+        built = question.subject.models.ngram.facts
+    orders = sorted({*ORDERS, built.n})
+    return render("count_choice.html", orders=orders, methods=list(METHODS), built=built)
+
+
+def past_choice(question: Question) -> str:
+    """The runs that can stand beside this one."""
+    return render("past_choice.html", runs=past_runs(question.snapshot.root))

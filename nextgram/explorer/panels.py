@@ -1,0 +1,230 @@
+"""The panels, in the page's order. Each takes views from nextgram/views, and has them drawn."""
+
+from collections.abc import Callable
+from typing import cast
+
+from nextgram.api.tokenizers import tokenizer_named
+from nextgram.explorer import frame
+from nextgram.explorer.past_runs import past_runs
+from nextgram.explorer.question import Question, render
+from nextgram.explorer.snapshots import Subject
+from nextgram.explorer.state import MOST_DRAWN, pack_ids, unpack_ids
+from nextgram.generation.params import Sampling
+from nextgram.models.interface import Model
+from nextgram.models.ngram.evidence import CountModel
+from nextgram.runtime.errors import UserError
+from nextgram.storage.settings import unknown_name
+from nextgram.views.attention import attention_head
+from nextgram.views.backoff import backoff_path
+from nextgram.views.examples import example_token
+from nextgram.views.html import draw
+from nextgram.views.next_tokens import next_tokens
+from nextgram.views.phrase import context_places
+from nextgram.views.steps import Trace, trace
+from nextgram.views.surprise import surprise
+from nextgram.views.tokens import phrase_forms, tokenized
+from nextgram.views.windows import sliding_windows
+
+LISTED = 8  # tokens in a table
+SUGGESTED = 5
+PLACES = 5
+WINDOWS = 6
+
+
+def suggestions(question: Question) -> str:
+    """Tokens to go on with, as a phone's keyboard offers them."""
+    tokenizer, text = question.subject.tokenizer, question.state.text
+    with question.model() as model:
+        found = next_tokens(model, text, Sampling(), LISTED)
+    ids = tokenized(tokenizer, text).ids
+    choices = [
+        (each, piece)
+        for each in found.candidates
+        if each.id not in (tokenizer.eot, tokenizer.unknown)
+        and "\ufffd" not in (piece := tokenizer.spell([*ids, each.id])[-1])
+    ]
+    return render("suggestions.html", text=text, choices=choices[:SUGGESTED])
+
+
+def own_tokens(question: Question) -> str:
+    """The sentence as the models read it."""
+    found = tokenized(question.subject.tokenizer, question.state.text)
+    return render("tokens.html", view=found, own=True)
+
+
+def other_tokens(question: Question) -> str:
+    """The sentence under another tokenizer."""
+    subject, run = question.subject, question.run
+    name = question.state.tokenizer or frame.other_tokenizer(subject.tokenizer.name)
+    if name not in (names := subject.tokenizers):  # the explorer downloads nothing
+        raise UserError(f"The tokenizer {name!r:.40} is not at hand.", unknown_name(name, names))
+    found = tokenized(tokenizer_named(run, subject.models, name), question.state.text)
+    return render("tokens.html", view=found, own=False)
+
+
+def windows(question: Question) -> str:
+    """The sentence cut into inputs and targets."""
+    tokenizer, state = question.subject.tokenizer, question.state
+    ids = tokenized(tokenizer, state.text).ids
+    return draw(sliding_windows(tokenizer, ids, state.length, state.stride, WINDOWS))
+
+
+def counts(question: Question) -> str:
+    """The n-gram model's likeliest tokens, one token's back-off path, and the context's places."""
+    subject, state = question.subject, question.state
+    tokenizer = subject.tokenizer
+    context = tokenizer.context(state.text)
+    picked = unpack_ids(tokenizer, state.token)
+    if state.guess.strip():
+        picked = phrase_forms(tokenizer, state.guess)[0]
+    with subject.using("ngram", state.order_number, state.smoothing) as model:
+        counted = cast(CountModel, model)
+        found = next_tokens(counted, state.text, Sampling(unseen=True), LISTED)
+        token = next(iter([*picked, *(each.id for each in found.candidates)]), tokenizer.eot)
+        path = backoff_path(counted, context, token)
+    used = context[int(max(0, len(context) + 1 - counted.n)) :]
+    return render(
+        "counts.html",
+        summary=counted.summary,
+        found=found,
+        path=path,
+        pieces=len(picked),
+        tag=pack_ids(tokenizer, []),
+        places=context_places(subject.index, used, PLACES) if len(used) else None,
+    )
+
+
+def next_token(question: Question) -> str:
+    """One model's likeliest tokens, under the sliders."""
+    state = question.state
+    with question.model() as model:
+        found = next_tokens(model, state.text, state.sampling(unseen=True), LISTED, with_cut=True)
+    return render("next.html", summary=model.summary, found=found)
+
+
+def _trace(question: Question, draws: int) -> Trace:
+    subject, state = question.subject, question.state
+    rules = question.run.params.generate.model_dump(include={"unseen", "whole_words"})
+    sampling = state.sampling(max_tokens=MOST_DRAWN, **rules)
+    taken = unpack_ids(subject.tokenizer, state.drawn)
+    with question.model() as model:
+        return trace(model, subject.index, state.text, sampling, taken, draws, LISTED)
+
+
+def generation(question: Question) -> str:
+    """The text so far, the sources of what it copies, and the choice that comes next."""
+    subject, found = question.subject, _trace(question, draws=0)
+    ids = found.sample.prompt_tokens + found.sample.tokens
+    copied = [ids[span.start : span.stop] for span in found.sample.spans]
+    return render(
+        "generation.html",
+        name=question.state.model,
+        trace=found,
+        rules=question.run.params.generate,
+        drawn=pack_ids(subject.tokenizer, unpack_ids(subject.tokenizer, question.state.drawn)),
+        sources=[context_places(subject.index, each, 1) for each in copied],
+    )
+
+
+def draw_token(question: Question) -> str:
+    """Draw one more token. The page adds it to its state."""
+    return render("drawn.html", steps=_trace(question, draws=1).steps)
+
+
+def embeddings(question: Question) -> str:
+    """A word's vector and neighbours before and after training, and its place on the map."""
+    subject, state = question.subject, question.state
+    spaces = subject.spaces(state.model)
+    example = example_token(subject.tokenizer, spaces.after.counts, state.text)
+    word = spaces.word(state.word if state.word.strip() else example, LISTED)
+    return render("embeddings.html", word=word, map=spaces.map(word.after.id))
+
+
+def words(question: Question) -> str:
+    """The sentence's tokens, to choose a word from."""
+    tokens = tokenized(question.subject.tokenizer, question.state.text).tokens
+    return render("words.html", tokens=[token for token in dict.fromkeys(tokens) if token.strip()])
+
+
+def attention(question: Question) -> str:
+    """One head's weights on the sentence, beside all heads in small."""
+    state = question.state
+    with question.model() as model:
+        head = attention_head(model, state.text, state.layer, state.head)
+    return render("attention.html", head=head)
+
+
+def _past(question: Question) -> Subject:
+    """The same corpus in the past run that the page has chosen."""
+    commits = {each.name: each.commit for each in past_runs(question.snapshot.root)}
+    if question.state.past not in commits:
+        raise UserError(
+            f"{question.state.past!r:.60} is not a past run of this project.",
+            "Choose one from the list.",
+        )
+    name = question.run.corpus(question.state.corpus).name
+    with question.snapshot.run(commits[question.state.past]) as run:
+        return question.snapshot.subject(run.rev, name)
+
+
+def surprises(question: Question) -> str:
+    """A slot for each model's surprise, beside a past run's if one is chosen."""
+    run = question.run
+    names = run.models(question.state.corpus).names
+    if question.state.past is None:
+        return render("surprises.html", names=names, past=None)
+    past = _past(question)
+    return render(
+        "surprises.html",
+        names=names,
+        past=question.state.past,
+        past_names=past.models.names,
+        rev=question.rev,
+        now=run.params.settings(),
+        then=past.run.params.settings(),
+    )
+
+
+def _surprise(model: Model, text: str) -> str:
+    """The sentence may be unfinished, so no end-of-text is scored."""
+    tokenizer = model.tokenizer
+    size = len(tokenizer.clean(text).encode())
+    found = surprise(model, tokenizer.context(text), size, per_token=True) if size else None
+    return render("model_surprise.html", found=found, summary=model.summary)
+
+
+def own_surprise(question: Question) -> str:
+    """Each token's surprise under one model."""
+    with question.model() as model:
+        return _surprise(model, question.state.text)
+
+
+def past_surprise(question: Question) -> str:
+    """The same under a past run's model, with that run's tokenizer."""
+    past = _past(question)
+    with past.run, past.using(question.state.model) as model:
+        return _surprise(model, question.state.text)
+
+
+VIEWS: dict[str, Callable[[Question], str]] = {
+    "corpora": frame.corpora,
+    "examples": frame.examples,
+    "panels": frame.panels,
+    "tokenizer-choice": frame.tokenizer_choice,
+    "count-choice": frame.count_choice,
+    "past-choice": frame.past_choice,
+    "suggestions": suggestions,
+    "tokens": own_tokens,
+    "other-tokens": other_tokens,
+    "windows": windows,
+    "counts": counts,
+    "next": next_token,
+    "generation": generation,
+    "draw": draw_token,
+    "words": words,
+    "embeddings": embeddings,
+    "attention": attention,
+    "surprises": surprises,
+    "surprise": own_surprise,
+    "past-surprise": past_surprise,
+}

@@ -1,0 +1,43 @@
+"""One request for a part of the page, and the templates that answer it."""
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from nextgram.explorer.snapshots import Snapshot, Subject
+from nextgram.explorer.state import State
+from nextgram.models.interface import Model
+from nextgram.project.runs.run import Run
+from nextgram.views.html import environment
+
+TEMPLATES = Path(__file__).parent / "templates"
+
+
+def render(template: str, **values: Any) -> str:
+    """One of the explorer's templates, which may draw views."""
+    return environment(TEMPLATES).get_template(template).render(**values)
+
+
+@dataclass(frozen=True)
+class Question:
+    """A state of the page, and the artifacts to answer it from. `rev` is None for the workspace."""
+
+    snapshot: Snapshot
+    rev: str | None
+    state: State
+
+    @property
+    def run(self) -> Run:
+        """The run that is explored."""
+        return self.snapshot.run(self.rev)
+
+    @property
+    def subject(self) -> Subject:
+        """Its chosen corpus."""
+        return self.snapshot.subject(self.rev, self.state.corpus)
+
+    def model(self) -> AbstractContextManager[Model]:
+        """The model that is asked. The n-gram model has the order and smoothing of the page."""
+        state = self.state
+        return self.subject.using(state.model, state.order_number, state.smoothing)

@@ -1,0 +1,176 @@
+"""The loaded artifacts that requests share, for as long as the project's files stay as they are.
+
+The pipeline may run while the explorer does. Then everything that was loaded is let go at once, so
+that no answer joins an old tokenizer or model with a new one.
+"""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
+from pathlib import Path
+from threading import Condition, Lock, RLock
+
+from cachetools import LRUCache, cachedmethod
+
+from nextgram.api.tokenizers import at_hand
+from nextgram.corpus.text import CleanText
+from nextgram.models.catalog import Models
+from nextgram.models.interface import Model
+from nextgram.phrases.index import PhraseIndex
+from nextgram.project.runs.freshness import staleness
+from nextgram.project.runs.run import Run
+from nextgram.runtime.errors import UserError
+from nextgram.storage.layout import PARAMS
+from nextgram.storage.settings import Settings
+from nextgram.views.embeddings import WordSpaces
+from nextgram.views.examples import example_sentences
+
+WATCHED = ("artifacts", "data/text", "data/tokens")
+KEPT = 4  # runs, and corpora of runs, in memory
+
+
+class _SharedRun(Run):
+    """A run that threads may read together. Only one at a time copies files out of DVC's cache."""
+
+    _copying = RLock()
+
+    def locate(self, path: str) -> Path:
+        if self.rev is None:
+            return super().locate(path)
+        with self._copying:
+            return super().locate(path)
+
+
+class Subject:
+    """One corpus of one run. Each model is loaded when it is first asked for."""
+
+    def __init__(self, run: Run, models: Models) -> None:
+        self.run, self.models, self.tokenizer = run, models, models.tokenizer
+        # A model keeps caches and hooks, so it serves one thread at a time. Others need not wait.
+        self._locks = {name: RLock() for name in models.names}
+        self._spaces: dict[str, WordSpaces] = {}
+        self._refuse_leftovers({})
+
+    @cached_property
+    def index(self) -> PhraseIndex:
+        """The training text, to search in."""
+        return PhraseIndex(self.models.corpus.index, self.tokenizer)
+
+    @cached_property
+    def examples(self) -> list[str]:
+        """Sentences to begin with."""
+        text = CleanText(self.models.corpus.text, self.tokenizer.lineage)
+        with self.using("ngram") as model:
+            return example_sentences(text, self.index, model)
+
+    @cached_property
+    def tokenizers(self) -> list[str]:
+        """The names of the tokenizers that need no download."""
+        return at_hand(self.run)
+
+    def _refuse_leftovers(self, built: Settings) -> None:
+        """An experiment that stopped early holds artifacts of the run before it."""
+        if self.run.rev is not None:
+            staleness(self.run, self.models.corpus, self.tokenizer, built)
+
+    def _load(self, name: str) -> Model:
+        with self._locks[self.models.checked(name)]:
+            return self.models[name]
+
+    @contextmanager
+    def using(
+        self, name: str, order: float | None = None, smoothing: str | None = None
+    ) -> Iterator[Model]:
+        """A model for this thread alone. `order` and `smoothing` are for the n-gram model."""
+        parts = [name]
+        if name == "mixture":  # its parts may be in use alone, and must not be loaded twice
+            parts = self._mixed()
+            for part in parts:
+                self._load(part)
+        model = self._load(name)
+        if name == "ngram":
+            model = self.models.counted(order, smoothing)
+        self._refuse_leftovers(model.settings)
+        with ExitStack() as held:
+            for part in parts:
+                held.enter_context(self._locks[part])
+            yield model
+
+    def _mixed(self) -> list[str]:
+        """The mixture's parts: the n-gram model and the networks that learned from train alone."""
+        left_out = self.models.left_out()
+        trained = [name for name in self.models.networks if name not in left_out]
+        return ["ngram", *(name for name in trained if not self.models.config(name).reference)]
+
+    def spaces(self, network: str) -> WordSpaces:
+        """A network's embeddings, before and after training."""
+        with self._locks[self.models.network_name(network)]:
+            if network not in self._spaces:
+                self._refuse_leftovers(self.models.config(network).settings(network))
+                self._spaces[network] = WordSpaces.of(self.models, network)
+            return self._spaces[network]
+
+    def out_of_date(self) -> str | None:
+        """What has changed in params.yaml or the text since the models that exist were built."""
+        built: Settings = {}
+        with suppress(UserError):  # a model that is missing says so in its own place
+            built |= self._load("ngram").settings
+        for name in self.models.networks:
+            with suppress(UserError):
+                built |= self.models.config(name).settings(name)
+        return staleness(self.run, self.models.corpus, self.tokenizer, built)
+
+
+class Snapshot:
+    """The project's runs, as long as its files have this `version`."""
+
+    def __init__(self, root: Path, version: str) -> None:
+        self.root, self.version = root, version
+        self._runs: LRUCache[object, Run] = LRUCache(KEPT)
+        self._subjects: LRUCache[object, Subject] = LRUCache(KEPT)
+        self._loading = Condition()  # threads that want the same thing wait for the first
+
+    @cachedmethod(lambda self: self._runs, condition=lambda self: self._loading)
+    def run(self, rev: str | None) -> Run:
+        """A past run, or the workspace."""
+        return _SharedRun(rev, self.root)
+
+    def subject(self, rev: str | None, corpus: str | None) -> Subject:
+        """The named corpus of a run, or its first."""
+        return self._subject(rev, self.run(rev).corpus(corpus).name)
+
+    @cachedmethod(lambda self: self._subjects, condition=lambda self: self._loading)
+    def _subject(self, rev: str | None, corpus: str) -> Subject:
+        return Subject(self.run(rev), self.run(rev).models(corpus))
+
+
+def files_version(root: Path) -> str:
+    """A value that changes whenever params.yaml or an artifact does. It reads no content."""
+    paths = [str(root / PARAMS)]
+    for watched in WATCHED:
+        for folder, _, names in os.walk(root / watched):
+            paths += [f"{folder}/{name}" for name in names]
+    marks = []
+    for path in sorted(paths):
+        with suppress(FileNotFoundError):  # DVC deletes a stage's outputs before it runs
+            status = os.stat(path)  # noqa: PTH116  (each request does this, and Path is slower)
+            marks.append((path, status.st_size, status.st_mtime_ns, status.st_ino))
+    return hashlib.sha256(ascii(marks).encode()).hexdigest()[:12]
+
+
+class Watcher:
+    """Gives the snapshot that fits the files as they are now. A past run, `rev`, never changes."""
+
+    def __init__(self, root: Path, rev: str | None) -> None:
+        self.root, self.rev = root, rev
+        self._snapshot, self._lock = Snapshot(root, ""), Lock()
+
+    def current(self) -> Snapshot:
+        """The last snapshot, or a new one if any file has changed since."""
+        with self._lock:
+            version = files_version(self.root) if self.rev is None else ""
+            if version != self._snapshot.version:
+                self._snapshot = Snapshot(self.root, version)
+            return self._snapshot

@@ -1,0 +1,84 @@
+"""What the user has typed and chosen. The page's URL holds all of it, and the server none."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from nextgram.generation.params import Sampling
+from nextgram.models.ngram.params import parse_order
+from nextgram.runtime.errors import UserError
+from nextgram.tokens.tokenizer import Tokenizer
+from nextgram.views.tokens import check_ids
+
+LONGEST_TEXT = 1000  # characters
+MOST_DRAWN = 200  # tokens
+PICKED = rf"^\w+(\.[0-9]{{1,9}}){{0,{MOST_DRAWN}}}$"
+
+
+def pack_ids(tokenizer: Tokenizer, ids: Sequence[int]) -> str:
+    """Ids as the URL holds them, behind a tag of their tokenizer: "4d6ef2.587.284"."""
+    return ".".join([tokenizer.fingerprint[-6:], *map(str, ids)])
+
+
+def unpack_ids(tokenizer: Tokenizer, packed: str) -> list[int]:
+    """The ids, or none if they are another tokenizer's and so would mean other tokens."""
+    tag, *numbers = packed.split(".")
+    ids = [int(number) for number in numbers] if tag == pack_ids(tokenizer, []) else []
+    check_ids(tokenizer, ids)
+    return ids
+
+
+class State(BaseModel):
+    """The keys of the URL's query. None leaves a choice to the project."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    corpus: str | None = None
+    text: str = Field(default="", max_length=LONGEST_TEXT)
+    model: str = "ngram"  # the one that a part of the page asks about
+    # Tokens
+    tokenizer: str | None = None  # beside the corpus's own
+    # Windows
+    length: int = Field(default=4, ge=1, le=64)
+    stride: int = Field(default=2, ge=1, le=64)
+    # Counts
+    order: str | None = None
+    smoothing: str | None = None
+    token: str = Field(default="", pattern=PICKED)  # whose probability is explained
+    guess: str = Field(default="", max_length=100)  # or the same as a word
+    # Next token and generation
+    temperature: float = Field(default=1, ge=0, le=1000)
+    top_k: int | None = Field(default=None, ge=1)
+    top_p: float = Field(default=1, gt=0, le=1)
+    seed: int = Field(default=1, ge=0, lt=2**32)
+    drawn: str = Field(default="", pattern=PICKED)
+    # Embeddings and attention
+    word: str = Field(default="", max_length=100)
+    layer: int = Field(default=1, ge=1)
+    head: int = Field(default=1, ge=1)
+    # Surprise
+    past: str | None = None
+
+    @classmethod
+    def parse(cls, query: Mapping[str, str]) -> Self:
+        """An empty value is the same as none."""
+        try:
+            return cls.model_validate({key: value for key, value in query.items() if value})
+        except ValidationError as error:
+            fault = error.errors()[0]
+            key = str(fault["loc"][0])
+            raise UserError(
+                f"The page's address sets {key} to {query[key]!r:.40}. {fault['msg']}.",
+                "Change it on the page, or take it out of the address.",
+            ) from None
+
+    @property
+    def order_number(self) -> float | None:
+        """The n-gram model's order, which may be infinite."""
+        return parse_order(self.order)
+
+    def sampling(self, **others: Any) -> Sampling:
+        """The sliders' settings, and others that the page has no control for."""
+        sliders = self.model_dump(include={"temperature", "top_k", "top_p", "seed"})
+        return Sampling.parse(sliders | others, "generate")

@@ -1,0 +1,40 @@
+// Controls and the state. A control's name is its key, and `data-clears` names keys that go with it.
+
+import { change, state } from "./slots.js";
+
+function set(control, value) {
+  const cleared = (control.dataset.clears ?? "").split(" ").filter(Boolean);
+  change({ ...Object.fromEntries(cleared.map((key) => [key, null])), [control.name]: value });
+}
+
+/** Make every control show the state, or its own default where the state has no such key. */
+export function showState() {
+  for (const control of document.querySelectorAll("input[name], select[name], textarea[name]")) {
+    const value = state.get(control.name);
+    if (control.type === "radio") {
+      control.checked = value === null ? control.defaultChecked : control.value === value;
+      continue;
+    }
+    const wanted = value ?? control.defaultValue ?? control.options[0].value;
+    if (control.value !== wanted) control.value = wanted; // which would move the caret
+    if (control.type === "range") {
+      const shown = value ?? control.dataset.off ?? control.value;
+      control.closest("label").querySelector("output").value = control.ariaValueText = shown;
+    }
+  }
+}
+
+document.addEventListener("input", ({ target: control }) => {
+  const off = control.dataset.off && control.value === control.max;
+  const empty = control.value === "" && control.name !== "text";
+  set(control, off || empty ? null : control.value);
+});
+
+document.addEventListener("click", ({ target }) => {
+  const button = target.closest("button[name]:not([name=pick])");
+  const token = target.closest(".embeddings [data-token]");
+  const head = target.closest("[data-head]");
+  if (button) set(button, button.value);
+  if (token) change({ word: token.dataset.token });
+  if (head) change({ layer: head.dataset.layer, head: head.dataset.head });
+});

@@ -1,0 +1,74 @@
+// The page around the panels: its theme, its list of steps, and its watch on the project's files.
+
+import { showState } from "./controls.js";
+import "./generation.js";
+import { change, follow, refresh, state } from "./slots.js";
+
+const WATCH = 1500; // ms between looks at the project's files
+
+const root = document.documentElement;
+const sentence = document.getElementById("sentence");
+const dock = document.querySelector(".dock");
+const element = (id) => document.getElementById(id);
+
+function showPage() {
+  showState();
+  root.dataset.theme = state.get("theme") ?? "";
+  root.style.setProperty("--zoom", Number(state.get("zoom")) || 1);
+  element("too-long").hidden = sentence.value.length < sentence.maxLength;
+  sentence.style.height = "auto";
+  sentence.style.height = `${sentence.scrollHeight + 4}px`; // with its borders
+}
+
+/** Mark the step that is being read. */
+function showPlace() {
+  const line = (dock.getBoundingClientRect().bottom + innerHeight) / 2.5;
+  const panels = [...document.querySelectorAll(".panel")];
+  const atEnd = scrollY > 0 && scrollY + innerHeight >= root.scrollHeight - 2;
+  const here = panels.findLast((panel) => atEnd || panel.getBoundingClientRect().top < line);
+  for (const link of dock.querySelectorAll("nav a")) {
+    const current = link.hash === `#${(here ?? panels[0])?.id}`;
+    if (current && !link.ariaCurrent) link.parentElement.scrollLeft = link.offsetLeft - 60;
+    link.ariaCurrent = current ? "step" : null;
+  }
+}
+
+async function watch() {
+  if (document.hidden) return;
+  const query = new URLSearchParams({ corpus: state.get("corpus") ?? "" });
+  try {
+    const { version, notice } = await (await fetch(`/status?${query}`)).json();
+    if (element("notice").textContent !== (notice ?? "")) element("notice").textContent = notice;
+    element("stopped").hidden = true;
+    follow(version);
+  } catch {
+    element("stopped").hidden = false;
+  }
+}
+
+// A link may name a panel, which stands only once the server has sent it. It is held in sight as
+// the others fill, until the user takes over.
+let linked = location.hash.slice(1);
+for (const event of ["wheel", "pointerdown", "keydown"]) {
+  addEventListener(event, () => (linked = ""), { once: true, passive: true });
+}
+
+document.addEventListener("filled", () => {
+  showState();
+  element(linked)?.scrollIntoView();
+  showPlace();
+});
+document.addEventListener("statechange", showPage);
+addEventListener("resize", showPage);
+addEventListener("scroll", () => (showPlace(), refresh()), { passive: true });
+// A step's link adds to the history. Going back there must not bring back an old state's address.
+addEventListener("popstate", () => change({}));
+new ResizeObserver(() => root.style.setProperty("--dock", `${dock.offsetHeight}px`)).observe(dock);
+
+if (!state.has("text")) state.set("text", sentence.value);
+follow(root.dataset.version);
+showPage();
+while (true) {
+  await new Promise((done) => setTimeout(done, WATCH));
+  await watch();
+}

@@ -1,0 +1,85 @@
+// The generation panel's buttons. The new tokens are the key `drawn`, as "tag.id.id".
+
+import { change, settled, state } from "./slots.js";
+
+const RUN = 40; // tokens, at most, for one press of "Run on"
+const PACE = 60; // ms between them, so that the eye can follow
+
+const element = (id) => document.getElementById(id);
+const shown = () => element("written")?.querySelector("[data-drawn]")?.dataset;
+const pause = (ms) => new Promise((done) => setTimeout(done, ms));
+
+let queue = Promise.resolve();
+let running = null; // stands for the present press of "Run on"
+
+/** Each action builds on the text that the one before it left, however fast they are pressed. */
+function inTurn(action) {
+  queue = queue
+    .then(() => settled(element("written")))
+    .then(action)
+    .catch(() => false); // the server is gone, which the status line says
+  return queue;
+}
+
+function append(id) {
+  if (!shown() || "ended" in shown()) return;
+  change({ drawn: `${shown().drawn}.${id}` });
+}
+
+/** Gives whether a token was drawn. */
+async function draw() {
+  const asked = state.toString();
+  const query = new URLSearchParams(asked);
+  query.set("model", state.get("writer") ?? "ngram");
+  element("last-draw").ariaBusy = "true";
+  const html = await (await fetch(`/view/draw?${query}`)).text();
+  element("last-draw").ariaBusy = "false";
+  if (state.toString() !== asked) return true; // it was drawn for another text: drop it
+  const answer = document.createRange().createContextualFragment(html);
+  const id = answer.querySelector("[data-id]")?.dataset.id;
+  if (id) append(id);
+  element("last-draw").replaceChildren(answer);
+  return Boolean(id);
+}
+
+async function runOn() {
+  const press = (running = {});
+  const text = state.get("text");
+  showButtons();
+  for (let count = 0; count < RUN && running === press && state.get("text") === text; count++) {
+    const [drew] = await Promise.all([inTurn(draw), pause(PACE)]);
+    if (!drew) break;
+  }
+  if (running === press) running = null;
+  showButtons();
+}
+
+/** Take tokens back. The seed moves on, or the next draw would give the same token again. */
+function keep(count) {
+  const kept = (shown()?.drawn ?? "").split(".").slice(0, count);
+  const seed = (Number(state.get("seed") ?? 1) + 1) % 2 ** 32 || 1;
+  change({ drawn: kept.length > 1 ? kept.join(".") : null, seed });
+}
+
+function showButtons() {
+  if (!element("written")) return;
+  const ended = !shown() || "ended" in shown();
+  element("run").textContent = running ? "Stop" : "Run on";
+  element("draw").ariaDisabled = element("run").ariaDisabled = String(ended && !running);
+  element("undo").ariaDisabled = element("restart").ariaDisabled = String(!state.has("drawn"));
+}
+
+document.addEventListener("click", ({ target }) => {
+  const button = target.closest(".actions button, button[name=pick]");
+  if (!button) return;
+  const wasRunning = running;
+  running = null;
+  showButtons();
+  if (button.id === "run" && !wasRunning) runOn();
+  if (button.id === "draw") inTurn(draw);
+  if (button.id === "undo") inTurn(() => keep(-1));
+  if (button.id === "restart") inTurn(() => keep(0));
+  if (button.name === "pick") inTurn(() => append(button.value));
+});
+document.addEventListener("filled", showButtons);
+document.addEventListener("statechange", () => element("last-draw")?.replaceChildren());
