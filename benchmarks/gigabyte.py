@@ -1,4 +1,4 @@
-"""`python -m benchmarks.scoring [MB] [ENDING]`: the time and memory of `score --per-document`.
+"""`python -m benchmarks.gigabyte [MB] [ENDING]`: time and memory of `score --per-document`.
 
 It scores a gigabyte of JSON Lines, and a tenth of that, with the 5-gram model of the dictionary.
 The rows are the dictionary's paragraphs, again and again; no score is kept from one to the next.
@@ -41,7 +41,7 @@ def measure(root: Path, source: Path, out: Path) -> tuple[float, int]:
 def main(megabytes: str = "1000", ending: str = "jsonl") -> None:
     """Print a table with a line for each size."""
     explain_uncaught_errors()
-    root = texts.project("scoring", texts.dictionary(), "line", ngram={"n": 5})
+    root = texts.project("gigabyte", texts.dictionary(), "line", ngram={"n": 5})
     subprocess.run(["dvc", "repro", "--quiet", "ngrams"], cwd=root, check=True)
     source, out = root / "rows.jsonl", root / f"scored.{ending}"
     table = ["| JSON Lines | Rows | Time | Speed | Peak memory |", "|---|---|---|---|---|"]
