@@ -24,9 +24,9 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 TYPES = {"tokens": int, "log_prob": float, "perplexity": float, "bpb": float, "unknown": int}
-# The characters in a batch: about a tenth of a second's work for an n-gram model, or a few for a
-# network. Every text counts for a little more than its own, so that empty ones fill a batch too.
-COUNTED_BATCH, NETWORK_BATCH, PER_TEXT = 1 << 20, 1 << 14, 32
+# The characters in a batch: about a second's work. An n-gram model looks up a large batch faster.
+# Every text counts for a little more than its own, so that empty ones fill a batch too.
+COUNTED_BATCH, NETWORK_BATCH, PER_TEXT = 1 << 22, 1 << 14, 32
 
 
 class _Totals(NamedTuple):
@@ -89,7 +89,7 @@ def in_batches(
         return map(task, _batches(items, size, NETWORK_BATCH))
     batches = _batches(items, size, COUNTED_BATCH)
     opening = list(islice(batches, 2))
-    return map(task, opening) if len(opening) < 2 else threaded(task, chain(opening, batches))
+    return map(task, opening) if len(opening) < 2 else threaded(task, chain(opening, batches), ahead=1)
 
 
 def _batches(items: Iterable[Item], size: Callable[[Item], int], most: int) -> Iterator[list[Item]]:

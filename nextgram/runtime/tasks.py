@@ -20,8 +20,11 @@ Runner = Callable[[Callable[[Any], Any], Sequence[Any], str], list[Any]]
 TASK_BYTES = 400 << 20  # tasks are sized to need about this much memory at most
 
 
-def threaded(task: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
-    """Results in order, from as many threads as cores and memory allow, running a little ahead."""
+def threaded(task: Callable[[Any], T], items: Iterable[Any], ahead: int = 4) -> Iterator[T]:
+    """Results in order, from as many threads as cores and memory allow.
+
+    For each thread, up to `ahead` items are taken before their results are asked for.
+    """
     threads = max(1, min(machine.workers(), machine.memory() // TASK_BYTES))
     # Once it has freed a block this large, glibc reuses smaller ones instead of asking the kernel
     # for fresh pages each time. That saves NumPy about a tenth of its time.
@@ -31,7 +34,7 @@ def threaded(task: Callable[[Any], T], items: Iterable[Any]) -> Iterator[T]:
     try:
         for item in items:
             waiting.append(pool.submit(task, item))
-            if len(waiting) > 4 * threads:
+            if len(waiting) > ahead * threads:
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
