@@ -1,8 +1,8 @@
 """The counts in the tables, however the work is divided."""
 
 import numpy as np
-import pytest
 import pandas as pd
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
