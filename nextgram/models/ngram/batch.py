@@ -15,25 +15,24 @@ from nextgram.storage.arrays import Array
 
 
 class Match(NamedTuple):
-    """Where one table has the last `table.order - 1` tokens of each context."""
+    """The queries whose last `table.order - 1` tokens of context one table has."""
 
     table: Table
-    numbers: Array  # [queries] of the contexts in the table, or MISSING
+    queries: Array  # [found]
+    numbers: Array  # [found] of their contexts in the table
 
 
 def match_contexts(tables: Sequence[Table], contexts: Array) -> list[Match]:
-    """Find ever longer ends of `contexts` `[queries, length]` in the tables of order 2 and up.
-
-    It stops after the first table that has none of them, since no later one can.
-    """
+    """Find ever longer ends of `contexts` `[queries, length]` in the tables of order 2 and up."""
     matches = []
+    queries = np.arange(len(contexts))
     numbers = np.zeros(len(contexts), np.int32)  # all end with the empty context
     latest_first = contexts.T[::-1]  # [length, queries]
     for tokens, table in zip(latest_first, tables, strict=False):
-        numbers = find(table.contexts, pack(numbers, tokens, table.vocabulary))
-        matches.append(Match(table, numbers))
-        if numbers.max() == MISSING:
-            break
+        numbers = find(table.contexts, pack(numbers, tokens[queries], table.vocabulary))
+        # A table that lacks a context leaves no hope for the longer ones.
+        queries, numbers = _where(numbers != MISSING, queries, numbers)
+        matches.append(Match(table, queries, numbers))
     return matches
 
 
@@ -43,34 +42,38 @@ def score(
     """The log probability `[queries]` of the last token of each of `windows` `[queries, n]`."""
     contexts, tokens = windows[:, :-1], windows[:, -1]
     matches = match_contexts(tables, contexts)
-    log_probs = np.empty(len(windows), np.float32)
 
-    # The queries whose n-gram no table has had so far, and the back-off weights that they paid.
-    waiting = np.arange(len(windows))
-    log_weight = np.zeros(len(windows), np.float32)  # [waiting]
+    # Each sum gains the back-off weights of the contexts passed over, and then a probability.
+    sums = np.zeros(len(windows), np.float32)
     if not backs_off:
-        log_weight[_never_seen(matches, contexts, eot)] = -np.inf
-    for table, numbers in reversed(matches):
-        if len(waiting) < len(windows):
-            numbers = numbers.take(waiting)
-        rows = find(table.ngrams, pack(numbers, tokens, table.vocabulary))  # [waiting]
-        if len(table.ngrams):  # a MISSING row gives a wrong answer, which a later one overwrites
-            log_probs[waiting] = log_weight + table.log_prob.take(rows)
-        missing = np.flatnonzero(rows == MISSING)
-        waiting, tokens = waiting.take(missing), tokens[missing]
-        log_weight = log_weight.take(missing) + table.log_backoff.take(numbers.take(missing))
-    log_probs[waiting] = log_weight + unigram.take(tokens)
-    return log_probs
+        sums[_never_seen(matches, contexts, eot)] = -np.inf
+    waiting = np.ones(len(windows), bool)  # for a table that has the query's n-gram
+    for table, queries, numbers in reversed(matches):
+        queries, numbers = _where(waiting.take(queries), queries, numbers)
+        rows = find(table.ngrams, pack(numbers, tokens[queries], table.vocabulary))
+        missing = rows == MISSING
+        terms = np.where(missing, table.log_backoff.take(numbers), table.log_prob.take(rows))
+        np.add.at(sums, queries, terms)
+        waiting[queries] = missing
+    rest = np.flatnonzero(waiting)
+    sums[rest] += unigram.take(tokens[rest])
+    return sums
+
+
+def _where(wanted: Array, queries: Array, numbers: Array) -> tuple[Array, Array]:
+    if wanted.all():
+        return queries, numbers
+    places = np.flatnonzero(wanted)
+    return queries.take(places), numbers.take(places)
 
 
 def _never_seen(matches: list[Match], contexts: Array, eot: int) -> Array:
     """Whether train lacks each context. What lies before its document is no part of a context."""
-    lacking = np.zeros(len(contexts), bool)
-    within_document = np.ones(len(contexts), bool)
-    latest_first = contexts.T[::-1]
-    for match, tokens in zip(matches, latest_first, strict=False):
-        lacking |= within_document & (match.numbers == MISSING)
-        within_document &= tokens != eot
+    lacking = np.ones(len(contexts), bool)
+    for table, queries, _ in matches:
+        whole_document = contexts[queries, 1 - table.order] == eot
+        lacking[queries[whole_document]] = False
+    lacking[matches[-1].queries] = False
     return lacking
 
 

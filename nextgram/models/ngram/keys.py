@@ -26,7 +26,7 @@ class Sorted(NamedTuple):
 
 
 def pack(numbers: Array, tokens: Array, vocabulary: int) -> Array:
-    """A key for each pair. Keys sort by number and then token. MISSING gives a negative key."""
+    """A key for each pair. Keys sort by number and then token."""
     keys = np.multiply(numbers, vocabulary, dtype=np.int64)
     keys += tokens
     return keys

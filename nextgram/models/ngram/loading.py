@@ -22,7 +22,7 @@ class Table:
     order: int
     vocabulary: int
     contexts: Array  # [contexts] sorted keys of (the shorter context's number, the first token)
-    log_backoff: Array  # [contexts + 1] the last is 0, so that a MISSING context costs nothing
+    log_backoff: Array  # [contexts]
     ngrams: Array  # [ngrams] sorted keys of (the context's number, the last token)
     log_prob: Array  # [ngrams]
 
@@ -40,7 +40,7 @@ class Table:
             order=order,
             vocabulary=vocabulary,
             contexts=context_keys.take(starts),
-            log_backoff=np.append(log_backoff, np.float32(0)),
+            log_backoff=log_backoff,
             ngrams=pack(number_runs(new_context), columns[f"w{order}"], vocabulary),
             log_prob=columns["log_prob"],
         )

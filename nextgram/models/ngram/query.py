@@ -154,12 +154,12 @@ class NgramModel(CountModel):
 
     def log_backoffs(self, contexts: Array) -> Array:
         """The back-off weight of each context `[contexts, length]`; 0 for those never seen."""
-        weights = np.empty(len(contexts), np.float32)
+        weights = np.zeros(len(contexts), np.float32)
 
         def look_up(loaded: list[Table], places: Array) -> None:
             places = places[batch.table_order(contexts[places], self.tokenizer.size)]
-            table, numbers = batch.match_contexts(loaded, contexts[places])[-1]
-            weights[places] = table.log_backoff.take(numbers)
+            table, found, numbers = batch.match_contexts(loaded, contexts[places])[-1]
+            weights[places[found]] = table.log_backoff.take(numbers)
 
         self._shard_by_shard(contexts[:, -1], contexts.shape[1] + 1, look_up)
         return weights
