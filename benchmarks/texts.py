@@ -14,6 +14,7 @@ from nextgram.runtime.errors import UserError
 from nextgram.storage.settings import read_yaml
 
 BENCH = Path("bench").resolve()
+WHOLE: dict[str, object] = {"valid": 0, "test": 0}  # a split that holds nothing out
 
 
 def _from_debian(package: str, path: str) -> Path:
@@ -68,3 +69,11 @@ def project(name: str, source: Path, document: str, **changes: dict[str, object]
         params[section].update(values)
     YAML().dump(params, root / "params.yaml")
     return root
+
+
+def dictionary_project(document: str) -> Path:
+    """A fresh project for a 5-gram model of the whole dictionary."""
+    # In a process of its own, because a child's peak memory starts from its parent's.
+    prepare = "from benchmarks import texts; texts.dictionary()"
+    subprocess.run([sys.executable, "-c", prepare], check=True)
+    return project(f"by-{document}", dictionary(), document, split=WHOLE, ngram={"n": 5})

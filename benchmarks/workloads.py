@@ -3,6 +3,8 @@
 A workload that prints a number reports its own seconds, or its count of tokens.
 """
 
+import base64
+import json
 import sys
 import time
 from pathlib import Path
@@ -29,17 +31,30 @@ def _documents() -> list[list[str]]:
     return [list(map(str, ids)) for ids in pq.read_table(CORPUS.tokens)["tokens"].to_pylist()]
 
 
-def write_ids() -> None:
-    """KenLM's input: the same ids as text, a document on each line."""
-    Path("ids.txt").write_bytes("".join(f"{' '.join(ids)}\n" for ids in _documents()).encode())
+def write_peers_inputs(folder: str) -> None:
+    """The same ids as text, a document on each line, and the tokenizer in tiktoken's format."""
+    documents = _documents()
+    for name, step in (("ids.txt", 1), ("backwards.txt", -1)):
+        lines = (f"{' '.join(ids[::step])}\n" for ids in documents[::step])
+        Path(folder, name).write_bytes("".join(lines).encode())
+    tokenizer = _train().tokenizer
+    tokens = enumerate(tokenizer.tokens[: tokenizer.eot])
+    ranks = (b"%s %d\n" % (base64.b64encode(token), rank) for rank, token in tokens if token)
+    Path(folder, "ranks.tiktoken").write_bytes(b"".join(ranks))
 
 
-def score() -> None:
+def write_json_lines(source: str, target: str) -> None:
+    with Path(source).open(encoding="utf-8") as lines, Path(target).open("w") as out:
+        for number, line in enumerate(lines):
+            print(json.dumps({"id": number, "text": line.removesuffix("\n")}), file=out)
+
+
+def score(direction: str = "forwards") -> None:
     from nextgram.evaluation.scores import scores
     from nextgram.models.ngram.query import NgramModel
 
     train = _train()
-    sequence = train.read()
+    sequence = train.read()[::-1] if direction == "backwards" else train.read()
     log_probs = NgramModel(CORPUS.ngrams, train.tokenizer).log_probs(sequence)
     print(scores(log_probs, sequence, train.size, train.tokenizer).perplexity)
 
