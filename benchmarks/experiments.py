@@ -1,4 +1,4 @@
-"""`make bench-experiments`: how long DVC experiments take, beside those of release 0.1.0.
+"""`make bench-experiments`: how long experiments and `compare` take, beside release 0.1.0.
 
 Both run their own default params on both books, turn by turn, in clones of this repository. Only
 the training before that is cut short, since no timed experiment repeats it.
@@ -8,6 +8,7 @@ import os
 import random
 import shutil
 import subprocess
+import sys
 import time
 from pathlib import Path
 from statistics import median
@@ -82,6 +83,24 @@ def _small_corpora(count: int) -> float:
     return _run(root, "dvc", "repro")
 
 
+def _print_row(title: str, now: float, then: float) -> None:
+    print(f"| {title} | {now:.1f} s | {then:.1f} s | {now / then:.2f} |", flush=True)
+
+
+def _time_compare(roots: list[Path]) -> None:
+    """The first call is apart, because release 0.1.0 then copies files out of DVC's cache."""
+    runs = 1 + sum(map(len, EXPERIMENTS.values()))
+    print(
+        f"\n| `nextgram compare` of {runs} runs | Now | Release 0.1.0 | Ratio |\n|---|---|---|---|"
+    )
+    calls = [
+        [_run(root, sys.executable, "-m", "nextgram", "compare") for root in roots]
+        for _ in range(4)
+    ]
+    _print_row("the first time", *calls[0])
+    _print_row("after that", *map(median, zip(*calls[1:], strict=True)))
+
+
 def main() -> None:
     explain_uncaught_errors()
     roots = [_built("experiments-now", "HEAD"), _built("experiments-then", RELEASE)]
@@ -92,8 +111,8 @@ def main() -> None:
             options = [f"--set-param={setting}" for setting in settings]
             for root in roots:
                 seconds[root].append(_run(root, "dvc", "exp", "run", "--temp", *options))
-        now, then = (median(seconds[root]) for root in roots)
-        print(f"| {title} | {now:.1f} s | {then:.1f} s | {now / then:.2f} |", flush=True)
+        _print_row(title, *(median(seconds[root]) for root in roots))
+    _time_compare(roots)
     two, ten = _small_corpora(2), _small_corpora(10)
     print(f"\nTen small corpora take {ten:.0f} s, {ten / two:.1f} times the {two:.0f} s of two.")
 

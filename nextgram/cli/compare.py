@@ -1,17 +1,21 @@
 """compare: experiments side by side, as tables of their scores and of their samples."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from rich.console import RenderableType
 from rich.table import Table
+from rich.text import Text
 
 from nextgram.cli.output import Answer, plain, table
-from nextgram.cli.plot import Plot, plot_view, shown
-from nextgram.project.runs.comparison import Comparison, Row, compare_runs
+from nextgram.cli.paper_table import text_tables
+from nextgram.cli.plot import Plot, plot_view
+from nextgram.project.runs.comparison import Comparison, Row
 from nextgram.project.runs.experiments import FAILED, SUCCESS, UNFINISHED
-from nextgram.project.runs.run import Run
-from nextgram.runtime.errors import UserError
+from nextgram.project.runs.grid import shown
+from nextgram.project.runs.results import SEEDS, results
+from nextgram.project.runs.sizes import ModelSize
 from nextgram.views.text import figure, shortened
 
 MIXED_VOCABULARIES = (
@@ -115,7 +119,37 @@ def _sample_table(found: Comparison) -> Table:
     return table(["run", *counted, ">distinct", ">copied", "first sample"], lines)
 
 
-def _why_no_scores(row: Row) -> RenderableType:
+def _score_tables(found: Comparison) -> list[RenderableType]:
+    """Scores of different texts never share a table."""
+    view: list[RenderableType] = []
+    stretches = found.by_stretch()
+    for stretch, part in stretches.items():
+        if stretch or len(stretches) > 1:
+            view.append(plain(f"Scored on {stretch or 'all held-out text'}", "bold"))
+        view += [*_scores(part), plain("")]
+    return view
+
+
+def _seed_tables(found: Comparison) -> list[RenderableType]:
+    """The mean and spread of every model that was trained with several seeds."""
+    rows = [row for row in results(found, found.models) if row.seeds > 1]
+    keys = [
+        key
+        for key in found.keys
+        if key in SEEDS or len({shown(row.params.get(key)) for row in rows}) > 1
+    ]
+    view: list[RenderableType] = []
+    for each in text_tables([replace(row, size=ModelSize()) for row in rows], keys, found.corpus):
+        headers = [
+            header if place < each.labels else ">" + header.replace(" ", "\n", 1)
+            for place, header in enumerate(each.headers)
+        ]
+        view += [plain("Over seeds", "bold"), table(headers, each.rows)]
+        view += [plain(each.caption, "dim"), plain("")]
+    return view
+
+
+def _why_no_scores(row: Row) -> Text:
     if row.status == FAILED:
         return plain(f"{row.name} failed. See why: dvc queue logs {row.name}", "red")
     if row.status == UNFINISHED:
@@ -124,22 +158,37 @@ def _why_no_scores(row: Row) -> RenderableType:
     return plain(f"{row.name} is {row.status}.", "yellow")
 
 
-def compare(run: Run, corpus: str | None, model: str, plot: Plot, all_commits: bool) -> Answer:
-    """One model's scores and first sample in each run, and the plot if one is wanted."""
-    if plot.out and (not plot.param or plot.out.suffix.lower() not in (".svg", ".png", ".pdf")):
-        raise UserError(
-            "--out saves a plot as a picture.",
-            "Give it with --plot PARAM, and a name that ends in .svg, .png or .pdf.",
-        )
-    found = compare_runs(run.root, run.corpus(corpus).name, model, all_commits)
+def warnings(found: Comparison) -> list[Text]:
+    """The runs that have no scores, and those whose params do not explain their scores."""
+    said = [_why_no_scores(row) for row in found.rows if row.status != SUCCESS]
+    first_with: dict[str, Row] = {}
+    for row in found.rows:
+        if row.scores:
+            twin = first_with.setdefault(repr([row.params.get(key) for key in found.keys]), row)
+            if twin.origin != row.origin:
+                differs = f"{row.name} has the params of {twin.name}, but other code or text."
+                said.append(plain(differs, "yellow"))
+    return said
+
+
+def moved_models(found: Comparison) -> list[str]:
+    """The models whose scores differ between the runs that have them."""
+
+    def scores(model: str) -> set[tuple[float | None, ...]]:
+        rows = (row for row in found.rows if model in row.scores)
+        return {tuple(map(row.scores[model].get, COLUMNS)) for row in rows}
+
+    return [model for model in found.models if len(scores(model)) > 1]
+
+
+def compare(found: Comparison, plot: Plot | None = None, others: Sequence[str] = ()) -> Answer:
+    """One model's scores and first sample in each run, and the scores of any `others`."""
     view: list[RenderableType] = []
-    stretches = found.by_stretch()  # scores of different texts never share a table
-    for stretch, part in stretches.items():
-        if stretch or len(stretches) > 1:
-            view.append(plain(f"Scored on {stretch or 'all held-out text'}", "bold"))
-        view += [*_scores(part), plain("")]
-    view.append(_sample_table(found))
-    view += [_why_no_scores(row) for row in found.rows if row.status != SUCCESS]
-    if plot.param:
+    for model in (found.model, *others):
+        if others:
+            view.append(plain(model, "bold underline"))
+        view += _score_tables(replace(found, model=model))
+    view += [*_seed_tables(found), _sample_table(found), *warnings(found)]
+    if plot and plot.param:
         view += plot_view(found, plot.param, plot)
-    return Answer(found.rows, view, f"{found.corpus}, {model}")
+    return Answer(found.rows, view, f"{found.corpus}, {found.model}")

@@ -1,6 +1,5 @@
 """compare --plot: one metric against one param, as bars in the terminal and as a picture."""
 
-import json
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +7,7 @@ from rich.console import RenderableType
 
 from nextgram.cli.output import bar, plain, table
 from nextgram.project.runs.comparison import Comparison, Row
+from nextgram.project.runs.grid import shown
 from nextgram.runtime.errors import UserError
 from nextgram.storage.layout import HELD_OUT
 from nextgram.storage.settings import unknown_name
@@ -23,10 +23,14 @@ class Plot(NamedTuple):
     metric: str | None
     out: Path | None
 
-
-def shown(value: object) -> str:
-    """A param's value as `-S` takes it."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    def check(self) -> None:
+        """Refuse a picture that could not be saved."""
+        if self.out and (not self.param or self.out.suffix.lower() not in (".svg", ".png", ".pdf")):
+            raise UserError(
+                "--out saves a plot as a picture.",
+                "Give it with --plot PARAM, and a name that ends in .svg, .png or .pdf. To save a "
+                "table, redirect it: `--format csv > table.csv`.",
+            )
 
 
 def _lines(found: Comparison, param: str, rows: list[Row]) -> Lines:
@@ -91,7 +95,7 @@ def plot_view(found: Comparison, param: str, wanted: Plot) -> list[RenderableTyp
     if param not in found.keys:
         raise UserError(
             "--plot needs a param that differs between the runs.",
-            unknown_name(param, found.keys) if found.keys else "Run some with `dvc exp run -S`.",
+            unknown_name(param, found.keys) if found.keys else "Run some with `nextgram sweep`.",
         )
     metric = wanted.metric or _default_metric(found, param)
     known = dict.fromkeys(name for row in found.rows for name in found.metrics(row))

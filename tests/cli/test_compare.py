@@ -7,7 +7,6 @@ import pytest
 from nextgram.cli import compare
 from nextgram.cli.plot import Plot
 from nextgram.project.runs.comparison import Comparison, Row
-from nextgram.project.runs.run import Run
 from nextgram.runtime.errors import UserError
 
 
@@ -26,13 +25,10 @@ def row(name, params, vocabulary="v", model="ngram", **metrics):
 
 
 @pytest.fixture
-def shown(make, monkeypatch, capsys):
+def shown(capsys):
     def show(rows, param=None, metric=None, model="ngram"):
         found = Comparison("c", model, list(rows[0].params), rows)
-        monkeypatch.setattr(compare, "compare_runs", lambda *_: found)
-        compare.compare(
-            Run(root=make().root), None, model, Plot(param, metric, None), False
-        ).print()
+        compare.compare(found, Plot(param, metric, None)).print()
         return capsys.readouterr().out
 
     return show
@@ -91,3 +87,18 @@ def test_scores_of_different_stretches_share_no_table_or_plot(shown):
     assert re.search(r"^all held-out text.*1\.700", whole, re.DOTALL)
     with pytest.raises(UserError, match="different stretches"):
         shown(rows, "train.effort", "valid_bpb")
+
+
+def test_seeds_give_a_mean_and_a_spread_whichever_model_is_compared(shown):
+    rows = [
+        row(f"s{seed}", {"train.seed": seed}, model="rnn", test_perplexity=score)
+        for seed, score in [(1, 100.0), (2, 110.0), (3, 120.0)]
+    ]
+    assert re.search(r"rnn +\[1, 2, 3\] +110\.0 ± 10\.0", shown(rows, model="ngram"))
+
+
+def test_runs_that_only_code_or_text_sets_apart_are_named(shown):
+    first = row("old", {}, valid_bpb=1.8).model_copy(update={"origin": "a"})
+    assert "other code" not in shown([first, first.model_copy(update={"name": "same"})])
+    later = first.model_copy(update={"name": "new", "origin": "b"})
+    assert "new has the params of old, but other code or text" in shown([first, later])

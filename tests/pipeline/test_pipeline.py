@@ -13,6 +13,7 @@ from nextgram.storage.layout import REPORT
 from nextgram.storage.settings import read_yaml
 from nextgram.views.text import figure
 from tests.books import REPO
+from tests.pipeline.quick import committed
 from tests.support import BOTH, Project, in_checkout, need, one_message
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("pipeline")]
@@ -140,9 +141,7 @@ def test_a_bad_param_fails_before_any_output_is_removed(project, built):
 
 
 def test_an_experiment_that_stopped_early_is_refused_with_the_command_that_mends_it(make):
-    project = make(with_git=True)
-    project.dvc("repro")
-    project.commit()
+    project = committed(make(with_git=True))
     project.dvc("exp", "run", "--temp", "--name", "part", "-S", "split.test=0.5", "ngrams@c")
     project.dvc("exp", "run", "--temp", "--name", "none", "-S", "clean.lowercase=true", "fetch@c")
     with pytest.raises(UserError, match=r"In none: .*left over.*clean\.lowercase was false"):

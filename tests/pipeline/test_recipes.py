@@ -1,12 +1,13 @@
 """Each recipe in docs/experiments.md runs as it is written, on the books with tiny networks."""
 
 import re
+from statistics import mean, stdev
 
 import pytest
 
-from nextgram.project.pipeline.check import check
 from nextgram.project.scaffold.init import init
 from tests.books import REPO
+from tests.pipeline.quick import committed
 from tests.support import TINY_NETWORK, Project
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("recipes")]
@@ -23,11 +24,7 @@ def books(tmp_path_factory, mirror):
     init(root := tmp_path_factory.mktemp("recipes") / "books", None, None, {})
     project = Project(root).set(networks=[], rnn=TINY_NETWORK, embed={"dim": 8})
     project.set(generate={"prompts": ["I had always"], "samples": 1, "max_tokens": 10})
-    # In this process, which saves the start of one for each stage.
-    check(root)
-    project.run().dvc("commit", "--force")
-    project.commit()
-    return project
+    return committed(project)
 
 
 @pytest.fixture
@@ -62,14 +59,19 @@ def test_the_talk(follow):
     assert "in my pain, i felt the greatest attention" in said
 
 
-def test_a_grid(follow):
-    project, _ = follow("A grid in the queue")
-    assert len(scores(project, "ngram")) == 1 + 4
+def test_the_baseline_table_is_the_one_on_the_page(follow):
+    project, said = follow("An n-gram baseline table")
+    assert said.count("| ngram |") == 4
+    assert said in PAGE
+    in_latex = (project.root / "baselines.tex").read_text("utf-8")
+    assert re.findall(r"\d+\.\d+", in_latex) == re.findall(r"\d+\.\d+", said)
 
 
 def test_seeds(follow):
-    project, _ = follow("Several seeds")
-    assert len(set(scores(project, "rnn").values())) == 3
+    project, said = follow("Several seeds")
+    found = list(scores(project, "rnn").values())
+    assert len(set(found)) == 3
+    assert re.search(rf"rnn +\[1, 2, 3\] .* {mean(found):.3f} ± {stdev(found):.3f}", said)
 
 
 def test_tokenizers(follow):

@@ -1,12 +1,15 @@
 """Experiments side by side on one corpus: the params that differ, and what each run scored."""
 
+import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from nextgram.generation.files import read_samples
 from nextgram.params import SECTIONS
-from nextgram.project.runs.experiments import CorpusMetrics, Experiment, Metrics, read_experiments
-from nextgram.project.runs.run import Run
+from nextgram.project.runs.experiments import CorpusMetrics, Experiment, Metrics
+from nextgram.project.runs.sizes import ModelSize, model_sizes
 from nextgram.runtime.errors import UserError
 from nextgram.storage import parquet
 from nextgram.storage.layout import Corpus
@@ -28,6 +31,8 @@ class Row(Record):
     sample: str | None  # the compared model's first, if DVC's cache has it
     vocabulary: str | None  # perplexities can be compared only where this is the same
     stretch: str | None = None  # what was scored, if not all of the held-out text
+    sizes: dict[str, ModelSize] = {}  # by model, if DVC's cache has them
+    origin: str | None = None  # a fingerprint of the code and the cleaned text
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,11 @@ class Comparison:
     def metrics(self, row: Row) -> Metrics:
         """The compared model's metrics in one run. Empty if the run has none."""
         return row.scores.get(self.model, {})
+
+    @property
+    def models(self) -> list[str]:
+        """Every model that any of the runs has."""
+        return list(dict.fromkeys(name for row in self.rows for name in row.scores))
 
     def by_vocabulary(self) -> dict[str, list[Row]]:
         """The runs that have metrics, in groups within which perplexities can be compared."""
@@ -86,14 +96,11 @@ def _differing(runs: list[Experiment], corpus: str) -> list[str]:
     ]
 
 
-def _samples(root: Path, run: Experiment, corpus: str, model: str) -> Path | None:
+def _samples(run: Experiment, corpus: str, model: str) -> Path | None:
     """A model's file of samples. None if the run has none, or DVC's cache no longer has it."""
     if model not in run.metrics.get(corpus, NO_METRICS).models:
         return None
-    try:
-        return Run(run.rev, root).corpus(corpus).samples(model)
-    except UserError:
-        return None
+    return run.stored.output(Corpus(corpus).samples(model))
 
 
 def _vocabularies(
@@ -103,7 +110,8 @@ def _vocabularies(
 
     Without samples there is still the hash of the tokenizer's file: one file is one vocabulary.
     """
-    files = [run.hashes.get(Corpus(corpus).tokenizer) if run.metrics else None for run in runs]
+    tokenizer = Corpus(corpus).tokenizer
+    files = [run.stored.outputs.get(tokenizer) if run.metrics else None for run in runs]
     fingerprints = [
         parquet.read_facts(path, Stamp("samples", None), Lineage).tokenizer if path else None
         for path in samples
@@ -113,9 +121,30 @@ def _vocabularies(
     return [own or by_file.get(file or "") for file, own in zip(files, fingerprints, strict=True)]
 
 
-def compare_runs(root: Path, corpus: str, model: str, all_commits: bool) -> Comparison:
-    """Read the project's experiments, and set them side by side."""
-    runs = read_experiments(root, all_commits)
+def _origin(run: Experiment, corpus: str) -> str | None:
+    if corpus not in run.metrics:
+        return None
+    inputs = sorted(run.code(corpus)), run.stored.outputs.get(Corpus(corpus).text)
+    return hashlib.sha256(repr(inputs).encode()).hexdigest()[:12]
+
+
+def named_runs(runs: list[Experiment], patterns: Sequence[str]) -> list[Experiment]:
+    """The runs that names or patterns such as `n-*` pick, in their order. None picks all."""
+    picked: list[Experiment] = []
+    for pattern in patterns:
+        matching = [run for run in runs if fnmatchcase(run.name, pattern)]
+        if runs and not matching:
+            raise UserError(
+                f"No run is named {pattern!r}.",
+                unknown_name(pattern, (run.name for run in runs)),
+                " Those of earlier commits need --all-commits.",
+            )
+        picked += [run for run in matching if run not in picked]
+    return picked or runs
+
+
+def compare_runs(runs: list[Experiment], corpus: str, model: str) -> Comparison:
+    """Set runs side by side."""
     if not runs:
         raise UserError("There are no results yet.", "Make some with `dvc repro` or `dvc exp run`.")
     found = [run.metrics.get(corpus, NO_METRICS) for run in runs]
@@ -124,7 +153,7 @@ def compare_runs(root: Path, corpus: str, model: str, all_commits: bool) -> Comp
         raise UserError(f"No run has a model {model!r}.", unknown_name(model, models))
 
     keys = _differing(runs, corpus)
-    samples = [_samples(root, run, corpus, model) for run in runs]
+    samples = [_samples(run, corpus, model) for run in runs]
     vocabularies = _vocabularies(runs, samples, corpus)
     rows = [
         Row(
@@ -137,6 +166,8 @@ def compare_runs(root: Path, corpus: str, model: str, all_commits: bool) -> Comp
             sample=read_samples(path, None)[0][0].text if path else None,
             vocabulary=vocabulary,
             stretch=metrics.stretch,
+            sizes=model_sizes(run, corpus),
+            origin=_origin(run, corpus),
         )
         for run, metrics, path, vocabulary in zip(runs, found, samples, vocabularies, strict=True)
     ]

@@ -1,59 +1,27 @@
-"""DVC's experiments as typed values: each run's params, its metrics, and whether it finished."""
+"""DVC's experiments as typed values: each run's params, its metrics, and whether it finished.
+
+An experiment is a git commit, which DVC names refs/exps/<the commit that it starts from>/<name>.
+"""
 
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+from ruamel.yaml import YAML, YAMLError
 
 from nextgram.params import parse_params
-from nextgram.project.root import dvc
-from nextgram.project.runs.freshness import reported_settings
-from nextgram.project.runs.run import Run
+from nextgram.project.root import git
+from nextgram.project.runs.pending import pending_experiments
+from nextgram.project.runs.stored import Stored
 from nextgram.runtime.errors import UserError
-from nextgram.storage.layout import HELD_OUT, METRICS, PARAMS, REPORT
+from nextgram.storage.layout import CHECKED, HELD_OUT, METRICS, PARAMS, REPORT, REPORTED_PARAMS
 from nextgram.storage.settings import Settings, flatten
-from nextgram.storage.stamps import Record
 
 SUCCESS, FAILED, UNFINISHED = "success", "failed", "unfinished"  # DVC adds queued and running
 Metrics = dict[str, float]  # by their names in metrics.json, such as valid_bpb
-
-
-# What `dvc exp show --json` prints, as far as it is needed here.
-class _File(Record):
-    data: dict[str, Any] | None = None  # None if DVC could not read the file
-
-
-class _Output(Record):
-    hash: str | None = None
-
-
-class _Contents(Record):
-    timestamp: str | None = None
-    params: dict[Path, _File] = {}
-    metrics: dict[Path, _File] = {}
-    outs: dict[Path, _Output] = {}
-
-
-class _Executor(Record):
-    state: str
-
-
-class _State(Record):
-    rev: str
-    name: str | None = None
-    data: _Contents | None = None
-    error: Any = None
-
-
-class _Branch(Record):
-    name: str | None = None
-    revs: list[_State]
-    executor: _Executor | None = None
-
-
-class _Baseline(_State):
-    experiments: list[_Branch] | None = None
 
 
 @dataclass(frozen=True)
@@ -67,20 +35,79 @@ class CorpusMetrics:
 
 @dataclass(frozen=True)
 class Experiment:
-    """One run: an experiment, a commit, or the workspace, whose `rev` is None."""
+    """One run: an experiment, a commit, or the workspace."""
 
     name: str
-    rev: str | None
+    stored: Stored
     status: str
     values: dict[str, Any]  # its params.yaml, unchecked
     metrics: dict[str, CorpusMetrics]  # empty unless it finished
-    hashes: dict[Path, str]  # of its outputs
-    time: str
+    time: int = 0
 
     @property
+    def rev(self) -> str | None:
+        """Its commit. None for the workspace."""
+        return self.stored.commit
+
+    @cached_property
     def settings(self) -> Settings:
         """Its params.yaml by dotted keys."""
         return flatten(self.values)
+
+    def record(self, path: Path) -> dict[str, Any]:
+        """A JSON file among its outputs. Empty if it has none, or DVC's cache has lost it."""
+        file = self.stored.output(path)
+        return _json(file.read_text("utf-8", "replace")) if file else {}
+
+    def code(self, corpus: str) -> set[tuple[str, str]]:
+        """Each stage that made a corpus's results, with the MD5 of its file in data/checked."""
+        # dvc.lock also keeps the stages of corpora and networks that params.yaml no longer lists.
+        networks = self.metrics[corpus].models if corpus in self.metrics else {}
+        in_use = {"", corpus, *(f"{corpus}-{name}" for name in networks)}
+        return {
+            (stage, locked.deps[CHECKED / stage])
+            for name, locked in self.stored.stages.items()
+            for stage, _, subject in [name.partition("@")]
+            if subject in in_use and CHECKED / stage in locked.deps
+        }
+
+
+class Ref(NamedTuple):
+    """A name that git has for a commit."""
+
+    path: str  # such as refs/heads/main
+    commit: str
+    time: int
+
+    @property
+    def name(self) -> str:
+        """What a user calls it."""
+        return self.path.split("/", 4 if self.path.startswith("refs/exps/") else 2)[-1]
+
+
+def refs(root: Path) -> list[Ref]:
+    """The branches, tags and experiments of the project's repository, oldest first."""
+    fields = "%(refname) %(objectname) %(committerdate:unix) %(*objectname)"
+    found = []
+    for line in git(root, "for-each-ref", "--sort=committerdate", f"--format={fields}").split("\n"):
+        if line:
+            path, commit, time, tagged = line.split(" ")
+            found.append(Ref(path, tagged or commit, int(time or 0)))
+    return found
+
+
+def _json(text: str) -> dict[str, Any]:
+    try:
+        return json.loads(text)
+    except ValueError:
+        return {}
+
+
+def _values(text: str) -> dict[str, Any]:
+    try:
+        return YAML(typ="safe", pure=True).load(text) or {}
+    except YAMLError:
+        return {}
 
 
 def _corpus_metrics(entry: dict[str, Any]) -> CorpusMetrics:
@@ -94,33 +121,46 @@ def _corpus_metrics(entry: dict[str, Any]) -> CorpusMetrics:
     return CorpusMetrics(models, entry.get("windows"), " and ".join(cuts) or None)
 
 
-def _experiment(state: _State, name: str | None, status: str) -> Experiment:
-    contents = state.data or _Contents()
-    status = FAILED if state.error else status
-    # A failed or waiting run still has its parent's metrics file, which says nothing of it.
-    metrics = contents.metrics.get(METRICS, _File()).data if status == SUCCESS else None
-    return Experiment(
-        name=name or state.rev[:9],
-        rev=None if state.rev == "workspace" else state.rev,
-        status=status,
-        values=contents.params.get(PARAMS, _File()).data or {},
-        metrics={corpus: _corpus_metrics(entry) for corpus, entry in (metrics or {}).items()},
-        hashes={path: output.hash for path, output in contents.outs.items() if output.hash},
-        time=contents.timestamp or "",
-    )
+def read_experiment(root: Path, name: str, commit: str | None, time: int = 0) -> Experiment:
+    """One run as it was stored, whether or not it finished."""
+    stored = Stored(root, commit)
+    entries = _json(stored.text(METRICS))
+    metrics = {corpus: _corpus_metrics(entry) for corpus, entry in entries.items()}
+    return Experiment(name, stored, SUCCESS, _values(stored.text(PARAMS)), metrics, time)
+
+
+def _commits(root: Path, named: list[Ref], all_commits: bool) -> Iterator[Experiment]:
+    """Each is named by the branch that is checked out, by a tag, by a branch or by its hash."""
+    current = f"refs/heads/{git(root, 'branch', '--show-current').strip()}"
+    names = {
+        ref.commit: ref.name
+        for kind in ("refs/heads/", "refs/tags/")
+        for ref in named
+        if ref.path.startswith(kind)
+    }
+    names |= {ref.commit: ref.name for ref in named if ref.path == current}
+    which = ["--branches", "--tags", "--remotes"] if all_commits else ["--max-count=1"]
+    for line in git(root, "rev-list", "--timestamp", "--ignore-missing", *which, "HEAD").split(
+        "\n"
+    ):
+        if line:
+            time, commit = line.split()
+            yield read_experiment(root, names.get(commit, commit[:9]), commit, int(time))
 
 
 def _listed(root: Path, all_commits: bool) -> Iterator[Experiment]:
-    """The workspace, then each commit followed by its experiments, oldest first."""
-    options = ["--all-commits"] if all_commits else []
-    for shown in json.loads(dvc(root, "exp", "show", "--json", *options)):
-        baseline = _Baseline.model_validate(shown)
-        yield _experiment(baseline, baseline.name, SUCCESS)
-        for branch in reversed(baseline.experiments or []):
-            status = branch.executor.state if branch.executor else SUCCESS
-            run = _experiment(branch.revs[0], branch.name, status)
-            stopped_early = run.status == SUCCESS and not run.metrics
-            yield replace(run, status=UNFINISHED) if stopped_early else run
+    """Each commit, followed by its experiments, oldest first."""
+    named, pending = refs(root), list(pending_experiments(root, all_commits))
+    for commit in _commits(root, named, all_commits):
+        yield commit
+        baseline = str(commit.rev)
+        for ref in named:
+            if ref.path.startswith(f"refs/exps/{baseline[:2]}/{baseline[2:]}/"):
+                run = read_experiment(root, ref.name, ref.commit, ref.time)
+                yield run if run.metrics else replace(run, status=UNFINISHED)
+        for each in pending:
+            if each.baseline == baseline:
+                yield Experiment(each.name, Stored(root, each.rev), each.status, each.values, {})
 
 
 def _disagree(one: Settings, other: Settings) -> bool:
@@ -131,27 +171,27 @@ def _disagree(one: Settings, other: Settings) -> bool:
     return any(key.startswith("corpora.") and key.endswith(".source") for key in lone)
 
 
-def _stopped_early(root: Path, run: Experiment, earlier: list[Experiment]) -> bool:
+def _stopped_early(run: Experiment, earlier: list[Experiment]) -> bool:
     """A run that stopped before its report keeps the report and the metrics of other params."""
-    if reported := reported_settings(Run(run.rev, root)):
+    if reported := flatten(run.record(REPORTED_PARAMS)):
         try:
             return _disagree(reported, parse_params(run.values).settings())
         except UserError:
             return _disagree(reported, run.settings)
     # That record is missing in release 0.1.0, and when DVC's cache lacks the report. But a report
     # lists its params, so it belongs to the first run that had it.
-    report = run.hashes.get(REPORT.parent)
-    with_same = [other for other in earlier if other.hashes.get(REPORT.parent) == report]
+    report = run.stored.outputs.get(REPORT.parent)
+    with_same = [other for other in earlier if other.stored.outputs.get(REPORT.parent) == report]
     return bool(report and with_same) and _disagree(with_same[0].settings, run.settings)
 
 
 def read_experiments(root: Path, all_commits: bool) -> list[Experiment]:
     """The last commit (or all) and its experiments, after the workspace if that is none of them."""
-    workspace, *runs = _listed(root, all_commits)
+    workspace, runs = read_experiment(root, "workspace", None), list(_listed(root, all_commits))
     by_age = [*sorted((run for run in runs if run.metrics), key=lambda run: run.time), workspace]
 
     def judged(run: Experiment) -> Experiment:
-        if run.metrics and _stopped_early(root, run, by_age[: by_age.index(run)]):
+        if run.metrics and _stopped_early(run, by_age[: by_age.index(run)]):
             return replace(run, status=UNFINISHED, metrics={})
         return run
 

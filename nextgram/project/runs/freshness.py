@@ -34,14 +34,18 @@ def _changed_source(run: Run, name: str, cleaned_from: str | None) -> list[str]:
     return []
 
 
-def _verdict(run: Run, corpora: list[str], changes: list[str]) -> str | None:
+def _refuse_leftovers(changes: list[str]) -> None:
     """A past run that is out of step stopped early: what it left in place is another's answer."""
-    if run.rev is not None and changes:
+    if changes:
         listed = "; ".join(changes)
         raise ArtifactError(f"these artifacts are left over from an earlier run ({listed}).")
+
+
+def _out_of_date(root: Path, corpora: list[str], changes: list[str]) -> str | None:
+    """What to tell of the workspace: all that has changed, and the command that catches up."""
     commands = []
-    for name in corpora if run.rev is None else []:
-        if command := new_snapshot_command(run.root, name):
+    for name in corpora:
+        if command := new_snapshot_command(root, name):
             changes = [*changes, f"your own file of {name} differs from the project's snapshot"]
             commands.append(command)
     if not changes:
@@ -66,7 +70,10 @@ def staleness(
         return f"This was built before params.yaml got a fault: {fault}"
     changes = _changed_settings(origin.settings | built, wanted)
     changes += _changed_source(run, corpus.name, origin.source_hash)
-    return _verdict(run, [corpus.name], changes)
+    if run.rev is not None:
+        _refuse_leftovers(changes)
+        return None
+    return _out_of_date(run.root, [corpus.name], changes)
 
 
 def _report_record(run: Run, path: Path) -> dict[str, Any]:
@@ -77,17 +84,16 @@ def _report_record(run: Run, path: Path) -> dict[str, Any]:
         return {}
 
 
-def reported_settings(run: Run) -> Settings | None:
-    """The params that a run's report and metrics were made with. None if it has no record."""
-    return flatten(_report_record(run, REPORTED_PARAMS)) or None
-
-
 def report_staleness(run: Run) -> str | None:
     """What has changed since the report was made, or None if nothing has."""
-    changes = _changed_settings(reported_settings(run) or {}, run.params.settings())
+    reported = flatten(_report_record(run, REPORTED_PARAMS))
+    changes = _changed_settings(reported, run.params.settings())
     if sources := _report_record(run, REPORTED_SOURCES):
         if list(sources) != list(run.params.corpora):
             changes.append(f"its corpora are {', '.join(sources)}")
         for name in sources.keys() & run.params.corpora.keys():
             changes += _changed_source(run, name, sources[name])
-    return _verdict(run, list(run.params.corpora), changes)
+    if run.rev is not None:
+        _refuse_leftovers(changes)
+        return None
+    return _out_of_date(run.root, list(run.params.corpora), changes)

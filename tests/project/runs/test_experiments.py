@@ -8,6 +8,7 @@ import pytest
 
 from nextgram import load
 from nextgram.runtime.errors import UserError
+from tests.pipeline.quick import committed
 from tests.support import Project, one_message
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("experiments")]
@@ -18,9 +19,7 @@ SPACED = "the cat" + "  saw" * 30
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
-    project = Project.make(tmp_path_factory.mktemp("experiments") / "p", with_git=True)
-    project.dvc("repro")
-    project.commit()
+    project = committed(Project.make(tmp_path_factory.mktemp("experiments") / "p", with_git=True))
     project.dvc("exp", "run", "--name", "order", "-S", "ngram.n=5", "-S", "rnn.hidden=4")
     project.shell("git", "checkout", ".")
     project.dvc("checkout")
@@ -44,6 +43,13 @@ def test_each_param_moves_a_metric_in_exp_show(project):
     assert found["stride"]["windows"] > 1.9 * found["base"]["windows"]
     assert found["hot"]["ngram"]["distinct"] > found["base"]["ngram"]["distinct"]
     assert project.shell("git", "status", "--porcelain").stdout == ""
+
+
+def test_compare_lists_the_runs_that_dvc_does(project):
+    _, commit = json.loads(project.dvc("exp", "show", "--json"))
+    listed = {each["name"]: each["revs"][0]["rev"] for each in commit["experiments"]}
+    listed[commit["name"]] = commit["rev"]
+    assert {run["name"]: run["rev"] for run in project.ask("compare")} == listed
 
 
 def test_compare_shows_what_differs_and_names_the_failure(project):
@@ -120,15 +126,3 @@ def test_the_remedy_for_an_empty_cache_works(project, tmp_path):
     clone.shell("bash", "-c", re.search("`(dvc exp run .*?)`", refusal.value.remedy)[1])
     asked = ("next", "the", "--rev", "order")
     assert clone.ask(*asked) == project.ask(*asked)
-
-
-def test_make_sweep_replaces_only_its_own_experiments(project, tmp_path):
-    copy = project.copy(tmp_path / "copy")
-    copy.dvc("exp", "rename", "stride", "n-5")
-    mine = copy.load("windows", rev="n-5")
-    for _ in range(2):  # the names are taken the second time
-        done = copy.make_target("sweep", "SWEEP=ngram.n=5")
-        assert re.search(r"n-5-sweep +ngram.n=5 +\d", done.stdout)
-    names = copy.dvc("exp", "list", "--name-only").split()
-    assert sorted(name for name in names if name.startswith("n-5")) == ["n-5", "n-5-sweep"]
-    assert len(copy.load("windows", rev="n-5")) == len(mine) > len(copy.load("windows"))

@@ -1,0 +1,173 @@
+"""compare --format: the settings that differ, and each model's size and scores, for a paper."""
+
+import csv
+import io
+import math
+from collections.abc import Callable, Iterator
+
+from nextgram.cli.table_formats import TextTable, latex, markdown
+from nextgram.escaping import printable
+from nextgram.project.runs.comparison import Comparison
+from nextgram.project.runs.grid import shown
+from nextgram.project.runs.results import MEASURES, Result, Score, results, without_repeats
+from nextgram.runtime.errors import UserError
+from nextgram.storage.layout import HELD_OUT
+
+TITLES = {
+    "perplexity": "perplexity",
+    "bpb": "bits/byte",
+    "unknown_rate": "unknown",
+    "zero_share": "p = 0",
+}
+SIZES = {"ngrams": "n-grams", "parameters": "parameters"}
+METRICS = [f"{split}_{measure}" for measure in MEASURES for split in HELD_OUT]
+ABSENT = "-"
+
+
+def _keys(rows: list[Result], keys: list[str]) -> list[str]:
+    return [key for key in keys if any(key in row.params for row in rows)]
+
+
+def _spreadsheet_text(text: str) -> str:
+    """Text that a spreadsheet will not take for a formula."""
+    text = printable(text)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def _csv_record(row: Result, keys: list[str]) -> dict[str, object]:
+    record: dict[str, object] = {"run": " ".join(row.runs), "model": row.model}
+    for key in keys:
+        value = row.params.get(key, "")
+        record[key] = value if type(value) in (int, float) else shown(value)
+    record |= {"seeds": row.seeds, "ngrams": row.size.ngrams, "parameters": row.size.parameters}
+    for name in METRICS:
+        split, _, measure = name.partition("_")
+        score = row.scores.get(name)
+        if measure in ("perplexity", "bpb"):
+            record[name] = score and round(score.value, 4)
+            if split == "test":
+                record |= {f"{name}_low": score and score.low, f"{name}_high": score and score.high}
+            record[f"{name}_sd"] = None if not score or score.sd is None else round(score.sd, 4)
+        elif f"{split}_perplexity" in row.scores:
+            record[name] = score.value if score else 0
+        else:
+            record[name] = None
+    scored = row.stretch or "all held-out text"
+    return record | {
+        "reference": row.size.reference,
+        "vocabulary": row.vocabulary,
+        "scored_on": scored,
+    }
+
+
+def _csv(rows: list[Result], keys: list[str]) -> str:
+    """The same columns whatever the scores, and those of one vocabulary next to each other."""
+    groups = _grouped(rows, lambda row: (row.stretch, row.vocabulary))
+    records = [_csv_record(row, keys) for group in groups for row in group]
+    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+    for line in (list(records[0]), *(record.values() for record in records)):
+        writer.writerow(_spreadsheet_text(c) if isinstance(c, str) else c for c in line)
+    return text.getvalue()
+
+
+def _grouped(rows: list[Result], key: Callable[[Result], object]) -> list[list[Result]]:
+    groups: dict[object, list[Result]] = {}
+    for row in rows:
+        groups.setdefault(key(row), []).append(row)
+    return list(groups.values())
+
+
+def _decimals(rows: list[Result], name: str) -> int:
+    """The same for a whole column."""
+    if name.endswith("bpb"):
+        return 3
+    least = min(row.scores[name].value for row in rows if name in row.scores)
+    return 1 if least >= 30 else 2
+
+
+def _spell(score: Score | None, name: str, decimals: int) -> str:
+    if score is None:
+        return ABSENT
+    if name.endswith(("rate", "share")):
+        return f"{score.value:.2%}"
+    if score.value == math.inf:
+        return "∞"
+    value = f"{score.value:,.{decimals}f}"
+    if score.sd is not None:
+        return f"{value} ± {score.sd:,.{decimals}f}"
+    if score.low is not None:
+        return f"{value} ({score.low:,.{decimals}f} to {score.high:,.{decimals}f})"
+    return value
+
+
+def _explanations(rows: list[Result], metrics: list[str]) -> Iterator[str]:
+    scores = [row.scores[name] for row in rows for name in metrics if name in row.scores]
+    if any(score.low is not None for score in scores):
+        yield "In brackets: 95% intervals, by a block bootstrap over the held-out text."
+    if any(score.sd is not None for score in scores):
+        yield "With ±: the mean and the sample standard deviation over seeds."
+    if any(name.endswith("unknown_rate") for name in metrics):
+        yield "Unknown: the share of tokens that are not in the vocabulary."
+    elif scores:
+        yield "No token is unknown."
+    if any(name.endswith("zero_share") for name in metrics):
+        yield "p = 0: the share of tokens that the model rules out."
+    if any(row.size.reference for row in rows):
+        yield "A reference learned from other text too, which may hold this one."
+
+
+def text_table(rows: list[Result], keys: list[str], metrics: list[str], about: str) -> TextTable:
+    """A column appears only if some row has something to put in it."""
+    columns = {
+        "model": [row.model + (" (reference)" if row.size.reference else "") for row in rows]
+    }
+    for key in _keys(rows, keys):
+        columns[key] = [shown(row.params.get(key, ABSENT)) for row in rows]
+    if len(set(zip(*columns.values(), strict=True))) < len(rows):  # nothing else tells them apart
+        columns["run"] = [" ".join(row.runs) for row in rows]
+    labels = len(columns)
+    for field, title in SIZES.items():
+        if any(sizes := [getattr(row.size, field) for row in rows]):
+            columns[title] = [f"{size:,}" if size else ABSENT for size in sizes]
+    metrics = [name for name in metrics if any(name in row.scores for row in rows)]
+    for name in metrics:
+        split, _, measure = name.partition("_")
+        decimals = _decimals(rows, name)
+        cells = [_spell(row.scores.get(name), name, decimals) for row in rows]
+        columns[f"{split} {TITLES[measure]}"] = cells
+    lines = [list(line) for line in zip(*columns.values(), strict=True)]
+    return TextTable(" ".join([about, *_explanations(rows, metrics)]), list(columns), lines, labels)
+
+
+def text_tables(rows: list[Result], keys: list[str], corpus: str) -> Iterator[TextTable]:
+    """Scores of different stretches of text never share a table, nor do the perplexities of
+    different vocabularies."""
+    for scored in _grouped(rows, lambda row: row.stretch):
+        about = f"Scores on {corpus}"
+        if scored[0].stretch:
+            about += f" ({scored[0].stretch})"
+        vocabularies = _grouped(scored, lambda row: row.vocabulary)
+        in_bits = any(name.endswith("bpb") for row in scored for name in row.scores)
+        if len(vocabularies) > 1 and in_bits:
+            across = [name for name in METRICS if not name.endswith("perplexity")]
+            yield text_table(scored, keys, across, f"{about} that compare across vocabularies.")
+        for group in vocabularies:
+            caption = f"{about}, with the vocabulary {group[0].vocabulary}."
+            if len(vocabularies) > 1:
+                caption += " Its perplexities cannot be compared with those of another."
+            yield text_table(group, keys, METRICS, caption)
+
+
+def paper_table(found: Comparison, model: str | None, form: str) -> str:
+    """The table of one model or of all, as `csv`, `markdown` or `latex`."""
+    rows = results(found, [model] if model else found.models)
+    if not rows:
+        raise UserError(
+            f"No run has scores on {found.corpus}.",
+            "Make some with `dvc repro` or `nextgram sweep`.",
+        )
+    if form == "csv":
+        return _csv(rows, found.keys)
+    write = markdown if form == "markdown" else latex
+    tables = text_tables(without_repeats(found, rows), found.keys, found.corpus)
+    return "\n".join(map(write, tables))

@@ -1,0 +1,97 @@
+"""sweep: a grid of DVC experiments, one after the other, and then their comparison."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from nextgram.project.runs.experiments import Experiment, read_experiment, refs
+from nextgram.project.runs.grid import Cell, read_grid
+from nextgram.project.runs.launch import run_experiment, why_it_failed
+from nextgram.project.runs.sweep import Inputs, Step, plan
+from nextgram.project.texts.masters import new_snapshot_command
+from nextgram.runtime.errors import UserError, note
+from nextgram.runtime.progress import progress
+from nextgram.storage.settings import unknown_name
+
+LOGS = Path(".dvc/tmp/nextgram/sweep")
+
+
+class Sweep:
+    """A grid that has been checked and is ready to run."""
+
+    def __init__(
+        self, root: Path, arguments: Sequence[str], corpus: str | None, model: str | None
+    ) -> None:
+        """`corpus` and `model` are those to compare by. A typo in them should not cost a run."""
+        self.root, cells = root, read_grid(root, arguments)
+        corpora = dict.fromkeys(name for cell in cells for name in cell.params.corpora)
+        if corpus is not None and corpus not in corpora:
+            raise UserError(f"{corpus!r} is not a corpus.", unknown_name(corpus, corpora))
+        if model is not None and model not in (models := _models(cells)):
+            raise UserError(f"No cell has a model {model!r}.", unknown_name(model, models))
+        self.corpus = corpus or next(iter(corpora))
+        self.inputs = Inputs.read(root, cells)
+        self.steps = plan(root, cells, self.inputs)
+        self.failed: list[str] = []
+        for name in corpora:
+            if command := new_snapshot_command(root, name):
+                note(f"Your own file of {name} has changed. To read it anew, run `{command}`.")
+
+    def describe(self) -> None:
+        """Say what would run."""
+        for step in self.steps:
+            state = f"done already, as {step.name}" if step.earlier else f"would run as {step.name}"
+            note(f"{step.cell.label}: {state}")
+
+    def run(self) -> list[Experiment]:
+        """Run what is due. Gives the runs of all the cells but those that failed."""
+        due = sum(step.earlier is None for step in self.steps)
+        note(f"Cells in the grid: {len(self.steps)}. Still to run: {due}.")
+        runs = []
+        for number, step in enumerate(self.steps, 1):
+            title = f"[{number}/{len(self.steps)}] {step.cell.label}"
+            if step.earlier:
+                note(f"{title}: done already, as {step.name}")
+                runs.append(step.earlier)
+            elif run := self._run_one(step, title):
+                runs.append(run)
+            else:
+                self.failed.append(step.cell.label)
+        return runs
+
+    def _run_one(self, step: Step, title: str) -> Experiment | None:
+        log, start = self.root / LOGS / f"{step.name}.log", time.monotonic()
+        layout = "{desc}: {elapsed}{postfix}"
+        with progress(None, title, bar_format=layout, leave=False, miniters=0) as bar:
+
+            def show_stage(stage: str) -> None:
+                bar.set_postfix_str(stage, refresh=False)
+                bar.update(0)
+
+            succeeded = run_experiment(self.root, step.name, step.cell.overrides, log, show_stage)
+        if not succeeded:
+            note(f"{title}: FAILED. {why_it_failed(log)}\nIts log is {log}")
+            return None
+        commit = {ref.name: ref.commit for ref in refs(self.root)}[step.name]
+        run = read_experiment(self.root, step.name, commit)
+        if not self.inputs.made(run, step.cell):
+            raise UserError(
+                f"params.yaml, the code or a text was edited during the sweep, so {step.name} "
+                "cannot be compared with the cells before it.",
+                "Run the same command again.",
+            )
+        note(f"{title}: ran as {step.name}, in {time.monotonic() - start:.0f} s")
+        return run
+
+    def require_success(self) -> None:
+        """End with a fault if any cell failed."""
+        if self.failed:
+            raise UserError(
+                f"{len(self.failed)} of {len(self.steps)} cells failed: {'; '.join(self.failed)}.",
+                "Mend the cause given above. The same command then runs only those.",
+            )
+
+
+def _models(cells: list[Cell]) -> list[str]:
+    networks = dict.fromkeys(name for cell in cells for name in cell.params.networks)
+    return ["ngram", *networks, "mixture"] if networks else ["ngram"]

@@ -1,0 +1,126 @@
+"""The rows of a table for a paper: one for each model and setting, with several seeds as one.
+
+A score has two kinds of doubt. Its interval says how far it might move on another held-out text.
+Its spread says how far it does move when only the luck of training changes.
+"""
+
+import math
+from dataclasses import dataclass, replace
+from statistics import mean, stdev
+from typing import NamedTuple
+
+from nextgram.project.runs.comparison import Comparison, Row
+from nextgram.project.runs.experiments import Metrics
+from nextgram.project.runs.sizes import ModelSize
+from nextgram.storage.layout import HELD_OUT
+from nextgram.storage.settings import Settings
+
+SEEDS = ("train.seed", "embed.seed")
+MEASURES = ("perplexity", "bpb", "unknown_rate", "zero_share")
+
+
+class Score(NamedTuple):
+    """One run's score with its 95% interval, or the mean of several with their spread."""
+
+    value: float
+    low: float | None = None
+    high: float | None = None
+    sd: float | None = None  # the sample standard deviation
+
+
+@dataclass(frozen=True)
+class Result:
+    """One model under one setting."""
+
+    model: str
+    runs: list[str]
+    seeds: int  # how many trainings the scores are the mean of
+    params: Settings  # those that differ between the runs
+    size: ModelSize
+    scores: dict[str, Score]  # by names such as test_bpb
+    vocabulary: str
+    stretch: str | None
+
+
+def _scores(metrics: Metrics) -> dict[str, Score]:
+    scores = {}
+    for split in HELD_OUT:
+        for name in (f"{split}_{measure}" for measure in MEASURES):
+            if name in metrics:
+                low, high = metrics.get(f"{name}_low"), metrics.get(f"{name}_high")
+                scores[name] = Score(metrics[name], low, high)
+        if f"{split}_zero_share" in metrics:  # JSON has no infinity, so metrics.json says this
+            scores[f"{split}_perplexity"] = Score(math.inf)
+            if f"{split}_unknown_rate" not in metrics:
+                scores[f"{split}_bpb"] = Score(math.inf)
+    return scores
+
+
+def _result(row: Row, model: str) -> Result:
+    return Result(
+        model=model,
+        runs=[row.name],
+        seeds=1,
+        params=row.params,
+        size=row.sizes.get(model, ModelSize()),
+        scores=_scores(row.scores[model]),
+        vocabulary=row.vocabulary or row.name,
+        stretch=row.stretch,
+    )
+
+
+def _mean(name: str, scores: list[Score]) -> Score:
+    values = [score.value for score in scores]
+    if name.endswith("unknown_rate") or math.inf in values:  # which no seed changes
+        return Score(max(values))
+    return Score(mean(values), sd=stdev(values))
+
+
+def _over_seeds(results: list[Result]) -> list[Result]:
+    """One row for runs that differ in nothing but their seeds. A repeated seed counts once."""
+    trainings = list({tuple(map(each.params.get, SEEDS)): each for each in results}.values())
+    if len(trainings) == 1:
+        return results
+    first = trainings[0]
+    params = {key: value for key, value in first.params.items() if key not in SEEDS}
+    pooled = replace(first, runs=[each.runs[0] for each in trainings], params=params)
+    if first.model == "ngram":  # counting has no luck in it
+        return [pooled]
+    for key in SEEDS:
+        if key in first.params:
+            params[key] = [each.params.get(key) for each in trainings]
+    scores = {name: _mean(name, [each.scores[name] for each in trainings]) for name in first.scores}
+    return [replace(pooled, params=params, seeds=len(trainings), scores=scores)]
+
+
+def results(found: Comparison, models: list[str]) -> list[Result]:
+    """The rows of those models, a model at a time and in the order of the runs."""
+    alike: dict[str, list[Result]] = {}
+    for model in models:
+        for row in found.rows:
+            if model in row.scores:
+                settings = [row.params.get(key) for key in found.keys if key not in SEEDS]
+                setting = repr((model, settings, row.origin, row.vocabulary, row.stretch))
+                alike.setdefault(setting, []).append(_result(row, model))
+    return [result for group in alike.values() for result in _over_seeds(group)]
+
+
+def without_repeats(found: Comparison, rows: list[Result]) -> list[Result]:
+    """Each model keeps only its own settings, so an RNN has one row for all orders of the n-gram.
+
+    A setting that is no model's stays, since a user who varied it will look for it.
+    """
+    models = {row.model for row in rows}
+
+    def shapes(model: str, key: str) -> bool:
+        if key.startswith("generate.") or (model == "ngram" and key.startswith("windows.")):
+            return False
+        return replace(found, model=model).can_matter(key)
+
+    owned = [key for key in found.keys if any(shapes(model, key) for model in models)]
+    distinct: dict[str, Result] = {}
+    for row in rows:
+        own = {k: v for k, v in row.params.items() if k not in owned or shapes(row.model, k)}
+        shown = repr((row.model, own, row.scores, row.vocabulary, row.stretch))
+        distinct.setdefault(shown, replace(row, params=own))
+    return list(distinct.values())

@@ -1,0 +1,118 @@
+"""Which cells of a grid have been run already, and what to call the others."""
+
+import hashlib
+import itertools
+import json
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from nextgram.project.root import git
+from nextgram.project.runs.experiments import Experiment, read_experiments, refs
+from nextgram.project.runs.grid import Cell
+from nextgram.project.runs.stored import Stored
+from nextgram.project.texts.masters import is_tracked, remembered_hash
+from nextgram.runtime.errors import UserError
+from nextgram.storage.layout import REPORTED_PARAMS, REPORTED_SOURCES
+
+PIPELINE = Path("dvc.yaml")
+# A process in the project's folder finds the same library as the stages do: a checkout's own.
+HASH_THE_CODE = """
+import json, pathlib
+from nextgram.project.pipeline.code_hash import code_hashes
+root = pathlib.Path()
+print(json.dumps(code_hashes([path.stem for path in root.glob("stages/[!_]*.py")], root)))
+"""
+
+
+def _code(root: Path) -> set[tuple[str, str]]:
+    """Each stage, with the MD5 that its file in data/checked would have."""
+    command = [sys.executable, "-c", HASH_THE_CODE]
+    done = subprocess.run(command, cwd=root, capture_output=True, check=False)
+    if done.returncode:
+        fault = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise UserError(f"The stages' code cannot be read: {fault}.", "`dvc repro` shows where.")
+    return {
+        (stage, hashlib.md5(f"{digest}\n".encode(), usedforsecurity=False).hexdigest())
+        for stage, digest in json.loads(done.stdout).items()
+    }
+
+
+def _source_hash(root: Path, source: str) -> str:
+    if not (root / source).exists():
+        raise UserError(
+            f"{source} does not exist.",
+            "Mend the path, get the text with `dvc pull`, or run `nextgram add NAME PATH`.",
+        )
+    in_project = (root / source).resolve().is_relative_to(root)
+    in_sight = in_project and (is_tracked(root / source) or git(root, "ls-files", "--", source))
+    if not in_sight and not Path(source).is_absolute():
+        raise UserError(
+            f"An experiment would not find {source}, which neither git nor DVC tracks.",
+            "Bring the text in with `nextgram add NAME PATH`, or commit it.",
+        )
+    return remembered_hash(root, root / source)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """All that shapes a result besides its params, as it is now."""
+
+    pipeline: list[str]  # the lines of dvc.yaml
+    code: set[tuple[str, str]]
+    sources: dict[str, str]  # each one's hash by its path
+
+    @classmethod
+    def read(cls, root: Path, cells: list[Cell]) -> Self:
+        """Refuses a project in which no experiment could run."""
+        try:
+            git(root, "rev-parse", "--verify", "HEAD")
+        except UserError:
+            raise UserError(
+                "Experiments start from a git commit, and this project has none.",
+                "Make one: `git init && git add --all && git commit --message Start`.",
+            ) from None
+        sources = {corpus.source for cell in cells for corpus in cell.params.corpora.values()}
+        hashes = {source: _source_hash(root, source) for source in sorted(sources)}
+        return cls(Stored(root, None).text(PIPELINE).splitlines(), _code(root), hashes)
+
+    def made(self, run: Experiment, cell: Cell) -> bool:
+        """Whether a run has the very results that running the cell would give."""
+        corpora = cell.params.corpora
+        sources = {name: self.sources[corpus.source] for name, corpus in corpora.items()}
+        return (
+            bool(run.metrics)
+            and run.record(REPORTED_PARAMS) == cell.params.tree()
+            and run.record(REPORTED_SOURCES) == sources
+            and all(run.code(name) <= self.code for name in corpora)
+            and run.stored.text(PIPELINE).splitlines() == self.pipeline
+        )
+
+
+@dataclass(frozen=True)
+class Step:
+    """What a sweep does about one cell."""
+
+    cell: Cell
+    name: str
+    earlier: Experiment | None  # the run that has its results already
+
+
+def _free_name(name: str, taken: set[str]) -> str:
+    names = itertools.chain([name], (f"{name}_v{number}" for number in itertools.count(2)))
+    return next(each for each in names if each.lower() not in taken)
+
+
+def plan(root: Path, cells: list[Cell], inputs: Inputs) -> list[Step]:
+    """A name that any branch, tag or experiment has is never used, so `--rev NAME` stays clear."""
+    runs = [run for run in read_experiments(root, all_commits=False) if run.rev]
+    taken = {each.name.lower() for each in refs(root)} | {run.name.lower() for run in runs}
+    steps = []
+    for cell in cells:
+        earlier = next((run for run in runs if inputs.made(run, cell)), None)
+        name = earlier.name if earlier else _free_name(cell.name, taken)
+        taken.add(name.lower())
+        steps.append(Step(cell, name, earlier))
+    return steps

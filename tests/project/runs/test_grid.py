@@ -1,0 +1,93 @@
+"""From a sweep's arguments to its cells, before anything runs."""
+
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from nextgram.project.runs.grid import read_grid
+from nextgram.runtime.errors import UserError
+from tests.support import Project
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    """With a params.yaml so short that nearly every swept key is missing from it."""
+    project = Project.make(tmp_path_factory.mktemp("grid"))
+    corpora = "{c: {source: c.txt}, my-notes: {source: notes.txt}}"
+    project.write("params.yaml", f"corpora: {corpora}\nnetworks: []\nngram: {{n: 3}}\n")
+    return project.root
+
+
+def test_every_combination_is_a_cell_named_by_what_varies(root):
+    cells = read_grid(root, ["ngram.n=2,3", "windows.stride=16,64", "ngram.k=1e-5", "ngram.n=2,5"])
+    pairs = [(n, stride) for n in (2, 3, 5) for stride in (16, 64)]
+    assert [(cell.params.ngram.n, cell.params.windows.stride) for cell in cells] == pairs
+    assert [cell.name for cell in cells] == [f"n-{n}_stride-{stride}" for n, stride in pairs]
+    assert {cell.params.ngram.k for cell in cells} == {0.00001}
+
+
+@pytest.mark.parametrize(
+    ("argument", "values", "names"),
+    [
+        ("ngram.prune=[],[0,0,1]", [[], [0, 0, 1]], ["prune-none", "prune-0-0-1"]),
+        ("networks=[],[rnn]", [[], ["rnn"]], ["networks-none", "networks-rnn"]),
+        ("generate.top_p=null,0.5", [None, 0.5], ["top_p-null", "top_p-0.5"]),
+        ("corpora.my-notes.field=no,'7'", ["no", "7"], ["field-no", "field-7"]),
+        (
+            """generate.prompts=["Well, it's late",café],[../x]""",
+            [["Well, it's late", "café"], ["../x"]],
+            ["prompts-Well-it-s-late-caf", "prompts-x"],
+        ),
+    ],
+)
+def test_values_are_read_as_params_yaml_reads_them(root, argument, values, names):
+    cells, key = read_grid(root, [argument]), argument.partition("=")[0]
+    assert [cell.params.settings()[key] for cell in cells] == values
+    assert [cell.name for cell in cells] == names
+
+
+PIECES = st.sampled_from([*"\\\"',:=[]{}$é ", "${x}", "$(ls)", "\\n", "a"])
+
+
+@settings(max_examples=30)
+@given(st.lists(PIECES, max_size=6).map("".join))
+def test_any_prompt_arrives_as_it_was_given(root, prompt):
+    (cell,) = read_grid(root, [f"generate.prompts={json.dumps([prompt])}"])
+    assert cell.params.generate.prompts == [prompt]
+
+
+def test_a_corpus_can_be_left_out(root):
+    cells = read_grid(root, ["~corpora.c", "ngram.n=2,4"])
+    assert [list(cell.params.corpora) for cell in cells] == [["my-notes"]] * 2
+
+
+def test_cells_that_would_be_the_same_run_are_one(root):
+    assert len(read_grid(root, ["networks=[],[rnn]", "rnn.hidden=8,16"])) == 1 + 2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["ngram.n=2,3,0"], "With ngram.n=0: ngram.n is 0.* from 1 to 32"),
+        (["ngram.smothing=mle"], "Did you mean smoothing"),
+        (["ngram.smoothing=add_k,mle", "ngram.prune=[],[0,1]"], "With .*cannot back off"),
+        (["split.valid=0.1,0.6", "split.test=0.1,0.6"], "split.valid=0.6 split.test=0.6.*no text"),
+        (["networks=[rnn]", "embed.dim=64,1000000000000"], "embed.dim=1000000000000"),
+        (["rnn.hidden=8,16"], r"would change nothing.*networks=\[rnn\]"),
+        (["ngram.n"], "not of the form KEY=A,B"),
+        (["ngram.n="], "no list of values"),
+        (["ngram.prune=[0,1"], "no list of values"),
+        (["generate.prompts=Well, then"], "generate.prompts is 'Well'"),
+        ([f'generate.prompts=["the cat{"  saw" * 30}"]'], "DVC would write generate.prompts as"),
+        (["~corpora.nope"], "corpora.nope.* does not exist"),
+        (
+            [f"{key}.seed=1,2,3,4,5,6,7,8,9,10,11" for key in ("train", "embed", "generate")],
+            "1,000",
+        ),
+    ],
+)
+def test_a_bad_value_or_combination_is_named(root, arguments, words):
+    with pytest.raises(UserError, match=words):
+        read_grid(root, arguments)
