@@ -66,7 +66,7 @@ def markdown(table: TextTable) -> str:
 
 
 def latex(table: TextTable) -> str:
-    """A floating table with the rules of the booktabs package."""
+    """A floating table with the rules of the booktabs package. It shrinks if it is too wide."""
 
     def text(cell: str) -> str:
         return re.sub(
@@ -77,17 +77,18 @@ def latex(table: TextTable) -> str:
     headers, *rows = (rf"    {' & '.join(line)} \\" for line in _padded(cells, table.labels))
     alignment = "l" * table.labels + "r" * (len(table.headers) - table.labels)
     lines = [
-        r"% Needs \usepackage{booktabs}",
+        r"% Needs \usepackage{booktabs,graphicx}",
         r"\begin{table*}",
         r"  \centering\small",
         rf"  \caption{{{text(table.caption)}}}",
+        r"  \resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"  \begin{{tabular}}{{{alignment}}}",
         r"    \toprule",
         headers,
         r"    \midrule",
         *rows,
         r"    \bottomrule",
-        r"  \end{tabular}",
+        r"  \end{tabular}}",
         r"\end{table*}",
     ]
     return "\n".join([*lines, ""])
