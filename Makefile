@@ -9,7 +9,7 @@ RUN := $(VENV)/bin/python -m
 INSTALL := $(RUN) pip install --quiet --constraint constraints.txt
 
 .PHONY: quickstart test test-fast books lint sweep lesson
-.PHONY: bench bench-experiments bench-explorer bench-scale bench-quality
+.PHONY: bench bench-experiments bench-explorer bench-scoring bench-scale bench-quality
 
 quickstart: $(VENV)/.installed
 	@$(RUN) nextgram.cli.quickstart
@@ -41,8 +41,11 @@ bench: $(VENV)/.installed-bench
 bench-experiments: $(VENV)/.installed-bench
 	@$(RUN) benchmarks.experiments
 
-bench-explorer: $(VENV)/.installed
+bench-explorer: $(VENV)/.installed-test
 	@$(RUN) benchmarks.explorer
+
+bench-scoring: $(VENV)/.installed-bench
+	@$(RUN) benchmarks.scoring
 
 bench-scale: $(VENV)/.installed-bench
 	@$(RUN) benchmarks.scale

@@ -48,6 +48,7 @@ def test_quickstart_ends_with_samples_scores_and_paths(built):
     score = built.metrics["c"]["rnn"]["test_perplexity"]
     assert re.search(rf"rnn +{figure(score)} +[\d.]+ +the cat", built.said)
     assert "artifacts/report/index.html" in built.said
+    assert built.said.rstrip().endswith("nextgram explore")
 
 
 def test_the_committed_results_meet_their_targets():
