@@ -67,6 +67,7 @@ class NgramModel(CountModel):
 
         self._shard_of = shards.shard_of_token(np.array(facts.shards or [0]), tokenizer.size)
         self._tables = TableCache(folder, tokenizer, self.smoothed)
+        self._turn = range(len(facts.shards))  # the order in which the last call took the shards
 
     def read(self, order: int, shard: int, columns: list[str] | None = None) -> dict[str, Array]:
         """The stored columns of one part of one order's table, by default all."""
@@ -190,7 +191,8 @@ class NgramModel(CountModel):
             return
         starts = range(0, len(pivots), STRETCH)
         groupings = dict(zip(starts, each_of(group, starts), strict=True))
-        every = range(len(self.facts.shards))
-        served = each_of(serve, every)
-        for _ in progress(served, "Looking up", total=len(every), leave=False):
+        # Calls take the shards forwards and backwards in turn. So each begins with the tables that
+        # the last one left in the cache, and two that begin together load a half each.
+        every = self._turn = self._turn[::-1]
+        for _ in progress(each_of(serve, every), "Looking up", total=len(every), leave=False):
             pass
