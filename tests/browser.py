@@ -48,14 +48,20 @@ def browser():
         yield playwright.chromium.launch(executable_path=path)
 
 
-@pytest.fixture
-def tab(browser):
-    """A page of a laptop's size. The test fails if `tab.trouble` is not empty at its end."""
+def new_tab(browser):
+    """A page of a laptop's size, which lists in `trouble` all that it logs, throws or asks."""
     page = browser.new_page(viewport=LAPTOP)
     page.trouble = []
     page.on("console", lambda message: page.trouble.append(message.text))
     page.on("pageerror", lambda error: page.trouble.append(error))
     page.on("dialog", lambda dialog: (page.trouble.append(dialog.message), dialog.dismiss()))
+    return page
+
+
+@pytest.fixture
+def tab(browser):
+    """A new tab. The test fails if `tab.trouble` is not empty at its end."""
+    page = new_tab(browser)
     yield page
     page.close()
     assert page.trouble == []
