@@ -136,7 +136,8 @@ class TokenSpace:
                 f"{label(token)!r} is not in the training text, so it has no embedding of its own.",
                 "Choose a token that `nextgram show vocab` lists.",
             )
-        similarity = self._directions @ self._directions[seen.searchsorted(token)]  # [seen]
+        own = self._directions[seen.searchsorted(token)]  # [dim]
+        similarity = np.einsum("sd,d->s", self._directions, own)  # `@` would wake a thread pool
         order = np.argsort(-similarity, kind="stable")
         order = order[seen[order] != token][:limit]
         neighbors = [
