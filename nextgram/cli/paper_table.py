@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterator
 
 from nextgram.cli.table_formats import TextTable, latex, markdown
-from nextgram.escaping import printable
+from nextgram.escaping import printable, spreadsheet_text
 from nextgram.project.runs.comparison import Comparison
 from nextgram.project.runs.grid import shown
 from nextgram.project.runs.results import MEASURES, Result, Score, results, without_repeats
@@ -26,12 +26,6 @@ ABSENT = "-"
 
 def _keys(rows: list[Result], keys: list[str]) -> list[str]:
     return [key for key in keys if any(key in row.params for row in rows)]
-
-
-def _spreadsheet_text(text: str) -> str:
-    """Text that a spreadsheet will not take for a formula."""
-    text = printable(text)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def _csv_record(row: Result, keys: list[str]) -> dict[str, object]:
@@ -66,7 +60,7 @@ def _csv(rows: list[Result], keys: list[str]) -> str:
     records = [_csv_record(row, keys) for group in groups for row in group]
     writer = csv.writer(text := io.StringIO(), lineterminator="\n")
     for line in (list(records[0]), *(record.values() for record in records)):
-        writer.writerow(_spreadsheet_text(c) if isinstance(c, str) else c for c in line)
+        writer.writerow(spreadsheet_text(printable(c)) if isinstance(c, str) else c for c in line)
     return text.getvalue()
 
 

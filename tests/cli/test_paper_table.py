@@ -137,7 +137,7 @@ def test_text_stays_text_in_latex(text):
     assert not set(re.sub(harmless, "", cell)) & set('\\&%$#_{}~^<>|[]*`"\x1b')
 
 
-@pytest.mark.parametrize("text", ["=1+1", "+1", "-1+2", "@SUM(A1)", "\t=1", ' =A("b",\nc)'])
+@pytest.mark.parametrize("text", ["=1+1", "+A1", "-1+2", "@SUM(A1)", "\t=1", ' =A("b",\nc)'])
 def test_text_stays_text_in_a_spreadsheet(text):
     (record,) = frame(written(with_text(text), "csv")).to_dict("records")
     assert record["run"] == record["corpora.c.separator"] == f"'{text}"
