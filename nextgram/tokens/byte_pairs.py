@@ -5,9 +5,11 @@ token, again and again. So " the" ends up as one token, and a rare word as a few
 """
 
 import codecs
+import threading
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -17,6 +19,9 @@ from nextgram.tokens.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
     import tiktoken
+
+LONG = 1 << 18  # characters, which take as long to encode as an encoder does to build
+_thread = threading.local()
 
 
 class ByteTokenizer(Tokenizer):
@@ -42,8 +47,7 @@ class BytePairTokenizer(ByteTokenizer):
     # One call on rows joined by a token of their own is far quicker than a call for each row.
     JOINT = "\0"
 
-    @cached_property
-    def _encoding(self) -> "tiktoken.Encoding":
+    def _new_encoding(self) -> "tiktoken.Encoding":
         import tiktoken
 
         assert self.pattern is not None
@@ -56,11 +60,22 @@ class BytePairTokenizer(ByteTokenizer):
             special_tokens={self.JOINT: self.size},
         )
 
+    @cached_property
+    def _shared_encoding(self) -> "tiktoken.Encoding":
+        return self._new_encoding()
+
+    def _own_encoding(self) -> "tiktoken.Encoding":
+        """One for this thread alone: threads that share one wait for its regular expression."""
+        if not hasattr(_thread, "encodings"):
+            _thread.encodings = WeakKeyDictionary()
+        if self not in _thread.encodings:
+            _thread.encodings[self] = self._new_encoding()
+        return _thread.encodings[self]
+
     def _encode(self, text: str, joints: set[str]) -> Array:
+        encoding = self._own_encoding() if len(text) > LONG else self._shared_encoding
         try:
-            return self._encoding.encode_to_numpy(
-                text, allowed_special=joints, disallowed_special=()
-            )
+            return encoding.encode_to_numpy(text, allowed_special=joints, disallowed_special=())
         except ValueError:
             raise UserError(
                 "The text has a run of about a million spaces or other like characters, which "

@@ -1,7 +1,6 @@
 """Tokenizing a corpus: one task for each part of its text."""
 
-import threading
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -22,14 +21,10 @@ def spaced(rows: pa.Table, style: Style) -> list[str]:
     return style.spaced(zip(rows["text"].to_pylist(), rows["first"].to_pylist(), strict=True))
 
 
-_thread = threading.local()
-
-
+@lru_cache(maxsize=1)
 def _tokenizer(path: Path, lineage: Lineage) -> Tokenizer:
-    """One for each thread: threads that share one wait for its regular expression."""
-    if getattr(_thread, "lineage", None) != lineage:
-        _thread.tokenizer, _thread.lineage = load_tokenizer(path), lineage
-    return _thread.tokenizer
+    """Loaded once in each process. The lineage tells a file that was built anew."""
+    return load_tokenizer(path)
 
 
 def _encode_part(
