@@ -1,9 +1,10 @@
 """score --per-document: a row of scores for each row of the input."""
 
+import gc
 import os
 import sys
-from collections.abc import Generator, Iterable
-from contextlib import closing
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -61,6 +62,17 @@ class _Counter:
                 yield batch
 
 
+@contextmanager
+def _collecting_rarely() -> Iterator[None]:
+    """Rows hold no cycles, and Python's search for some would take a third of the reading time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(100_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
+
+
 def _print(batches: Iterable[Scored]) -> bool:
     """Write UTF-8 in every locale. Returns whether the reader stayed to the end."""
     try:
@@ -103,7 +115,7 @@ def score_rows(scorer: Scorer, path: Path, options: Settings, out: Output) -> No
         batches = counter.watch(
             score_records(records, scorer.model, against), expected_size(source)
         )
-        with closing(batches):
+        with closing(batches), _collecting_rarely():
             if out.path:
                 scores, ending = column_types(against is not None), out.path.suffix.lower()
                 with replacing(out.path) as staged:

@@ -28,8 +28,8 @@ class Record(NamedTuple):
     fields: Fields
     line: str | None  # the fields as they were written, if that is as a line of JSON
     size: int  # about how many bytes of the input it took
-    file: File
-    number: int  # of its line or row there
+    where: str  # such as "a.csv, line", which messages put before its number
+    number: int
 
 
 def with_room_for(names: Iterable[str], fields: Fields) -> Fields:
@@ -76,10 +76,11 @@ def _of_prose(file: File, source: Source, cells: Cells, strip_licence: bool) -> 
         pieces = documents.pieces(blocks, file.shown)
         kept = gutenberg.strip(pieces, file.shown, tally) if strip_licence else pieces
         found = _documents(kept, source, file.shown)
-    where = {} if file.shown == source.shown else {"file": file.name}
+    named = {} if file.shown == source.shown else {"file": file.name}
+    where = f"{file.shown}, line"
     for line, text in found:
-        fields = {**where, "line": line, "text": text}
-        yield Record(text, fields, None, len(text.encode()) + 1, file, line)
+        fields = {**named, "line": line, "text": text}
+        yield Record(text, fields, None, len(text.encode()) + 1, where, line)
 
 
 def _fields(cell: Cell, row: str, text: str) -> Fields:
@@ -91,6 +92,7 @@ def _fields(cell: Cell, row: str, text: str) -> Fields:
 
 def _of_table(file: File, source: Source, cells: Cells) -> Iterator[Record]:
     row = str(FORMATS[format_of(file.name, source.reading.format)].row)
+    where = f"{file.shown}, {row}"
     text: str | None
     for cell, text in cells.rows(file):
         number, found, fields, line = cell
@@ -103,13 +105,13 @@ def _of_table(file: File, source: Source, cells: Cells) -> Iterator[Record]:
             size = len(line.encode())
         else:
             size = sum(len(str(value).encode(errors="replace")) + 1 for value in fields.values())
-        yield Record(text, fields, line, size, file, number)
+        yield Record(text, fields, line, size, where, number)
 
 
-def _cut(record: Record, source: Source) -> Iterator[Record]:
+def _cut(record: Record, source: Source, shown: str) -> Iterator[Record]:
     """A row for each document in a row's text, which takes the place of that text."""
     whole = record.text or ""
-    texts = [text for _, text in _documents([whole], source, record.file.shown)]
+    texts = [text for _, text in _documents([whole], source, shown)]
     if len(texts) < 2:
         yield record._replace(text=texts[0]) if texts and whole else record
         return
@@ -130,7 +132,7 @@ def read_records(source: Source, cut_rows: bool, strip_licence: bool) -> Iterato
             yield from _of_prose(file, source, cells, strip_licence)
         elif cut_rows:
             for record in _of_table(file, source, cells):
-                yield from _cut(record, source)
+                yield from _cut(record, source, file.shown)
         else:
             yield from _of_table(file, source, cells)
     cells.refuse_if_many_were_odd()

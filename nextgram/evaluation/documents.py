@@ -89,7 +89,9 @@ def in_batches(
         return map(task, _batches(items, size, NETWORK_BATCH))
     batches = _batches(items, size, COUNTED_BATCH)
     opening = list(islice(batches, 2))
-    return map(task, opening) if len(opening) < 2 else threaded(task, chain(opening, batches), ahead=1)
+    return (
+        map(task, opening) if len(opening) < 2 else threaded(task, chain(opening, batches), ahead=1)
+    )
 
 
 def _batches(items: Iterable[Item], size: Callable[[Item], int], most: int) -> Iterator[list[Item]]:

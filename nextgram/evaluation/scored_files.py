@@ -23,7 +23,7 @@ Table = dict[str, list[Any]]  # some rows, by column
 Types = dict[str, pa.DataType]
 
 GROUP = 1 << 22  # bytes of input in a row group
-PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?([eE][-+]?\d+)?", re.ASCII)  # as a CSV cell may hold
 NOT_OF_ONE_TYPE = (pa.ArrowException, OverflowError, UnicodeEncodeError, TypeError)
 
 
@@ -74,7 +74,7 @@ def _cell(value: Any) -> float | str | None:
         return value
     text = _as_text(value)
     if text and (text[0] in "\t\r" or text.lstrip()[:1] in ("=", "+", "-", "@")):
-        return text if PLAIN_NUMBER.fullmatch(text) else f"'{text}"
+        return text if NEGATIVE_NUMBER.fullmatch(text) else f"'{text}"
     return text
 
 

@@ -30,7 +30,7 @@ def _scores(records: list[Record], model: Model, against: Model | None) -> Colum
                 for each in filter(None, (model, against)):
                     each.tokenizer.encode(record.text or "")
             except UserError:
-                place = f"{record.file.shown}, row or line {record.number}"
+                place = f"{record.where} {record.number}"
                 raise UserError(f"{place}: {error.cause}", *error.remedy_parts) from None
         raise
 

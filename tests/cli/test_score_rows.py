@@ -87,7 +87,8 @@ FORMS = {
     "a.json": (json.dumps(ROWS, indent=1), ROWS),
     "columns.json": (FRAME.to_json(), ROWS),
     "strings.jsonl": (jsonl(TEXTS), [{"text": text} for text in TEXTS]),
-    "a.csv": (FRAME.to_csv(index=False) + "\n", ROWS),
+    "a.csv": (FRAME.to_csv(index=False) + "\n  \n", ROWS),
+    "column.csv": ('text\na cat\n\n""\n', [{"text": "a cat"}, {"text": ""}, {"text": ""}]),
     "a.tsv": (FRAME.to_csv(index=False, sep="\t"), ROWS),
     "a.parquet": (parquet(ROWS), ROWS),
     "a.zip": (zipped({"1.jsonl": jsonl(ROWS[:1]), "2.parquet": parquet(ROWS[1:])}), ROWS),
@@ -259,6 +260,21 @@ def test_a_failed_run_names_the_row_and_leaves_what_was_there(score, here, small
     assert [path.read_text() for path in out.parent.iterdir()] == ["before"]
 
 
+def test_a_wrong_field_is_refused_at_once(score):
+    with pytest.raises(UserError, match=r"no field 'text'.* 100 of the 100 rows.*--field body"):
+        score("a.jsonl", jsonl(500 * [{"body": "a cat"}]))
+
+
+def test_a_row_that_the_tokenizer_cannot_take_is_named(score):
+    with pytest.raises(UserError, match=r"a\.jsonl, line 5: The text has a run"):
+        score("a.jsonl", jsonl([*ROWS, {"text": " " * 1_100_000 + "a"}]))
+
+
+def test_the_command_and_the_method_agree(score, trained):
+    rows = pd.DataFrame(score("a.jsonl", jsonl(ROWS), "--model", "rnn"))
+    assert rows[SCORES].equals(trained.load("model", "rnn").score(TEXTS))
+
+
 def test_no_file_is_overwritten_unasked_and_the_input_never(score, here):
     content, out = jsonl(ROWS), here.write("o.jsonl", "before")
     with pytest.raises(UserError, match="already exists"):
@@ -275,7 +291,9 @@ def test_no_file_is_overwritten_unasked_and_the_input_never(score, here):
 
 @pytest.mark.slow
 def test_endless_input_streams_and_a_closed_pipe_ends_it_quietly(trained):
-    write = f"import sys\nwhile True: sys.stdout.write({jsonl([{'text': 'a' * 999}])!r})"
+    write = (
+        f"import sys\nwhile True: sys.stdout.write({jsonl([{'text': 'a', 'page': 'a' * 999}])!r})"
+    )
     command = [sys.executable, "-m", "nextgram", "score", "-", "--per-document"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with (

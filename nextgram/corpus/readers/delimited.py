@@ -206,9 +206,11 @@ def read(file: File, corpus: CorpusParams, tally: Tally) -> Iterator[Cell]:
     for line, cells, fault in rows if corpus.header else chain([first], rows):
         if in_doubt and (fault or _swallowed_rows(cells)):
             raise _doubtful_quote(file, line)
-        record = _record(names, cells, fault) if file.with_fields else None
+        record = _record(names, cells or [""], fault) if file.with_fields else None
         if not fault and not "".join(cells).strip():
-            if cells or width == 1 or not file.with_fields:  # else a blank line, which is no row
+            if (
+                len(cells) > 1 or width == 1 or not file.with_fields
+            ):  # else a blank line, which is no row
                 yield Cell(line, None, record)
         elif fault or len(cells) <= column or any(cells[width:]):
             fault = fault or f"it has {len(cells)} cells, and the first row has {width}"

@@ -38,7 +38,7 @@ def read(file: File, corpus: CorpusParams, tally: Tally) -> Iterator[Cell]:
                     record[column] = record[column].decode()
                 text = fields.text_of({column: record[column]}, path, where, number)
                 yield Cell(number, text, record)
-    except (pa.ArrowInvalid, OSError, UnicodeDecodeError) as error:
+    except (pa.ArrowInvalid, OSError, OverflowError, UnicodeDecodeError) as error:
         raise UserError(
             f"{file.shown} is not a whole Parquet file with text ({error}).",
             "Get it again. If it is compressed as a whole, unpack it first.",
