@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from nextgram.evaluation.ranking import Ranking, rank
+from nextgram.models.registry import title
 from nextgram.params import Params
 from nextgram.report.findings import Findings
 from nextgram.storage.settings import round_trip_yaml
@@ -56,5 +57,6 @@ def render(corpora: dict[str, Findings], params: Params) -> str:
         windows={name: _first_windows(found) for name, found in corpora.items()},
         params=params,
         params_text=_as_yaml(params),
+        title=title,
         segments=segments,
     )
