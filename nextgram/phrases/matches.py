@@ -61,14 +61,18 @@ class Matches:
 
     def _regrouped(self, context_keys: Array, place_keys: Array) -> Self:
         """A group for each key that both a context and a place have. All others drop out."""
-        keys = np.intersect1d(context_keys, place_keys)
-        matched, used = np.isin(context_keys, keys), np.isin(place_keys, keys)
+        keys, numbers = np.unique(np.append(context_keys, place_keys), return_inverse=True)
+        of_contexts, of_places = np.split(numbers, [len(context_keys)])
+        shared = np.bincount(of_contexts, minlength=len(keys)) > 0  # [keys]
+        shared &= np.bincount(of_places, minlength=len(keys)) > 0
+        groups = np.cumsum(shared) - 1  # [keys]
+        matched, used = shared[of_contexts], shared[of_places]
         return replace(
             self,
             contexts=self.contexts[matched],
-            context_groups=keys.searchsorted(context_keys[matched]),
+            context_groups=groups[of_contexts[matched]],
             places=self.places[used],
-            place_groups=keys.searchsorted(place_keys[used]),
+            place_groups=groups[of_places[used]],
         )
 
     def only(self, wanted: Array) -> Self:
@@ -90,9 +94,13 @@ class Matches:
             keys(growing.place_groups, self.train[growing.places - length]),
         )
 
-    def counts(self) -> Array:
-        """In how many places `[contexts]` each context stands."""
-        return np.bincount(self.place_groups)[self.context_groups]
+    def unanimous(self) -> Array:
+        """For each group, whether the same token comes next in all of its places."""
+        following = self.train[self.places]
+        one_of_each = np.zeros(self.place_groups.max(initial=-1) + 1, following.dtype)  # [groups]
+        one_of_each[self.place_groups] = following
+        dissenting = following != one_of_each[self.place_groups]
+        return np.bincount(self.place_groups, weights=dissenting) == 0
 
 
 def every_match(index: PhraseIndex, context: Array, shortest: int) -> list[Matches]:

@@ -61,10 +61,12 @@ class InfiniGram(CountModel):
         vocabulary = self.tokenizer.size
         keys = pack(matches.place_groups, matches.train[matches.places], vocabulary)
         keys, counts = np.unique(keys, return_counts=True)
+        groups, trusted = keys // vocabulary, counts
+        if matches.length > EACH_LENGTH:  # copies of one long passage are evidence only once
+            trusted = np.where(matches.unanimous()[groups], 1, counts)
         # Nobody has counted all n-grams of this order, so a method that discounts takes fixed ones.
         discounts = self._smoothing.discounts(counts_of_counts=np.zeros(4, int))
-        ngrams = Ngrams(counts, context=keys // vocabulary, discounts=discounts)
-        share, backoff = self._smoothing.shares(ngrams)
+        share, backoff = self._smoothing.shares(Ngrams(trusted, groups, discounts))
         with np.errstate(divide="ignore"):  # `mle` holds back 0
             return Step(matches, keys, counts, np.log(share), np.log(backoff))
 
@@ -75,8 +77,8 @@ class InfiniGram(CountModel):
             yield self._step(matches)
             matches = matches.longer()
         while len(matches.contexts):
-            # Once a context stands in only one place, no longer match can change its counts.
-            longer = matches.only(matches.counts() > 1).longer()
+            # Once all places agree on the next token, the longest match would say the same.
+            longer = matches.only(~matches.unanimous()[matches.context_groups]).longer()
             if len(longer.contexts) < len(matches.contexts):
                 yield self._step(matches.only(~np.isin(matches.contexts, longer.contexts)))
             matches = longer

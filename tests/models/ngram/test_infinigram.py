@@ -7,12 +7,13 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from nextgram.models.ngram import infinigram
 from nextgram.models.ngram.smoothing.registry import METHODS
 from nextgram.phrases import build
+from nextgram.phrases.matches import Matches
 from nextgram.project.runs.run import Run
 from nextgram.views.backoff import backoff_path
 from nextgram.views.phrase import context_places
@@ -68,10 +69,14 @@ def test_mle_is_the_share_of_the_longest_match(models, text):
 
 @settings(max_examples=25)
 @given(texts, st.sampled_from("abcd\n"))
+@example(f"\n{LINES[0][:18]}", "d")
+@example(f"\n{LINES[0][:20]}", "c")
 def test_witten_bell_interpolates_short_contexts_and_the_longest_match(models, text, token):
     found, expected = matches(text), 1 / 257
     for context in found[:13] + found[13:][-1:]:
         counts = followers(context)
+        if len(context) > 12 and len(counts) == 1:
+            counts = Counter(set(counts))
         expected = (counts[token] + len(counts) * expected) / (counts.total() + len(counts))
     chances = models.counted(math.inf, "witten_bell").next_token([ids(text)])
     assert chances[0, ids(token)[0]] == pytest.approx(expected, rel=1e-4)
@@ -87,6 +92,13 @@ def test_scores_are_those_of_normalised_predictions(models, smoothing):
     scores = model.log_probs(text)
     assert scores == pytest.approx(predicted[np.arange(len(scores)), text[1:]], abs=1e-5)
     assert np.isfinite(scores).all() == (smoothing != "mle")
+
+
+def test_a_passage_that_train_repeats_is_not_followed_to_its_start(models):
+    """For each token of a copied book, that would take as many rounds as the book has tokens."""
+    with mock.patch.object(Matches, "longer", autospec=True, side_effect=Matches.longer) as longer:
+        models.counted(math.inf).predict(ids(f"\n{LINES[0][:29]}")[None])
+    assert longer.call_count < 10
 
 
 @settings(max_examples=15)

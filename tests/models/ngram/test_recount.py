@@ -2,6 +2,8 @@
 
 import gc
 import math
+import re
+import shlex
 import tempfile
 
 import numpy as np
@@ -12,6 +14,9 @@ from nextgram.models.ngram.smoothing.registry import METHODS
 from nextgram.project.runs.freshness import staleness
 from nextgram.project.runs.run import Run
 from nextgram.runtime.errors import UserError
+from nextgram.tokens.stream import Stream
+from nextgram.views.backoff import backoff_path
+from tests.books import REPO
 from tests.support import TO_INDEX, Project
 
 
@@ -40,6 +45,37 @@ def test_it_equals_the_pipelines_model(project, twin, order, smoothing):
     assert np.array_equal(model.log_probs(ids), expected.log_probs(ids))
     assert np.array_equal(model.next_token([ids[:9], ids]), expected.next_token([ids[:9], ids]))
     assert model.summary == expected.summary
+
+
+def test_the_path_of_a_pruned_model_adds_up(project):
+    model = models_of(project).counted(12)
+    ids = model.tokenizer.context("the cat saw a dog again.\tq")
+    for end, log_prob in enumerate(model.log_probs(ids), 1):
+        path = backoff_path(model, ids[:end], ids[end])
+        total = path.even_contribution + sum(step.contribution for step in path.steps)
+        assert total == pytest.approx(math.exp(log_prob), rel=1e-4)
+        assert all(step.pruned == (step.order > 2) for step in path.steps)
+
+
+@pytest.mark.slow
+def test_the_docs_on_frankenstein(make, mirror):
+    pointer = (REPO / "data/sources/frankenstein.yaml").read_bytes()
+    corpora = {"frankenstein": {"source": "book.yaml", "document": "line"}}
+    project = make(corpora=corpora, tokenize={"tokenizer": "gpt2"})
+    project.write("book.yaml", pointer)
+    project.run(TO_INDEX)
+    page = (REPO / "docs/ngrams.md").read_text("utf-8")
+    examples = re.findall(r"\$ nextgram (.*)\n([^`]*)", page)
+    assert len(examples) == 2
+    for command, shown in examples:
+        assert project.say(*shlex.split(command)).replace("─", "").split() == shown.split()
+
+    models = models_of(project)
+    test = Stream(models.corpus.tokens, "test", models.tokenizer).read()
+    perplexity = np.exp(-models.counted(math.inf).log_probs(test).mean())
+    assert f"perplexity is then {perplexity:.0f}," in page
+    zeros = np.isinf(models.counted(math.inf, "mle").log_probs(test)).mean()
+    assert f"gives {zeros:.0%} of" in page
 
 
 def test_none_keeps_the_pipelines_setting(project):

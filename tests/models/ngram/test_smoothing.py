@@ -11,7 +11,9 @@ from nextgram.models.ngram import query
 from nextgram.models.ngram.params import NgramParams
 from nextgram.models.ngram.smoothing.method import Fractions, Smoothing
 from nextgram.models.ngram.smoothing.registry import METHODS
+from nextgram.project.runs.run import Run
 from nextgram.runtime.errors import UserError
+from nextgram.views.backoff import backoff_path
 from tests.books import REPO
 from tests.models.ngram.plain import (
     EOT,
@@ -100,7 +102,16 @@ def test_the_example_in_the_docs(make, smoothing, cat, sat, unknown):
     figures = [found.get(token, 0) for token in ("cat", "sat", "<|unk|>")]
     assert figures == pytest.approx([cat, sat, unknown], rel=1e-5)
     row = " | ".join(f"{figure:.3f}" for figure in figures)
-    assert f"| `{smoothing}` | {row} |" in (REPO / "docs/ngrams.md").read_text("utf-8")
+    page = (REPO / "docs/ngrams.md").read_text("utf-8")
+    assert f"| `{smoothing}` | {row} |" in page
+    if smoothing == "kneser_ney":
+        model = Run(root=project.root).models(None).ngram
+        *context, token = model.tokenizer.context("the cat")
+        path = backoff_path(model, context, token)
+        for step in path.steps:
+            figures = f"{step.share:.3f} | {step.backoff:.3f} | {step.contribution:.3f}"
+            assert f"| {step.count} of {step.context_count} | {figures} |" in page
+        assert f"| {path.even_share:.3f} | | {path.even_contribution:.3f} |" in page
 
 
 def test_a_bigram_worked_by_hand(make):
