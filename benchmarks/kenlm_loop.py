@@ -7,7 +7,7 @@ import json
 import math
 import sys
 
-import kenlm
+import kenlm  # type: ignore[import-not-found]
 import tiktoken
 from tiktoken.load import load_tiktoken_bpe
 from tiktoken_ext.openai_public import r50k_pat_str
