@@ -30,6 +30,7 @@ def generate(
 ) -> None:
     """Continue a prompt. Options default to `generate` in params.yaml."""
     from nextgram.cli import predict
+    from nextgram.generation.params import Sampling
 
     settings = o.given(
         temperature=temperature,
@@ -41,6 +42,7 @@ def generate(
         seed=seed,
         samples=samples,
     )
+    Sampling.parse(settings, "generate")  # names a wrong option before a network is loaded
     with o.opened(rev, corpus) as subject:
         ask = predict.trace if trace else predict.generate
         ask(subject, subject.model(model, order, smoothing), prompt, settings).print(as_json)
