@@ -1,0 +1,110 @@
+"""Pictures for notebooks. Each draws itself as a cell's last value, and holds its numbers too.
+
+    from nextgram import load, show
+
+    model = load.model("frankenstein", "transformer")
+    show.next_tokens(model, "I had always", temperature=0.5)
+
+They are the views that the commands, the report and the explorer show.
+"""
+
+from typing import Any
+
+from nextgram.api.from_run import RunOrigin
+from nextgram.api.text_model import TextModel, checked_count, checked_text
+from nextgram.models.catalog import Models
+from nextgram.models.ngram.evidence import CountModel
+from nextgram.runtime.errors import UserError
+from nextgram.tokens.tokenizer import Tokenizer
+from nextgram.views.attention import AttentionMaps, attention_of
+from nextgram.views.backoff import BackoffPath, backoff_path
+from nextgram.views.embeddings import Neighborhood, WordSpaces
+from nextgram.views.losses import LossCurve, loss_curve
+from nextgram.views.next_tokens import NextTokens
+from nextgram.views.steps import Trace
+from nextgram.views.surprise import Surprise, text_surprise
+from nextgram.views.tokens import TokenizedText, phrase_forms, tokenized
+from nextgram.views.windows import SlidingWindows, sliding_windows
+
+
+def tokens(tokenizer: Tokenizer, text: str) -> TokenizedText:
+    """A text's tokens and their ids."""
+    return tokenized(tokenizer, checked_text(text))
+
+
+def windows(
+    tokenizer: Tokenizer, text: str, length: int = 4, stride: int = 1, limit: int = 6
+) -> SlidingWindows:
+    """The first `limit` windows of a text, each input above its target."""
+    length, stride = checked_count("length", length), checked_count("stride", stride)
+    ids = tokens(tokenizer, text).ids
+    return sliding_windows(tokenizer, ids, length, stride, checked_count("limit", limit))
+
+
+def next_tokens(model: TextModel, prompt: str, k: int = 10, **sampling: Any) -> NextTokens:
+    """The `k` likeliest next tokens, after any `temperature`, `top_k` and `top_p`."""
+    return model.candidates(prompt, k, **sampling)
+
+
+def backoff(model: TextModel, prompt: str, word: str | None = None) -> BackoffPath:
+    """How an n-gram model comes to the probability of `word`, by default of the likeliest token.
+
+    A word of several tokens stands for its first.
+    """
+    if not isinstance(model.inner, CountModel):
+        raise UserError(f"The {model.name} does not back off.", "Give an n-gram model.")
+    context = model.tokenizer.context(checked_text(prompt))
+    if word is None:
+        token = int(model.next_token([context]).argmax())
+    else:
+        forms = phrase_forms(model.tokenizer, checked_text(word))  # after a space, and bare
+        follows_a_word = bool(prompt[-1:].strip()) and word[0].isalnum()
+        spaced = follows_a_word or (not prompt and model.tokenizer.style.prefix_space)
+        token = (forms[0] if spaced else forms[-1])[0]
+    return backoff_path(model.inner, context, token)
+
+
+def trace(model: TextModel, prompt: str = "", k: int = 5, **sampling: Any) -> Trace:
+    """What `model.generate` writes, with each step's `k` likeliest tokens and its draw."""
+    return model.trace(prompt, k, **sampling)
+
+
+def surprise(model: TextModel, text: str) -> Surprise:
+    """How surprising each token of a text is to a model, in bits."""
+    return text_surprise(model.inner, checked_text(text))
+
+
+def attention(model: TextModel, text: str) -> AttentionMaps:
+    """A transformer's weights on a text. `.head(layer, head)` is one head, large; both from 1."""
+    return attention_of(model.inner, checked_text(text))
+
+
+def _models_beside(network: TextModel) -> Models:
+    """The run that trained a network, which keeps what an export leaves behind."""
+    if not isinstance(origin := network.origin, RunOrigin):
+        raise UserError(
+            "An exported model does not keep the record of its training.",
+            "Load the network from its project, with load.model.",
+        )
+    models = origin.run.models(origin.corpus)
+    if network.name not in models.networks:
+        raise UserError(
+            f"The {network.name} is no network.", 'Give one, as load.model(model="rnn") does.'
+        )
+    return models
+
+
+def neighbors(network: TextModel, word: str, k: int = 10, trained: bool = True) -> Neighborhood:
+    """The `k` tokens whose embeddings are nearest to a word's, after training or before it."""
+    spaces = WordSpaces.of(_models_beside(network), network.name)
+    found = spaces.word(checked_text(word), checked_count("k", k))
+    if trained:
+        return found.after
+    if found.before is None:
+        raise UserError(f"The {network.name} came trained.", "Leave out trained=False.")
+    return found.before
+
+
+def loss(network: TextModel) -> LossCurve:
+    """How a network's loss on train and on valid fell while it trained."""
+    return loss_curve(_models_beside(network).corpus, network.name)
