@@ -23,7 +23,7 @@ from nextgram.storage.arrays import Array
 from nextgram.tokens.tokenizer import Tokenizer
 
 STRETCH = 1 << 20  # queries that are grouped by shard at once
-BATCH = 1 << 19  # queries that are looked up at once
+BATCH = 1 << 17  # queries that are looked up at once
 FEW = 12  # queries for each shard, which are answered one by one sooner than a batch is set up
 LONG = 1 << 21  # queries, beside which loading the tables is quick
 
@@ -81,31 +81,35 @@ class NgramModel(CountModel):
             )
         return order or self.n
 
-    def _shard_tables(self, shard: int, top: int, keep: bool = True) -> Iterator[Table]:
-        """A shard's tables from order 2 to `top`. Those that nobody asks for are not loaded."""
-        return (self._tables.get(order, shard, keep) for order in range(2, top + 1))
+    def _shard_tables(self, shard: int, top: int, keep: bool = True) -> list[Table]:
+        """A shard's tables from order 2 to `top`."""
+        return [self._tables.get(order, shard, keep) for order in range(2, top + 1)]
 
-    # One context, every next token.
+    # One context at a time.
 
-    def _walk(self, context: Array) -> backoff.Path:
-        needed = self._shard_tables(int(self._shard_of[context[-1]]), self.n)
-        return backoff.walk(
-            needed, context[-self.n :].tolist(), self.tokenizer.eot, self._backs_off
-        )
+    def _paths(self, contexts: list[list[int]]) -> Iterator[tuple[int, backoff.Path]]:
+        """Each context's number and back-off path, shard by shard, so that no table loads twice."""
+        by_shard = defaultdict(list)
+        for number, context in enumerate(contexts):
+            by_shard[self._shard_of.item(context[-1])].append(number)
+        for shard, numbers in by_shard.items():
+            loaded, eot = self._shard_tables(shard, self.n), self.tokenizer.eot
+            for number in numbers:
+                yield number, backoff.walk(loaded, contexts[number], eot, self._backs_off)
 
     def predict(self, contexts: Array, state: Any = None) -> tuple[Array, None]:
         """Next-token log probabilities `[batch, ids]`. The model needs no state."""
         log_probs = np.empty((len(contexts), self.tokenizer.size), np.float32)
-        for context, row in zip(contexts, log_probs, strict=True):
-            backoff.distribution(self._walk(context), self.unigram, out=row)
+        for row, path in self._paths(contexts[:, -self.n :].tolist()):
+            backoff.distribution(path, self.unigram, out=log_probs[row])
         return log_probs, None
 
     def followers(self, context: Array) -> list[Followers]:
         """The back-off path of one context `[time]`, from the unigram up."""
         path, shard = [self._unigrams], int(self._shard_of[context[-1]])
-        needed, eot = self._shard_tables(shard, self.n), self.tokenizer.eot
+        loaded, eot = self._shard_tables(shard, self.n), self.tokenizer.eot
         # Even a model that may not back off has the counts of the shorter contexts to show.
-        steps = backoff.walk(needed, context[-self.n :].tolist(), eot, backs_off=True).steps
+        steps = backoff.walk(loaded, context[-self.n :].tolist(), eot, backs_off=True).steps
         for table, number, _ in reversed(steps):
             rows, tokens = table.continuations(number)
             counts = self.read(table.order, shard, ["count"])["count"][rows]
@@ -113,7 +117,7 @@ class NgramModel(CountModel):
             path.append(Followers(table.order, tokens, counts, table.log_prob[rows], log_backoff))
         return path
 
-    # Many contexts, one token each.
+    # A sequence: one token after each context.
 
     def _log_probs(self, sequence: Array) -> Array:
         if self.n == 1:
@@ -126,17 +130,12 @@ class NgramModel(CountModel):
 
     def _score_one_by_one(self, padded: Array) -> Array:
         """Score the last token of each window of a short sequence."""
-        ids, eot = padded.tolist(), self.tokenizer.eot
-        starts_by_shard = defaultdict(list)
-        for start, shard in enumerate(self._shard_of[padded[self.n - 2 : -1]].tolist()):
-            starts_by_shard[shard].append(start)
-        log_probs = np.empty(len(ids) - self.n + 1, np.float32)
-        for shard, starts in starts_by_shard.items():
-            loaded = list(self._shard_tables(shard, self.n))
-            for start in starts:
-                *context, token = ids[start : start + self.n]
-                path = backoff.walk(loaded, context, eot, self._backs_off)
-                log_probs[start] = backoff.score(path, self.unigram, token)
+        ids, length = padded.tolist(), self.n - 1
+        tokens = ids[length:]
+        contexts = [ids[start : start + length] for start in range(len(tokens))]
+        log_probs = np.empty(len(tokens), np.float32)
+        for place, path in self._paths(contexts):
+            log_probs[place] = backoff.score(path, self.unigram, tokens[place])
         return log_probs
 
     def _score_in_batches(self, padded: Array) -> Array:
@@ -183,7 +182,7 @@ class NgramModel(CountModel):
                 [np.add(each.of(shard), start, dtype=np.int64) for start, each in groupings.items()]
             )
             if len(places):
-                loaded = list(self._shard_tables(shard, top, keep=not long_work))
+                loaded = self._shard_tables(shard, top, keep=not long_work)
                 for part in np.array_split(places, math.ceil(len(places) / BATCH)):
                     task(loaded, part)
 

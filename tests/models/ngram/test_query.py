@@ -42,6 +42,7 @@ def test_tables_are_kept_as_far_as_memory_allows(monkeypatch, memory, reads_agai
         with mock.patch.object(tables, "read", wraps=tables.read) as read:
             assert np.array_equal(model.predict(CONTEXTS)[0], first)
     assert read.called == reads_again
+    assert read.call_count <= 3 * len(model.facts.shards)  # each table once
 
 
 @pytest.mark.parametrize(("length", "reads_again"), [(4, False), (20, False), (40, True)])
