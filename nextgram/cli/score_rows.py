@@ -63,14 +63,16 @@ class _Counter:
 
 
 @contextmanager
-def _collecting_rarely() -> Iterator[None]:
-    """Rows hold no cycles, and Python's search for some would take a third of the reading time."""
-    usual = gc.get_threshold()
-    gc.set_threshold(100_000)
+def _tuned_for_rows() -> Iterator[None]:
+    """Two of Python's defaults suit this work badly, and neither can change a result."""
+    threshold, interval = gc.get_threshold(), sys.getswitchinterval()
+    gc.set_threshold(200_000)  # rows are many small objects with no cycles among them
+    sys.setswitchinterval(0.0002)  # or each short NumPy call waits 5 ms for the thread that reads
     try:
         yield
     finally:
-        gc.set_threshold(*usual)
+        gc.set_threshold(*threshold)
+        sys.setswitchinterval(interval)
 
 
 def _print(batches: Iterable[Scored]) -> bool:
@@ -115,7 +117,7 @@ def score_rows(scorer: Scorer, path: Path, options: Settings, out: Output) -> No
         batches = counter.watch(
             score_records(records, scorer.model, against), expected_size(source)
         )
-        with closing(batches), _collecting_rarely():
+        with closing(batches), _tuned_for_rows():
             if out.path:
                 scores, ending = column_types(against is not None), out.path.suffix.lower()
                 with replacing(out.path) as staged:

@@ -6,7 +6,6 @@ text where the others had numbers. So a table's rows wait in a temporary file un
 
 import csv
 import pickle
-import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -17,13 +16,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from nextgram.corpus.records import with_room_for
+from nextgram.escaping import spreadsheet_text
 from nextgram.evaluation.scored_rows import Scored, as_json, json_lines
 
 Table = dict[str, list[Any]]  # some rows, by column
 Types = dict[str, pa.DataType]
 
 GROUP = 1 << 22  # bytes of input in a row group
-NEGATIVE_NUMBER = re.compile(r"-\d+(\.\d+)?([eE][-+]?\d+)?", re.ASCII)  # as a CSV cell may hold
 NOT_OF_ONE_TYPE = (pa.ArrowException, OverflowError, UnicodeEncodeError, TypeError)
 
 
@@ -69,13 +68,11 @@ def _as_text(value: Any) -> str | None:
 
 
 def _cell(value: Any) -> float | str | None:
-    """An apostrophe keeps a spreadsheet from running text as a formula."""
+    """A number, or text that no spreadsheet runs as a formula."""
     if type(value) in (int, float):
         return value
     text = _as_text(value)
-    if text and (text[0] in "\t\r" or text.lstrip()[:1] in ("=", "+", "-", "@")):
-        return text if NEGATIVE_NUMBER.fullmatch(text) else f"'{text}"
-    return text
+    return text and spreadsheet_text(text)
 
 
 def _write_delimited(path: Path, spool: _Spool, scores: Types, own: Types, gap: str) -> None:
@@ -154,5 +151,6 @@ def write_file(
             lines.writelines(map(json_lines, batches))
         return
     types = {name: pa.int64() if kind is int else pa.float64() for name, kind in scores.items()}
+    path.touch()  # if it cannot be written, say so before the work
     with tempfile.TemporaryFile(dir=path.parent) as file:
         TABLES[ending](path, _Spool(file, batches), types, with_room_for(scores, declared()))

@@ -45,8 +45,9 @@ def _scored(records: list[Record], model: Model, against: Model | None) -> Score
     odd = np.array([record.text is None for record in records])
     scores = {}
     for name, column in _scores(records, model, against).items():
-        missing = odd | np.isnan(column)
-        scores[name] = (np.where(missing, None, column) if missing.any() else column).tolist()
+        scores[name] = column.tolist()
+        for place in np.flatnonzero(odd | np.isnan(column)).tolist():
+            scores[name][place] = None
     renamed = set().union(*(record.fields for record in records)) & scores.keys()
     if renamed:
         records = [_making_room(record, renamed) for record in records]

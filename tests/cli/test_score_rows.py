@@ -117,6 +117,22 @@ def test_standard_input_is_read_as_the_file_is(score, monkeypatch, name):
     assert score("-", content, *options) == score(name, content)
 
 
+def test_standard_input_can_be_scored_whole(trained, here):
+    with contextlib.chdir(trained.root):
+        piped = CliRunner().invoke(app, ["score", "-", "--json"], jsonl(ROWS))
+    assert json.loads(piped.stdout) == trained.ask("score", here.write("a.jsonl", jsonl(ROWS)))
+    assert not list((trained.root / "data/scratch").glob("score-*"))
+
+
+@pytest.mark.parametrize(
+    "options", [["--out", "o.csv"], ["--document", "line"], ["--per-token", "--per-document"]]
+)
+def test_options_that_would_have_no_effect_are_refused(options):
+    done = CliRunner().invoke(app, ["score", "a.txt", *options])
+    assert done.exit_code == 2
+    assert "--per-document" in done.stderr
+
+
 def test_a_field_of_plain_text_is_refused(score):
     with pytest.raises(UserError, match=r"standard input is read as plain text.*--format csv"):
         score("-", FORMS["a.csv"][0], "--field", "text")
