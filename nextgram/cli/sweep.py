@@ -78,7 +78,7 @@ class Sweep:
             raise UserError(
                 f"params.yaml, the code or a text was edited during the sweep, so {step.name} "
                 "cannot be compared with the cells before it.",
-                "Run the same command again.",
+                "Run the same command again. An experiment sees a new file only after `git add`.",
             )
         note(f"{title}: ran as {step.name}, in {time.monotonic() - start:.0f} s")
         return run

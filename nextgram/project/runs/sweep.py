@@ -27,7 +27,7 @@ print(json.dumps(code_hashes([path.stem for path in root.glob("stages/[!_]*.py")
 """
 
 
-def _code(root: Path) -> set[tuple[str, str]]:
+def _code(root: Path) -> dict[str, str]:
     """Each stage, with the MD5 that its file in data/checked would have."""
     command = [sys.executable, "-c", HASH_THE_CODE]
     done = subprocess.run(command, cwd=root, capture_output=True, check=False)
@@ -35,7 +35,7 @@ def _code(root: Path) -> set[tuple[str, str]]:
         fault = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         raise UserError(f"The stages' code cannot be read: {fault}.", "`dvc repro` shows where.")
     return {
-        (stage, hashlib.md5(f"{digest}\n".encode(), usedforsecurity=False).hexdigest())
+        stage: hashlib.md5(f"{digest}\n".encode(), usedforsecurity=False).hexdigest()
         for stage, digest in json.loads(done.stdout).items()
     }
 
@@ -61,7 +61,7 @@ class Inputs:
     """All that shapes a result besides its params, as it is now."""
 
     pipeline: list[str]  # the lines of dvc.yaml
-    code: set[tuple[str, str]]
+    code: dict[str, str]  # by stage
     sources: dict[str, str]  # each one's hash by its path
 
     @classmethod
@@ -82,11 +82,13 @@ class Inputs:
         """Whether a run has the very results that running the cell would give."""
         corpora = cell.params.corpora
         sources = {name: self.sources[corpus.source] for name, corpus in corpora.items()}
+        # dvc.lock may still list a stage that an earlier release had.
+        code = {each for name in corpora for each in run.code(name) if each[0] in self.code}
         return (
             bool(run.metrics)
             and run.record(REPORTED_PARAMS) == cell.params.tree()
             and run.record(REPORTED_SOURCES) == sources
-            and all(run.code(name) <= self.code for name in corpora)
+            and code <= self.code.items()
             and run.stored.text(PIPELINE).splitlines() == self.pipeline
         )
 

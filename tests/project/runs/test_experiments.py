@@ -32,12 +32,17 @@ def project(tmp_path_factory):
     return project
 
 
-def test_each_param_moves_a_metric_in_exp_show(project):
-    _, commit = json.loads(project.dvc("exp", "show", "--json", "--hide-failed"))
-    runs = {each["name"]: each["revs"][0] for each in commit["experiments"]} | {"base": commit}
+@pytest.fixture(scope="module")
+def shown(project):
+    """What `dvc exp show` says of each run."""
+    _, commit = json.loads(project.dvc("exp", "show", "--json"))
+    return {each["name"]: each["revs"][0] for each in commit["experiments"]} | {"base": commit}
+
+
+def test_each_param_moves_a_metric_in_exp_show(project, shown):
     found = {
         name: run["data"]["metrics"]["artifacts/metrics.json"]["data"]["c"]
-        for name, run in runs.items()
+        for name, run in shown.items()
     }
     assert found["order"]["ngram"]["test_bpb"] < found["base"]["ngram"]["test_bpb"]
     assert found["stride"]["windows"] > 1.9 * found["base"]["windows"]
@@ -45,10 +50,8 @@ def test_each_param_moves_a_metric_in_exp_show(project):
     assert project.shell("git", "status", "--porcelain").stdout == ""
 
 
-def test_compare_lists_the_runs_that_dvc_does(project):
-    _, commit = json.loads(project.dvc("exp", "show", "--json"))
-    listed = {each["name"]: each["revs"][0]["rev"] for each in commit["experiments"]}
-    listed[commit["name"]] = commit["rev"]
+def test_compare_lists_the_runs_that_dvc_does(project, shown):
+    listed = {run["name"]: run["rev"] for run in shown.values()}
     assert {run["name"]: run["rev"] for run in project.ask("compare")} == listed
 
 

@@ -12,6 +12,7 @@ from contextlib import suppress
 
 import pytest
 
+from nextgram.cli.sweep import Sweep
 from nextgram.runtime.errors import UserError
 from tests.books import REPO
 from tests.pipeline.quick import committed
@@ -151,6 +152,14 @@ def test_a_failed_cell_is_reported_and_the_others_go_on(project):
     assert re.search(r"jsonl: FAILED\. .*c\.txt", done.stderr)
     assert "| ngram |" in done.stdout
     assert experiments(project) == before
+
+
+def test_an_edit_during_a_sweep_stops_it(project):
+    sweep = Sweep(project.root, ["generate.seed=1,2"], None, None)
+    project.set(generate={"max_tokens": 3})
+    with pytest.raises(UserError, match="edited during the sweep"):
+        sweep.run()
+    assert "seed-2" not in experiments(project)
 
 
 def test_what_would_fail_every_cell_is_refused_before_the_first(project, make):
