@@ -32,8 +32,9 @@ lint: $(VENV)/.installed-lint
 sweep: $(VENV)/.installed
 	@$(RUN) nextgram sweep $(SWEEP) 'networks=$(NETWORKS)'
 
+# Jupyter serves the whole project, so that the lesson's links to the source work.
 lesson: $(VENV)/.installed-lesson
-	$(RUN) notebook lesson/lesson.ipynb
+	$(RUN) notebook --ServerApp.root_dir=. lesson/lesson.ipynb
 
 bench: $(VENV)/.installed-bench
 	@$(RUN) benchmarks.peers
