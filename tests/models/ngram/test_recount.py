@@ -19,6 +19,8 @@ from nextgram.views.backoff import backoff_path
 from tests.books import REPO
 from tests.support import TO_INDEX, Project
 
+PRUNE = [0, 0, 30]  # enough to drop n-grams of so repetitive a story
+
 
 def models_of(project):
     return Run(root=project.root).models(None)
@@ -26,7 +28,7 @@ def models_of(project):
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
-    ngram = {"k": 0.05, "prune": [0, 0, 1]}
+    ngram = {"k": 0.05, "prune": PRUNE}
     return Project.make(tmp_path_factory.mktemp("recount"), ngram=ngram).run(TO_INDEX)
 
 
@@ -38,7 +40,7 @@ def twin(project, tmp_path_factory):
 @pytest.mark.parametrize("smoothing", METHODS)
 @pytest.mark.parametrize("order", [1, 2, 7])
 def test_it_equals_the_pipelines_model(project, twin, order, smoothing):
-    prune = [] if smoothing == "mle" else [0, 0, 1]
+    prune = [] if smoothing == "mle" else PRUNE
     twin.set(ngram={"n": order, "smoothing": smoothing, "prune": prune}).run(["ngrams"])
     expected, model = models_of(twin).ngram, models_of(project).counted(order, smoothing)
     ids = model.tokenizer.context("the cat sat beside a zebra in the rain.")
