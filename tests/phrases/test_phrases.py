@@ -102,3 +102,12 @@ def test_find_does_not_deny_a_word_that_became_unknown(make):
     with pytest.raises(UserError, match=r"'rare'.*vocab\.min_count"):
         project.ask("find", "a rare")
     assert project.set(vocab={"min_count": 1}).run(TO_INDEX).ask("find", "absent")["count"] == 0
+
+
+def test_find_all_gives_every_place_of_every_phrase(index):
+    whole = f"\n{TEXT}\n"
+    windows = [whole[start : start + 5] for start in range(len(whole) - 4)]
+    phrases = sorted({*windows, "ddddd"})
+    rows, positions = index.find_all(np.array([ids(phrase) for phrase in phrases]))
+    assert sorted(positions) == list(range(len(windows)))
+    assert [phrases[row] for row in rows] == [windows[position] for position in positions]
