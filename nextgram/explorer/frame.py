@@ -48,15 +48,25 @@ def examples(question: Question) -> str:
     return render("examples.html", sentences=question.subject.examples)
 
 
+def remarks(question: Question) -> str:
+    """What in the sentence the models will read in an odd way."""
+    joins_spaces = question.subject.tokenizer.pattern is not None
+    return render("remarks.html", lone_space=joins_spaces and question.state.text.endswith(" "))
+
+
 def panels(question: Question) -> str:
     """Every panel's words, controls and empty slots, for the models that params.yaml lists."""
     run = question.run
     models = run.models(question.state.corpus)
+    kinds = {name: name for name in models.networks}
+    with suppress(UserError):  # a mistake in params.yaml need not keep a user from looking
+        kinds = {name: section.kind for name, section in run.params.networks.items()}
     return render(
         "panels.html",
         models=models.names,
         networks=models.networks,
-        transformers=[name for name, each in run.params.networks.items() if each.kind != "rnn"],
+        transformers=[name for name, kind in kinds.items() if kind != "rnn"],
+        pretrained=[name for name, kind in kinds.items() if kind == "pretrained"],
         defaults=State(),
     )
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import cast
 
 from nextgram.api.tokenizers import tokenizer_named
+from nextgram.corpus.params import read_corpora
 from nextgram.explorer import frame
 from nextgram.explorer.past_runs import past_runs
 from nextgram.explorer.question import Question, render
@@ -35,7 +36,7 @@ def suggestions(question: Question) -> str:
     """Tokens to go on with, as a phone's keyboard offers them."""
     tokenizer, text = question.subject.tokenizer, question.state.text
     with question.model() as model:
-        found = next_tokens(model, text, Sampling(), LISTED)
+        found = next_tokens(model, text, Sampling(unseen=True), LISTED)
     ids = tokenized(tokenizer, text).ids
     choices = [
         (each, piece)
@@ -86,6 +87,7 @@ def counts(question: Question) -> str:
     return render(
         "counts.html",
         summary=counted.summary,
+        smoothing=state.smoothing or subject.models.ngram.facts.smoothing,
         found=found,
         path=path,
         pieces=len(picked),
@@ -156,15 +158,15 @@ def attention(question: Question) -> str:
 
 def _past(question: Question) -> Subject:
     """The same corpus in the past run that the page has chosen."""
-    commits = {each.name: each.commit for each in past_runs(question.snapshot.root)}
-    if question.state.past not in commits:
-        raise UserError(
-            f"{question.state.past!r:.60} is not a past run of this project.",
-            "Choose one from the list.",
-        )
-    name = question.run.corpus(question.state.corpus).name
-    with question.snapshot.run(commits[question.state.past]) as run:
-        return question.snapshot.subject(run.rev, name)
+    snapshot, wanted = question.snapshot, question.state.past
+    runs = {each.name: each for each in past_runs(snapshot.root)}
+    if wanted not in runs:
+        raise UserError(f"{wanted!r:.60} is not a past run of this project.", "Choose another.")
+    corpus = question.run.corpus(question.state.corpus).name
+    with snapshot.run(wanted, runs[wanted].commit) as run:
+        if corpus not in read_corpora(run.values):
+            raise UserError(f"{wanted} has no corpus {corpus}.", "Choose another run.")
+        return snapshot.subject(run, corpus)
 
 
 def surprises(question: Question) -> str:
@@ -209,6 +211,7 @@ def past_surprise(question: Question) -> str:
 VIEWS: dict[str, Callable[[Question], str]] = {
     "corpora": frame.corpora,
     "examples": frame.examples,
+    "remarks": frame.remarks,
     "panels": frame.panels,
     "tokenizer-choice": frame.tokenizer_choice,
     "count-choice": frame.count_choice,

@@ -35,7 +35,7 @@ class Question:
     @property
     def subject(self) -> Subject:
         """Its chosen corpus."""
-        return self.snapshot.subject(self.rev, self.state.corpus)
+        return self.snapshot.subject(self.run, self.state.corpus)
 
     def model(self) -> AbstractContextManager[Model]:
         """The model that is asked. The n-gram model has the order and smoothing of the page."""

@@ -133,17 +133,20 @@ class Snapshot:
         self._loading = Condition()  # threads that want the same thing wait for the first
 
     @cachedmethod(lambda self: self._runs, condition=lambda self: self._loading)
-    def run(self, rev: str | None) -> Run:
-        """A past run, or the workspace."""
-        return _SharedRun(rev, self.root)
+    def run(self, rev: str | None, commit: str | None = None) -> Run:
+        """A past run, or the workspace. `commit` tells apart experiments that had one name."""
+        run = _SharedRun(rev, self.root)
+        if commit:
+            run.commit = commit
+        return run
 
-    def subject(self, rev: str | None, corpus: str | None) -> Subject:
+    def subject(self, run: Run, corpus: str | None) -> Subject:
         """The named corpus of a run, or its first."""
-        return self._subject(rev, self.run(rev).corpus(corpus).name)
+        return self._subject(run, run.corpus(corpus).name)
 
     @cachedmethod(lambda self: self._subjects, condition=lambda self: self._loading)
-    def _subject(self, rev: str | None, corpus: str) -> Subject:
-        return Subject(self.run(rev), self.run(rev).models(corpus))
+    def _subject(self, run: Run, corpus: str) -> Subject:
+        return Subject(run, run.models(corpus))
 
 
 def files_version(root: Path) -> str:

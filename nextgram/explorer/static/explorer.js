@@ -2,7 +2,7 @@
 
 import { showState } from "./controls.js";
 import "./generation.js";
-import { change, follow, refresh, state } from "./slots.js";
+import { change, follow, state } from "./slots.js";
 
 const WATCH = 1500; // ms between looks at the project's files
 
@@ -16,6 +16,12 @@ function showPage() {
   root.dataset.theme = state.get("theme") ?? "";
   root.style.setProperty("--zoom", Number(state.get("zoom")) || 1);
   element("too-long").hidden = sentence.value.length < sentence.maxLength;
+  if (sentence.value !== fitted) fitSentence();
+}
+
+let fitted; // the text that the box has its height for
+function fitSentence() {
+  fitted = sentence.value;
   sentence.style.height = "auto";
   sentence.style.height = `${sentence.scrollHeight + 4}px`; // with its borders
 }
@@ -49,18 +55,22 @@ async function watch() {
 // A link may name a panel, which stands only once the server has sent it. It is held in sight as
 // the others fill, until the user takes over.
 let linked = location.hash.slice(1);
-for (const event of ["wheel", "pointerdown", "keydown"]) {
+for (const event of ["wheel", "pointerdown", "keydown", "input", "click"]) {
   addEventListener(event, () => (linked = ""), { once: true, passive: true });
 }
 
-document.addEventListener("filled", () => {
-  showState();
-  element(linked)?.scrollIntoView();
-  showPlace();
+document.addEventListener("filled", ({ target }) => {
+  if (target.querySelector("input, select")) showState();
+  if (linked) element(linked)?.scrollIntoView();
+  if (target.id === "panels") showPlace();
 });
 document.addEventListener("statechange", showPage);
-addEventListener("resize", showPage);
-addEventListener("scroll", () => (showPlace(), refresh()), { passive: true });
+// People press Enter to send, and a line break would change every answer. Shift+Enter makes one.
+sentence.addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && !event.shiftKey && !event.isComposing) event.preventDefault();
+});
+addEventListener("resize", fitSentence);
+addEventListener("scroll", showPlace, { passive: true });
 // A step's link adds to the history. Going back there must not bring back an old state's address.
 addEventListener("popstate", () => change({}));
 new ResizeObserver(() => root.style.setProperty("--dock", `${dock.offsetHeight}px`)).observe(dock);

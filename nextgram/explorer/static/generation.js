@@ -1,6 +1,6 @@
 // The generation panel's buttons. The new tokens are the key `drawn`, as "tag.id.id".
 
-import { change, settled, state } from "./slots.js";
+import { change, settled, showProgress, state } from "./slots.js";
 
 const RUN = 40; // tokens, at most, for one press of "Run on"
 const PACE = 60; // ms between them, so that the eye can follow
@@ -31,9 +31,11 @@ async function draw() {
   const asked = state.toString();
   const query = new URLSearchParams(asked);
   query.set("model", state.get("writer") ?? "ngram");
-  element("last-draw").ariaBusy = "true";
-  const html = await (await fetch(`/view/draw?${query}`)).text();
-  element("last-draw").ariaBusy = "false";
+  const waiting = { slot: element("written") };
+  showProgress(waiting, true);
+  const html = await fetch(`/view/draw?${query}`)
+    .then((response) => response.text())
+    .finally(() => showProgress(waiting, false));
   if (state.toString() !== asked) return true; // it was drawn for another text: drop it
   const answer = document.createRange().createContextualFragment(html);
   const id = answer.querySelector("[data-id]")?.dataset.id;

@@ -7,7 +7,8 @@
 // which holds the server's HTML for that view, and asks again when a key that it uses has changed.
 // What the server sends may hold further slots.
 
-const REST = 150; // ms without a change, after which the slots out of sight catch up
+const REST = 250; // ms without a change, after which the slots out of sight catch up
+const PATIENCE = 300; // ms of waiting, after which a slot shows that it is at work
 
 export const state = new URLSearchParams(location.search);
 
@@ -17,7 +18,6 @@ const busyLanes = new Set();
 let version = ""; // of the project's files
 let resting = true;
 let restTimer;
-let catchingUp = false;
 
 /** Set keys of the state, where null restores the default, and show the outcome. */
 export function change(values) {
@@ -63,42 +63,68 @@ function address(slot) {
   return `/view/${slot.dataset.view}?${query}`;
 }
 
-function inSight(slot) {
-  const { top, bottom } = slot.getBoundingClientRect();
-  return bottom >= 0 && top <= innerHeight;
+const sight = new IntersectionObserver(
+  (entries) => {
+    for (const { target, isIntersecting } of entries) {
+      slots.get(target).inSight = isIntersecting || target.closest("header") !== null;
+    }
+    refresh();
+  },
+  { rootMargin: "-120px 0px 0px" }, // about what the sentence's bar covers
+);
+
+/** A slot's record, brought up to date with the state. */
+function review(slot) {
+  if (!slots.has(slot)) {
+    slots.set(slot, { slot, sent: 0, received: 0 });
+    sight.observe(slot);
+  }
+  const record = slots.get(slot);
+  record.wanted = address(slot);
+  const busy = record.shown !== record.wanted;
+  if (busy !== record.busy) slot.ariaBusy = record.busy = busy;
+  showProgress(record, busy && record.inSight);
+  return record;
+}
+
+/** Mark an element as slow once it has kept the user waiting. Quick answers show no sign. */
+export function showProgress(record, waiting) {
+  if (waiting) {
+    record.timer ??= setTimeout(() => record.slot.classList.add("slow"), PATIENCE);
+  } else if (record.timer) {
+    clearTimeout(record.timer);
+    record.timer = null;
+    record.slot.classList.remove("slow");
+  }
 }
 
 /**
  * Send the questions that are due. A model answers one at a time, in a lane of its own. So a slow
  * model holds up no other, and a dragged slider skips the values that there is no time for.
  */
-export function refresh() {
-  const due = [];
-  for (const slot of document.querySelectorAll("[data-view]")) {
-    if (!slots.has(slot)) slots.set(slot, { sent: 0, received: 0 });
-    const record = slots.get(slot);
-    const wanted = address(slot);
-    slot.ariaBusy = String(record.shown !== wanted);
-    if (record.asked !== wanted) due.push([slot, wanted]);
-  }
-  const seen = due.filter(([slot]) => inSight(slot));
-  for (const [slot, wanted] of new Set([...seen, ...due])) {
-    const lane = modelOf(slot) ?? slot.dataset.view;
-    const hidden = !inSight(slot);
-    if (busyLanes.has(lane) || (hidden && (catchingUp || !resting))) continue;
+function refresh() {
+  const records = [...document.querySelectorAll("[data-view]")].map(review);
+  const due = records.filter((record) => record.asked !== record.wanted);
+  const laneOf = ({ slot }) => modelOf(slot) ?? slot.dataset.view;
+  const send = (record) => {
+    const lane = laneOf(record);
     busyLanes.add(lane);
-    if (hidden) catchingUp = true;
-    ask(slot, wanted).finally(() => {
+    ask(record).finally(() => {
       busyLanes.delete(lane);
-      if (hidden) catchingUp = false;
       refresh();
     });
+  };
+  for (const record of due) {
+    if (record.inSight && !busyLanes.has(laneOf(record))) send(record);
   }
+  // The slots out of sight catch up one by one, when there is nothing else to do.
+  const next = due.find((record) => record.inSight === false);
+  if (next && resting && !busyLanes.size) send(next);
   document.dispatchEvent(new Event("slotschange"));
 }
 
-async function ask(slot, wanted) {
-  const record = slots.get(slot);
+async function ask(record) {
+  const { slot, wanted } = record;
   const number = ++record.sent;
   record.asked = wanted;
   let html;
@@ -110,21 +136,31 @@ async function ask(slot, wanted) {
   }
   if (number < record.received) return; // a newer answer has overtaken this one
   Object.assign(record, { received: number, shown: wanted });
+  showProgress(record, false); // a long drag is no wait, as long as answers come
   if (html === record.html || !slot.isConnected) return;
   record.html = html;
   fill(slot, html);
 }
 
-/** Replace a slot's content, and leave the keyboard's focus and the scroll bars where they were. */
+/** Whether the reader has scrolled past a slot. It may lie behind the sentence's bar. */
+function isAbove(slot) {
+  const covered = document.querySelector(".dock").getBoundingClientRect().bottom;
+  return slot.closest("main") && slot.getBoundingClientRect().bottom < covered;
+}
+
+/** Replace a slot's content, and leave the keyboard's focus and the reader's place as they were. */
 function fill(slot, html) {
   const focused = slot.contains(document.activeElement) ? document.activeElement : null;
-  const place = [...slot.querySelectorAll("button, a, input, select, [tabindex]")].indexOf(focused);
+  const alike = () =>
+    [...slot.querySelectorAll(focused.tagName)].filter((each) => each.name === focused.name);
+  const place = focused && alike().indexOf(focused);
+  const above = isAbove(slot);
+  const fromEnd = above && document.body.offsetHeight - scrollY;
+  for (const inner of slot.querySelectorAll("[data-view]")) sight.unobserve(inner);
   slot.innerHTML = html;
+  if (above) scrollTo(scrollX, document.body.offsetHeight - fromEnd);
   slot.dispatchEvent(new Event("filled", { bubbles: true }));
-  if (focused) {
-    const targets = [...slot.querySelectorAll("button, a, input, select, [tabindex]")];
-    targets[Math.min(place, targets.length - 1)]?.focus({ preventScroll: true });
-  }
+  if (focused) (alike()[place] ?? alike().at(-1))?.focus({ preventScroll: true });
 }
 
 /** Resolves once a slot shows the present state. */
