@@ -165,7 +165,7 @@ def warnings(found: Comparison) -> list[Text]:
     for row in found.rows:
         if row.scores:
             twin = first_with.setdefault(repr([row.params.get(key) for key in found.keys]), row)
-            if twin.origin != row.origin:
+            if twin.origin != row.origin and twin.scores != row.scores:
                 differs = f"{row.name} has the params of {twin.name}, but other code or text."
                 said.append(plain(differs, "yellow"))
     return said

@@ -99,6 +99,6 @@ def test_seeds_give_a_mean_and_a_spread_whichever_model_is_compared(shown):
 
 def test_runs_that_only_code_or_text_sets_apart_are_named(shown):
     first = row("old", {}, valid_bpb=1.8).model_copy(update={"origin": "a"})
-    assert "other code" not in shown([first, first.model_copy(update={"name": "same"})])
-    later = first.model_copy(update={"name": "new", "origin": "b"})
+    assert "other code" not in shown([first, first.model_copy(update={"origin": "b"})])
+    later = row("new", {}, valid_bpb=1.7).model_copy(update={"origin": "b"})
     assert "new has the params of old, but other code or text" in shown([first, later])
