@@ -73,9 +73,10 @@ def _grouped(rows: list[Result], key: Callable[[Result], object]) -> list[list[R
 
 def _decimals(rows: list[Result], name: str) -> int:
     """The same for a whole column."""
+    scores = [row.scores[name] for row in rows if name in row.scores]
     if name.endswith("bpb"):
-        return 3
-    least = min(row.scores[name].value for row in rows if name in row.scores)
+        return 4 if any(score.sd for score in scores) else 3  # seeds move it little
+    least = min(score.value for score in scores)
     return 1 if least >= 30 else 2
 
 

@@ -71,7 +71,7 @@ def test_seeds(follow):
     project, said = follow("Several seeds")
     found = list(scores(project, "rnn").values())
     assert len(set(found)) == 3
-    assert re.search(rf"rnn +\[1, 2, 3\] .* {mean(found):.3f} ± {stdev(found):.3f}", said)
+    assert re.search(rf"rnn +\[1, 2, 3\] .* {mean(found):.4f} ± {stdev(found):.4f}", said)
 
 
 def test_tokenizers(follow):
