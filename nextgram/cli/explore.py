@@ -1,7 +1,9 @@
 """explore: serve the explorer, and open it in a browser."""
 
 import os
+import shutil
 import signal
+import tempfile
 import threading
 import webbrowser
 
@@ -10,11 +12,21 @@ from nextgram.project.runs.run import Run
 from nextgram.runtime.errors import note
 
 
-def _tidy_up_when_stopped() -> None:
-    """Let `kill` and a closed terminal act as Ctrl-C does, so that temporary tables are removed."""
+def _stop_at_once_on_a_signal() -> None:
+    """Ctrl-C, `kill` or a closed terminal removes this process's temporary files and ends it.
+
+    Python's own way out would wait for a thread that is inside torch, and then crash.
+    """
+    scratch = tempfile.tempdir = tempfile.mkdtemp(prefix="nextgram-explore-")
+
+    def stop(*_: object) -> None:
+        shutil.rmtree(scratch, ignore_errors=True)
+        os._exit(0)
+
     for each in signal.Signals:
-        if each.name in ("SIGTERM", "SIGHUP") and signal.getsignal(each) is signal.SIG_DFL:
-            signal.signal(each, signal.default_int_handler)
+        ends = each.name in ("SIGINT", "SIGTERM", "SIGHUP")
+        if ends and signal.getsignal(each) is not signal.SIG_IGN:  # as under nohup
+            signal.signal(each, stop)
 
 
 def explore(run: Run, port: int | None, browser: bool) -> None:
@@ -24,9 +36,9 @@ def explore(run: Run, port: int | None, browser: bool) -> None:
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     with listen(port) as listening:
         server = server_on(listening, run.root, run.rev)
+        _stop_at_once_on_a_signal()
         print(address(listening), flush=True)
         note("The explorer is at that address, for this machine alone. Ctrl-C stops it.")
         if browser:  # one that runs in the terminal would not return before it has the page
             threading.Thread(target=webbrowser.open, args=[address(listening)], daemon=True).start()
-        _tidy_up_when_stopped()
         server.run()
