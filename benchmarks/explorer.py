@@ -1,8 +1,9 @@
 """`make bench-explorer`: how long a change in the explorer takes to show, in a real browser.
 
 The clock starts at the input event and stops at the first frame after the last of the panel's
-answers. Every change is to a value that the server has not been asked for, so nothing is remembered
-but the loaded models. `--picture FILE` takes the picture of the docs instead.
+answers. The server remembers no answer, only the loaded models.
+
+`--picture FILE` takes the picture of the docs instead.
 """
 
 import argparse
