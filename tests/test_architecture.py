@@ -24,6 +24,7 @@ LAYERS = [
     "report",
     "explorer",
     "load",
+    "show",
     "cli",
     "__main__",
 ]

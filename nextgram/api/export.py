@@ -81,10 +81,10 @@ def _copy_network(models: Models, name: str, target: Corpus) -> None:
     weights, config = "weights.safetensors", models.config(name)
     _copy(models.corpus.model(name, weights), target.model(name, weights))
     if isinstance(params := config.chosen(name), PretrainedParams):
-        from nextgram.models.neural.pretrained import WEIGHTS, _file
+        from nextgram.models.neural.pretrained import WEIGHTS, model_file
 
         for file in (WEIGHTS, "config.json"):
-            _copy(_file(params, file), target.model(name, PUBLISHED) / file)
+            _copy(model_file(params, file), target.model(name, PUBLISHED) / file)
         if (source := Path(params.model)).is_absolute():  # a path on this machine stays here
             update = {
                 "params": config.params | {"model": source.name},

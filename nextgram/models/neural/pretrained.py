@@ -53,7 +53,7 @@ class Gpt2Config(Record):
     n_positions: PositiveInt
 
 
-def _file(params: PretrainedParams, name: str) -> Path:
+def model_file(params: PretrainedParams, name: str) -> Path:
     """One of the model's files, from its folder or else from the hub."""
     if Path(params.model).is_absolute():
         return Path(params.model) / name
@@ -78,7 +78,7 @@ def pin(params: PretrainedParams) -> PretrainedParams:
     elif params.revision == AUTO:
         params = params.filled(**PINNED.get(params.model, {}))
     params = params.filled(revision="main")
-    return params.filled(sha256=sha256(_file(params, WEIGHTS)))
+    return params.filled(sha256=sha256(model_file(params, WEIGHTS)))
 
 
 def _renamed(published: dict[str, Tensor], layers: int) -> dict[str, Tensor]:
@@ -102,7 +102,10 @@ class Pretrained(Transformer):
     attention_bias = True
 
     def __init__(self, classes: int, length: int, dim: int, params: PretrainedParams) -> None:
-        path, config_text = _file(params, WEIGHTS), _file(params, "config.json").read_bytes()
+        path, config_text = (
+            model_file(params, WEIGHTS),
+            model_file(params, "config.json").read_bytes(),
+        )
         if (found := sha256(path)) != params.sha256:
             raise UserError(
                 f"{path} has sha256 {found}, not the expected {params.sha256}.",
