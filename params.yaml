@@ -61,10 +61,12 @@ rnn:
   dropout: auto  # share of activations zeroed in training
   embedding_dropout: auto  # share of input tokens hidden in training
   weight_dropout: auto  # share of state-to-state weights zeroed in training
+  input_scale: auto  # multiplies the token vectors on their way into the cell
   steps: auto  # training ends after this many steps (or null) ...
   epochs: null  # ... or this many passes over the windows (or null), whichever comes first
   batch_size: 16  # windows in each step
   optimizer: auto  # adamw | soap
+  mixed_precision: auto  # train faster with 16-bit products, on a processor that has them
   learning_rate: auto  # at its peak
   weight_decay: auto  # pulls the weights towards 0
   average: auto  # how slowly the kept weights follow the trained ones; 0 for no averaging
@@ -86,6 +88,7 @@ transformer:
   epochs: null
   batch_size: 16
   optimizer: auto
+  mixed_precision: auto
   learning_rate: auto
   weight_decay: auto
   average: auto

@@ -12,11 +12,12 @@ from nextgram.tensors.params import AUTO, FLOAT, TORCH_BYTES, EmbedParams, TextS
 from nextgram.tokens.params import TokenizeParams
 
 # At an effort of 1, training reads this many tokens times the cube root of the text's ...
-READ_OF_WORDS, READ_OF_LETTERS = 32_000, 22_000
+READ_OF_WORDS, READ_OF_LETTERS = 26_000, 22_000
 MOST_PASSES = 30  # ... but no more often than this,
 MOST_OPERATIONS = 30e12  # and for no longer than 2 cores take about 6 minutes over.
 SHORT_TEXT = 80_000  # tokens; a shorter text is learned by heart within a few dozen steps
 MEMORY_IN_PASSES = 1.2  # how long weight decay lets a weight remember a batch
+INPUT_ENTRY = 0.45  # the typical size of a number that goes into an RNN's cell
 MOST_SCORED, MOST_LOGITS = 500_000, 5e9  # of a held-out split: tokens, and tokens times types
 VALID_TOKENS = 20_000  # how much of the valid split is scored during training
 PUBLISHED_IDS = {"gpt2": 50_257, "cl100k_base": 100_277}
@@ -97,7 +98,12 @@ def choose(params: NetworkParams, work: Workload, effort: float) -> NetworkParam
     # 5. AdamW's weights forget a batch in 1 / (rate x decay) steps (Wang and Aitchison 2024).
     shortest = 1200 if text.letters else 100
     memory = min(max(MEMORY_IN_PASSES * steps_a_pass, shortest), 2000)
-    return params.filled(weight_decay=_two_digits(1 / (params.learning_rate * memory)))
+    params = params.filled(weight_decay=_two_digits(1 / (params.learning_rate * memory)))
+
+    # 6. For that long, each entry of a token's vector wanders by about the rate in every step. An
+    #    RNN's input is scaled so that entries of the size that they reach suit its gates.
+    entry = params.learning_rate * math.sqrt(memory / 2)
+    return params.filled(input_scale=_two_digits(min(INPUT_ENTRY / entry, math.sqrt(work.dim))))
 
 
 def scored_tokens(params: NetworkParams, text: TextSize, effort: float) -> int | None:

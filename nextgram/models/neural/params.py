@@ -63,6 +63,7 @@ class NetworkParams(Section):
     epochs: Limit = None
     batch_size: Count = 16
     optimizer: Optimizer = AUTO
+    mixed_precision: Method = False
     learning_rate: Rate = AUTO
     weight_decay: Decay = AUTO
     average: Share = AUTO
@@ -131,12 +132,13 @@ class NetworkParams(Section):
 class FromScratchParams(NetworkParams):
     """The keys of a network that begins at random. A new kind may use these as they are."""
 
-    methods = NetworkParams.methods | {"spelling": (True, False)}
+    methods = NetworkParams.methods | {"spelling": (True, False), "mixed_precision": (True, False)}
 
     layers: Layers = AUTO
     hidden: Width = AUTO
     tie: Switch = True
     spelling: Method = AUTO
+    mixed_precision: Method = AUTO
     dropout: Share = AUTO
     embedding_dropout: Share = AUTO
 
@@ -159,10 +161,14 @@ class FromScratchParams(NetworkParams):
 class RnnParams(FromScratchParams):
     """The section of a network of the kind `rnn`."""
 
+    methods = FromScratchParams.methods | {"input_scale": (AUTO, None)}  # auto.py has a rule
     rate_scale = 0.4
 
     cell: Literal["elman", "gru", "lstm"] = Field(default="lstm", description="elman, gru or lstm")
     weight_dropout: Share = AUTO
+    input_scale: OrAuto[Annotated[float, Field(gt=0, le=1000)] | None] = Field(
+        default=AUTO, description="a number above 0 and up to 1000, or null, or auto"
+    )
 
     def auto_shape(self, text: TextSize, dim: int) -> Settings:
         growth = (text.tokens / 1e6) ** (1 / 6)

@@ -28,6 +28,7 @@ class Rnn(Network):
     def __init__(self, classes: int, length: int, dim: int, params: RnnParams) -> None:
         super().__init__(classes, length, dim, params)
         self.weight_dropout = params.weight_dropout
+        self.input_scale: float = params.input_scale or dim**0.5
         self.cell = CELLS[params.cell](dim, params.hidden, params.layers, batch_first=True)
         self.output = nn.Linear(params.hidden, dim)
 
@@ -44,8 +45,9 @@ class Rnn(Network):
 
     def forward(self, classes: Tensor, state: Any = None) -> tuple[Tensor, Any]:
         x = self.dropout(self.embed(classes))  # [batch, time, dim]
-        # Token vectors are about 1 long; the cell works best on entries of about 1.
-        x = x * x.shape[-1] ** 0.5
+        # The cell learns best from entries a little under 1. Much larger ones saturate its gates:
+        # they are then all open or all shut, and pass no gradient.
+        x = x * self.input_scale
         replaced = self._dropped_weights() if self.training else {}
         states, state = functional_call(self.cell, replaced, (x, state))  # [batch, time, hidden]
         return self.output(self.dropout(states)), state

@@ -7,6 +7,7 @@ adaptive optimizer, a learning-rate schedule, gradient clipping, and an average 
 import math
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.optim import AdamW, Optimizer
 from torch.optim.lr_scheduler import LambdaLR
@@ -68,6 +69,12 @@ def moving_average(network: Network, decay: float) -> AveragedModel:
     return average.eval()
 
 
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether this is a processor with instructions for bfloat16. Without them it is far slower."""
+    features = torch.cpu.get_capabilities()
+    return device.type == "cpu" and bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+
+
 class Learner:
     """A network, and all that its training carries from one step to the next."""
 
@@ -75,6 +82,7 @@ class Learner:
         self.network, self.escapes = network.train(), escapes
         self.softmax = SampledSoftmax(escapes.frequency, params.negatives)
         self.hopeless = 3 * math.log(len(network.bias)) + 10  # guessing costs log(classes)
+        self.bfloat16 = params.mixed_precision and has_bfloat16(network.bias.device)
         self.average = moving_average(network, params.average)
         self.optimizers = optimizers(network, params)
         self.schedules = [
@@ -89,9 +97,11 @@ class Learner:
         inputs, targets = windows[:, :-1], windows[:, 1:].contiguous()  # [batch, length]
         candidates = self.softmax.draw(targets.flatten())
 
-        # 2. Forward: how surprised is the network by the targets?
-        hidden, _ = self.network(inputs)  # [batch, length, dim]
-        loss = cross_entropy(self.network, hidden.flatten(0, 1), candidates)
+        # 2. Forward: how surprised is the network by the targets? In mixed precision (Micikevicius
+        #    et al. 2018) the matrix products use 16-bit numbers, and the weights keep their 32.
+        with torch.autocast("cpu", torch.bfloat16, enabled=self.bfloat16):
+            hidden, _ = self.network(inputs)  # [batch, length, dim]
+            loss = cross_entropy(self.network, hidden.flatten(0, 1), candidates)
 
         # 3. Backward: how does the loss change with each weight? Clipping the gradient's length
         #    (Pascanu et al. 2013) keeps one odd batch from undoing what was learned.

@@ -44,6 +44,18 @@ def test_the_work_has_a_ceiling_that_effort_scales(kind):
     assert choose(kind, 10**8, 50_000, effort=3).steps == pytest.approx(3 * steps, abs=3)
 
 
+def test_an_rnns_input_is_scaled_down_where_its_token_vectors_grow_long():
+    story, novel, library = (choose("rnn", tokens, 5000) for tokens in (5000, 80_000, 1_000_000))
+    assert story.input_scale > novel.input_scale > library.input_scale
+    assert story.input_scale == round(128**0.5)
+
+
+def test_numbers_that_are_all_set_by_hand_get_the_textbooks_methods():
+    numbers = choose("rnn", 80_000, 7000).model_dump(exclude={"kind", *RnnParams.methods})
+    chosen = choose("rnn", 80_000, 7000, **numbers)
+    assert (chosen.optimizer, chosen.mixed_precision, chosen.input_scale) == ("adamw", False, None)
+
+
 def test_a_number_wins_and_the_rest_follow_it():
     chosen = choose("rnn", 80_000, 7000, hidden=20, steps=50, optimizer="adamw")
     assert (chosen.hidden, chosen.steps, chosen.optimizer) == (20, 50, "adamw")

@@ -22,13 +22,14 @@ PLAIN = {
     "hidden": 8,
     "learning_rate": 0.1,
     "weight_decay": 0,
+    "input_scale": None,
     **dict.fromkeys(["dropout", "embedding_dropout", "weight_dropout", "average"], 0),
 }
 
 
 def learner(steps=40, **changes):
     torch.manual_seed(0)
-    params = RnnParams.parse(PLAIN | changes, "rnn")
+    params = RnnParams.parse(PLAIN | changes, "rnn").with_methods()
     network = Rnn(CLASSES, 4, 6, params)
     with torch.no_grad():
         network.token.normal_(std=0.5)
@@ -131,3 +132,18 @@ def test_folding_the_spelling_into_the_table_changes_no_vector():
     (folded := copy.deepcopy(network)).fold_spelling()
     torch.testing.assert_close(folded.token, network.token_vectors(classes))
     assert not any("spelling" in name for name in folded.state_dict())
+
+
+@pytest.mark.parametrize("present", [True, False])
+def test_mixed_precision_follows_the_processor_and_learns_the_same(monkeypatch, present):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": present})
+    mixed, full = (learner(cell="elman", mixed_precision=each) for each in (True, False))
+    types, windows = [], batch()
+    mixed.network.output.register_forward_hook(lambda _layer, _x, out: types.append(out.dtype))
+    losses = []
+    for each in (mixed, full):
+        torch.manual_seed(1)
+        losses.append(each.step(windows))
+    assert types == [torch.bfloat16 if present else torch.float32]
+    assert losses[0] == pytest.approx(losses[1], rel=0.01)
+    assert {weight.dtype for weight in mixed.network.parameters()} == {torch.float32}
