@@ -1,4 +1,4 @@
-"""A whole project as release 0.1.0 left it, and the answers that it gave then."""
+"""A whole project as each earlier release left it, and the answers that it gave then."""
 
 import json
 import tarfile
@@ -8,12 +8,15 @@ import pytest
 from tests.books import REPO
 from tests.support import Project
 
-STORED = REPO / "tests/data/release-0.1.0"
-ANSWERS = json.loads((STORED / "answers.json").read_bytes())
+STORED = {release: REPO / f"tests/data/release-{release}" for release in ("0.1.0", "0.2.0")}
+ANSWERS = {
+    release: json.loads((folder / "answers.json").read_bytes())
+    for release, folder in STORED.items()
+}
 
 
-def unpack(folder):
-    with tarfile.open(STORED / "project.tar.xz") as archive:
+def unpack(folder, release="0.1.0"):
+    with tarfile.open(STORED[release] / "project.tar.xz") as archive:
         archive.extractall(folder, filter="data")
     return Project(folder / "project")
 

@@ -1,4 +1,4 @@
-"""A project of release 0.1.0 opens as it is, and gives every answer that it gave then."""
+"""A project of an earlier release opens as it is, and gives every answer that it gave then."""
 
 import pytest
 
@@ -6,19 +6,21 @@ from tests.release import ANSWERS, assert_holds, unpack
 
 
 @pytest.fixture(scope="module")
-def project(tmp_path_factory):
-    return unpack(tmp_path_factory.mktemp("release"))
+def projects(tmp_path_factory):
+    return {release: unpack(tmp_path_factory.mktemp("release"), release) for release in ANSWERS}
 
 
-def case(stored):
-    runs_dvc = {"compare", "--rev"} & set(stored["command"])
-    marks = [pytest.mark.slow] if runs_dvc else []
-    return pytest.param(stored, id=" ".join(stored["command"]), marks=marks)
+CASES = [
+    pytest.param(release, stored, id=" ".join([release, *stored["command"]]))
+    for release, answers in ANSWERS.items()
+    for stored in answers
+]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("stored", [case(stored) for stored in ANSWERS])
-def test_a_stored_answer_still_comes_out(project, stored):
+@pytest.mark.parametrize(("release", "stored"), CASES)
+def test_a_stored_answer_still_comes_out(projects, release, stored):
+    project = projects[release]
     before = project.digests()
     assert_holds(project.ask(*stored["command"]), stored["answer"])
     assert project.digests() == before

@@ -1,11 +1,12 @@
-"""`nextgram upgrade`, on the project that release 0.1.0 left and on one of this release."""
+"""`nextgram upgrade`, on the projects that earlier releases left and on one of this release."""
 
 import json
 import shutil
 
 import pytest
 
-from nextgram.project.release import recorded_release
+from nextgram.project.pipeline.check import check
+from nextgram.project.release import recorded_release, require_recorded_release
 from nextgram.project.scaffold import template, upgrade
 from nextgram.project.scaffold.init import init
 from nextgram.runtime.errors import UserError
@@ -74,7 +75,7 @@ def test_all_is_kept_and_still_answers(old):
     assert not (old.root / upgrade.ASIDE).exists()
     assert {path for path in after if path.startswith("stages/")} < set(template.release_files())
     assert "??" not in old.shell("git", "status", "--porcelain").stdout
-    for stored in ANSWERS:
+    for stored in ANSWERS["0.1.0"]:
         assert_holds(old.ask(*stored["command"]), stored["answer"], " ".join(stored["command"]))
 
     assert "Nothing changed" in run_upgrade(old)
@@ -100,6 +101,21 @@ def test_the_pipeline_then_gives_the_same_scores(old):
     assert old.ask("show", "ngrams", "--rev", "bigram")[0]["count"] > 0
     runs = {run["name"]: run["status"] for run in old.ask("compare", "--all-commits")}
     assert runs["bigram"] == runs["master"] == "success"
+
+
+def test_a_project_of_0_2_0_asks_for_the_upgrade_and_then_runs(tmp_path):
+    project = unpack(tmp_path, "0.2.0")
+    with pytest.raises(UserError, match=r"runs with nextgram 0\.2\.0.*nextgram upgrade"):
+        require_recorded_release(project.root)
+    before = project.metrics["river"]
+    assert "Merged" not in run_upgrade(project)
+    assert (project.root / "stages/score.py").read_bytes() == (
+        REPO / "stages/score.py"
+    ).read_bytes()
+    check(project.root)
+    after = project.run(["score", "evaluate", "generate", "statistics", "report"]).metrics["river"]
+    for model in ("ngram", "rnn", "transformer", "mixture"):
+        assert after[model]["test_bpb"] == pytest.approx(before[model]["test_bpb"], rel=1e-3)
 
 
 def test_no_edit_is_discarded(old):
