@@ -140,17 +140,16 @@ def check_free(folder: Path) -> None:
 
 @contextmanager
 def _new_folder(folder: Path) -> Iterator[Path]:
-    """A folder to fill, which gets its name only once it is whole."""
+    """A place to write, whose files go to `folder` only once all are whole."""
     check_free(folder)
     folder = folder.resolve()
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(".part", ".export-", folder.parent) as beside:
-        staged = Path(beside, "model")  # with the usual permissions, unlike its parent
-        staged.mkdir()
-        yield staged
-        if folder.exists():
-            folder.rmdir()  # which fails, should anything have been put there meanwhile
-        staged.rename(folder)
+    with tempfile.TemporaryDirectory(".part", ".export-", folder.parent) as staged:
+        yield Path(staged)
+        check_free(folder)  # another program may have put something there meanwhile
+        folder.mkdir(exist_ok=True)  # one that is there stays: a shell may stand in it
+        for path in Path(staged).iterdir():
+            shutil.move(path, folder)
 
 
 def export_model(models: Models, model: TextModel, folder: Path) -> Manifest:

@@ -12,7 +12,8 @@ from safetensors.numpy import save_file
 from nextgram import load
 from nextgram.api import export
 from nextgram.runtime.errors import UserError
-from tests.support import TO_INDEX
+from tests.corpus.forms import jsonl
+from tests.support import TO_INDEX, Project
 
 TEXTS = ["the cat saw a dog at dawn.", "", "Ω zebra"]
 
@@ -104,6 +105,10 @@ def test_a_pretrained_model_takes_its_published_weights_along(make, mirror, tmp_
     project.run([*TO_INDEX, "windows", "embed", "train"]).set(generate={"max_tokens": 3})
     assert "fine-tuned on it" in project.say("export", "model", tmp_path / "out", "-m", "tuned")
     ours = project.load("model", "tuned")
+    alone = [ours.log_probs([*ours.tokenizer.context(text), 50256]).sum() for text in TEXTS]
+    rows = project.write("rows.jsonl", jsonl(TEXTS))
+    lines = project.say("score", rows, "--per-document", "-m", "tuned").splitlines()
+    assert [json.loads(line)["log_prob"] for line in lines] == pytest.approx(alone)
     assert str(tmp_path) not in (tmp_path / "out/models/tuned/config.json").read_text("utf-8")
 
     shutil.rmtree(published)
@@ -127,6 +132,15 @@ def test_nothing_is_replaced_or_half_written(trained, tmp_path, monkeypatch):
         trained.say("export", "model", tmp_path / "out")
     assert [path.name for path in tmp_path.iterdir()] == ["mine"]
     assert (tmp_path / "mine").read_text() == "mine"
+
+
+def test_an_empty_folder_is_filled_where_it_stands(make):
+    project = make().run(TO_INDEX)
+    (here := project.root / "here").mkdir()
+    before = here.stat().st_ino  # a shell that stands in it would lose a folder that was replaced
+    Project(here).say("export", "model", ".")
+    assert here.stat().st_ino == before
+    assert_same(load.exported(here), project.load("model"))
 
 
 def test_any_file_that_is_lost_or_changed_is_named(mixture, tmp_path):
