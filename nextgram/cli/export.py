@@ -7,8 +7,9 @@ import numpy as np
 from pydantic import ByteSize
 
 from nextgram.api.export import check_free, export_model
-from nextgram.cli.output import Answer, plain
+from nextgram.cli.output import Answer, check_free_file, plain
 from nextgram.cli.subject import Subject
+from nextgram.escaping import spreadsheet_text
 from nextgram.models.ngram.arpa import word, write_arpa
 from nextgram.runtime.errors import UserError
 from nextgram.storage.disk import replacing
@@ -23,10 +24,7 @@ KENLM_MAX_ORDER = 6  # unless it is built with another
 def _writing(path: Path, force: bool) -> AbstractContextManager[Path]:
     if str(path) == "-":
         raise UserError("Exports go to files, not to standard output.", "Give a file's name.")
-    if path.is_dir() or (path.exists() and not force):
-        raise UserError(
-            f"{path} already exists.", "Choose another name, or add --force for a file."
-        )
+    check_free_file(path, force)
     return replacing(path)
 
 
@@ -91,7 +89,8 @@ def arpa(subject: Subject, file: Path, force: bool) -> Answer:
 
 def _cell(label: str) -> str:
     """A label that a spreadsheet will not take for a formula or the start of a quotation."""
-    return f"'{visible(label)}" if label[0] in '=+-@"' else visible(label)
+    shown = visible(label)
+    return f"'{shown}" if shown.startswith('"') else spreadsheet_text(shown)
 
 
 def embeddings(subject: Subject, name: str | None, folder: Path, force: bool) -> Answer:

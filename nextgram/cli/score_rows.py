@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from nextgram.cli.output import check_free_file
 from nextgram.cli.score import Scorer, opened_text
 from nextgram.corpus.records import declared_types, expected_size, read_records
 from nextgram.corpus.source import Source
@@ -36,14 +37,9 @@ class Output(NamedTuple):
                 f"The ending of {self.path} names no format that rows are written in.",
                 f"Use one of {', '.join(ENDINGS)}, or leave out --out and use a pipe.",
             )
-        if not self.path.exists():
-            return
-        if any(each.exists() and self.path.samefile(each) for each in inputs):
+        if self.path.exists() and any(p.exists() and p.samefile(self.path) for p in inputs):
             raise UserError(f"{self.path} is part of the text to score.", "Choose another name.")
-        if not self.force or not self.path.is_file():
-            raise UserError(
-                f"{self.path} already exists.", "Choose another name, or add --force for a file."
-            )
+        check_free_file(self.path, self.force)
 
 
 class _Counter:

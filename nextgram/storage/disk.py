@@ -33,7 +33,7 @@ def reading(path: Path) -> Iterator[None]:
 def replacing(path: Path) -> Iterator[Path]:
     """A place to write that becomes `path` only once it is whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    staged = path.with_name(f".{path.name}.part")
+    staged = path.with_name(f".{path.name}.{os.getpid()}.part")  # shared with no other process
     try:
         yield staged
         staged.replace(path)

@@ -24,6 +24,7 @@ from nextgram.evaluation.documents import score_texts
 from nextgram.models.ngram import arpa
 from nextgram.project.runs.run import Run
 from nextgram.runtime.errors import UserError
+from nextgram.storage.disk import replacing
 from tests.corpus.forms import jsonl, parquet, zipped
 from tests.support import STAGES, Project, need_module, story
 
@@ -303,6 +304,16 @@ def test_no_file_is_overwritten_unasked_and_the_input_never(score, here):
     assert out.read_text() == "before"
     assert score("a.jsonl", content, "--out", out, "--force") == []
     assert strict(out.read_text("utf-8")) == score("a.jsonl", content)
+
+
+def test_two_runs_with_one_output_never_mix_their_rows(trained, here):
+    rows, out = here.write("a.jsonl", jsonl(ROWS)), here.root / "o.jsonl"
+    with replacing(out) as staged, staged.open("w") as slower:
+        trained.shell(sys.executable, "-m", "nextgram", "score", rows, "--per-document", "-o", out)
+        slower.write("a slower run's row\n")
+        slower.flush()
+        assert own(strict(out.read_text("utf-8"))) == ROWS
+    assert out.read_text() == "a slower run's row\n"
 
 
 @pytest.mark.slow
