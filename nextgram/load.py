@@ -22,7 +22,7 @@ import pyarrow as pa
 
 from nextgram.api.exported import open_exported
 from nextgram.api.from_run import text_model
-from nextgram.api.text_model import TextModel, plain_values
+from nextgram.api.text_model import TextModel, plain_value
 from nextgram.api.tokenizers import tokenizer_named
 from nextgram.corpus.text import CleanText
 from nextgram.models.catalog import Models
@@ -124,7 +124,7 @@ def tokenizer(
     with Run(rev, root) as run:
         models = run.models(corpus)
         _warn_if_stale(run, models, {})
-        return tokenizer_named(run, models, name, **plain_values({"vocab_size": vocab_size}))
+        return tokenizer_named(run, models, name, plain_value(vocab_size))
 
 
 def vocab(corpus: str | None = None, *, rev: str | None = None, root: Root = None) -> "DataFrame":
@@ -182,12 +182,12 @@ def windows(
     """
     from nextgram.tensors.windows import Windows, WindowsInMemory
 
-    given = {k: v for k, v in {"length": length, "stride": stride}.items() if v is not None}
+    sizes = {"length": plain_value(length), "stride": plain_value(stride)}
+    given = {name: size for name, size in sizes.items() if size is not None}
     with Run(rev, root) as run:
         models = run.models(corpus)
         if given:
-            wanted = run.params.windows.model_dump() | plain_values(given)
-            params = WindowParams.parse(wanted, "windows")
+            params = WindowParams.parse(run.params.windows.model_dump() | given, "windows")
             _warn_if_stale(run, models, {})
             stream = Stream(models.corpus.tokens, check_split(split), models.tokenizer)
             return WindowsInMemory(stream, params)
@@ -264,9 +264,8 @@ def model(
     """
     with Run(rev, root) as run:
         models = run.models(corpus)
-        chosen = plain_values({"order": order, "smoothing": smoothing})
-        found = text_model(run, models, model, **chosen)
-        _warn_if_stale(run, models, found.settings)
+        found = text_model(run, models, model, plain_value(order), smoothing)
+        _warn_if_stale(run, models, found.inner.settings)
     return found
 
 

@@ -38,4 +38,8 @@ def text_model(
 ) -> TextModel:
     """The model of this name. `order` and `smoothing` count another n-gram model at once."""
     inner = models.chosen(name, order, smoothing)
-    return TextModel(name, inner, RunOrigin(run, models.corpus.name, models.tokenizer))
+    model = TextModel(name, inner, RunOrigin(run, models.corpus.name, models.tokenizer))
+    # The inner model lists only what came from params.yaml, since only that can go out of date.
+    chosen = {"ngram.n": order, "ngram.smoothing": smoothing}
+    model.settings = inner.settings | {k: v for k, v in chosen.items() if v is not None}
+    return model

@@ -45,9 +45,13 @@ def checked_count(name: str, value: object) -> int:
     return int(value)
 
 
-def plain_values(options: Settings) -> Settings:
-    """The options with NumPy's numbers as Python's, which is how settings are checked."""
-    return {k: v.item() if isinstance(v, np.generic) else v for k, v in options.items()}
+def plain_value(value: Any) -> Any:
+    """A NumPy number as Python's, which is how settings are checked. Anything else as it is."""
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _parse_sampling(options: Settings) -> Sampling:
+    return Sampling.parse({key: plain_value(value) for key, value in options.items()}, "generate")
 
 
 class TextModel(Model):
@@ -125,7 +129,7 @@ class TextModel(Model):
     def sampling(self, **options: Any) -> Sampling:
         """The settings that `generate` would draw with, given these options."""
         defaults = self.origin.sampling().model_dump(include=set(Sampling.model_fields))
-        return Sampling.parse(defaults | {"samples": 1} | plain_values(options), "generate")
+        return _parse_sampling(defaults | {"samples": 1} | options)
 
     def sample(self, prompt: str = "", **sampling: Any) -> list[Sample]:
         """What `generate` draws, with each token's log probability and the spans it copies."""
@@ -142,14 +146,13 @@ class TextModel(Model):
 
     def candidates(self, prompt: str = "", k: int = 10, **sampling: Any) -> next_tokens.NextTokens:
         """What `top` lists. Options left out leave the model's distribution as it is."""
-        params = Sampling.parse({"unseen": True} | plain_values(sampling), "generate")
-        limit = checked_count("k", k)
+        params, limit = _parse_sampling({"unseen": True} | sampling), checked_count("k", k)
         return next_tokens.next_tokens(self.inner, checked_text(prompt), params, limit)
 
     # Ids, and whatever else this kind of model has, are the inner model's business.
 
     def _log_probs(self, sequence: Array) -> Array:
-        return self.inner._log_probs(sequence)
+        return self.inner.log_probs(sequence)
 
     def predict(self, contexts: Array, state: Any = None) -> tuple[Array, Any]:
         return self.inner.predict(contexts, state)

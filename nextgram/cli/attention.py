@@ -59,5 +59,4 @@ def attention(
         "The first marks the start of a document."
     )
     listed = table(["token", "", "looks most at", "then", "then"], rows)
-    about = f"{model.name} ({model.summary})"
-    return subject.answer(maps, [listed, plain(caption, "dim")], about, model.settings)
+    return subject.answer_of(model, maps, [listed, plain(caption, "dim")])

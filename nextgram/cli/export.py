@@ -32,7 +32,7 @@ def model(subject: Subject, name: str, folder: Path) -> Answer:
     """Write a model as a folder of its own, and say what that reveals."""
     check_free(folder)  # before a network takes seconds to load
     chosen = subject.model(name)
-    answer = subject.answer(None, [], f"{name} ({chosen.summary})", chosen.settings)  # may refuse
+    answer = subject.answer_of(chosen, None, [])  # may refuse
     manifest = export_model(subject.models, chosen, folder)
     size = ByteSize(sum((folder / file).stat().st_size for file in manifest.files))
     lines = [

@@ -27,18 +27,14 @@ def _sampling_in_words(params: Sampling) -> str:
     return f"{controls}, seed {params.seed}. For another sample, add --seed {params.seed + 1}."
 
 
-def _about(model: TextModel, options: Settings) -> str:
-    return f"{model.name} ({model.summary}), {_sampling_in_words(model.sampling(**options))}"
-
-
 def generate(subject: Subject, model: TextModel, prompt: str, options: Settings) -> Answer:
     """Samples of a prompt. `options` replace the run's own settings."""
-    about = _about(model, options)
+    about = _sampling_in_words(model.sampling(**options))
     note_prompt(model.tokenizer, prompt)
     made = model.sample(prompt, **options)
     if not made[0].tokens:
         note(DEAD_END)
-    return subject.answer(made, sample_list(made), about + sources(made), model.settings)
+    return subject.answer_of(model, made, sample_list(made), about + sources(made))
 
 
 def _choice_line(choice: Choice, drawn: bool, width: int) -> Text:
@@ -65,7 +61,7 @@ def _step_lines(number: int, step: Step, so_far: str, width: int) -> list[Text]:
 
 def trace(subject: Subject, model: TextModel, prompt: str, options: Settings) -> Answer:
     """One sample, step by step: the likeliest tokens, each one's chance, and the draw."""
-    about = _about(model, options)
+    about = _sampling_in_words(model.sampling(**options))
     note_prompt(model.tokenizer, prompt)
     found = model.trace(prompt, **options)
     sample = found.sample
@@ -82,7 +78,7 @@ def trace(subject: Subject, model: TextModel, prompt: str, options: Settings) ->
     view += [plain(found.ending, "dim"), plain(""), *sample_list([sample])]
     # As without --trace, a list of samples.
     data = [sample.model_dump() | {"steps": found.steps, "ended": found.ended}]
-    return subject.answer(data, view, about + sources([sample]), model.settings)
+    return subject.answer_of(model, data, view, about + sources([sample]))
 
 
 def next_token(
@@ -107,10 +103,9 @@ def next_token(
             row += [each.order, f"{each.count:,}", ngram if each.seen else "none: not in train"]
         rows.append(row)
     about = (
-        f"{model.name} ({model.summary}), temperature {temperature:g}. "
-        f"{figure(100 * found.unseen)}% of the probability lies on unseen tokens, which train "
-        "lacks."
+        f"temperature {temperature:g}. {figure(100 * found.unseen)}% of the probability lies on "
+        "unseen tokens, which train lacks."
     )
     data = [each.model_dump(exclude={"own"}, exclude_none=True) for each in found.candidates]
     view = table(headers, rows) if rows else plain(DEAD_END)
-    return subject.answer(data, [view], about, model.settings)
+    return subject.answer_of(model, data, [view], about)

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 from rich.console import RenderableType
 
+from nextgram.api.text_model import TextModel
 from nextgram.cli.output import Answer, bar, chips, plain, table
 from nextgram.cli.subject import Subject
 from nextgram.corpus.source import Source, open_source
 from nextgram.corpus.tally import Tally
-from nextgram.models.interface import Model
 from nextgram.runtime.errors import note
 from nextgram.runtime.machine import SCRATCH
 from nextgram.storage.settings import Settings
@@ -27,31 +27,12 @@ class Scorer(NamedTuple):
     """A corpus's model, and perhaps the same model of another corpus to hold against it."""
 
     subject: Subject
-    name: str
-    model: Model
-    against: "Scorer | None"
-
-    @classmethod
-    def of(
-        cls,
-        subject: Subject,
-        name: str,
-        order: float | None,
-        smoothing: str | None,
-        against: str | None = None,
-    ) -> "Scorer":
-        """The models that a command line names."""
-        model, other = subject.models.chosen(name, order, smoothing), None
-        if against is not None:
-            other = cls.of(
-                Subject(subject.run, subject.run.models(against)), name, order, smoothing
-            )
-        return cls(subject, name, model, other)
+    model: TextModel
+    against: "Scorer | None" = None
 
     def answer(self, data: Any, view: Sequence[RenderableType]) -> Answer:
         """An answer that says what built each model, and what has changed since."""
-        about = f"{self.name} ({self.model.summary})"
-        own = self.subject.answer(data, view, about, self.model.settings)
+        own = self.subject.answer_of(self.model, data, view)
         if self.against is None:
             return own
         other = self.against.answer(None, [])

@@ -45,11 +45,13 @@ def score(
 
     from nextgram.cli.score import Scorer, score_whole
     from nextgram.cli.score_rows import Output, score_rows
-    from nextgram.cli.subject import opened
-    from nextgram.models.ngram.params import parse_order
+    from nextgram.cli.subject import Subject
 
-    with opened(rev, corpus) as subject:
-        scorer = Scorer.of(subject, model, parse_order(order), smoothing, against)
+    with o.opened(rev, corpus) as subject:
+        scorer = Scorer(subject, subject.model(model, order, smoothing))
+        if against is not None:
+            other = Subject(subject.run, subject.run.models(against))
+            scorer = scorer._replace(against=Scorer(other, other.model(model, order, smoothing)))
         if per_document:
             score_rows(scorer, file, reading, Output(None if out == Path("-") else out, force))
         else:

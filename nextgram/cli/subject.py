@@ -44,6 +44,14 @@ class Subject:
         heading = f"{corpus.name}, {tokens or tokenizer.name} tokens, {about}"
         return Answer(data, view, heading, staleness(self.run, corpus, tokenizer, built or {}))
 
+    def answer_of(
+        self, model: TextModel, data: Any, view: Sequence[RenderableType], details: str = ""
+    ) -> Answer:
+        """An answer that one of the corpus's models gave."""
+        about = f"{model.name} ({model.summary})"
+        about = f"{about}, {details}" if details else about
+        return self.answer(data, view, about, model.inner.settings)
+
 
 @contextmanager
 def opened(rev: str | None, corpus: str | None) -> Iterator[Subject]:

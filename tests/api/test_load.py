@@ -79,7 +79,16 @@ def test_order_and_smoothing(trained):
     after = ids[1:][ids[:-1] == words.context("the cat")[-1]]
     best = trained.load("model", order=np.int64(2), smoothing="mle").top("the cat", 1).iloc[0]
     assert best.probability == pytest.approx(np.bincount(after).max() / len(after))
-    assert trained.load("model", order=math.inf).n == math.inf
+
+
+@pytest.mark.filterwarnings("error")  # such a model is meant to differ from params.yaml
+@pytest.mark.parametrize(("order", "smoothing"), [(2, "mle"), (math.inf, None), (None, "mle")])
+def test_settings_name_the_chosen_order_and_smoothing(trained, order, smoothing):
+    assert trained.load("model", order=order, smoothing=smoothing).settings == {
+        "ngram.n": order or 3,
+        "ngram.smoothing": smoothing or "kneser_ney",
+        "ngram.prune": [],
+    }
 
 
 @pytest.mark.slow

@@ -115,7 +115,7 @@ def test_attention_gives_every_layer_and_head(trained):
     assert found.keys() == {"tokens", "weights"}
     assert found["tokens"] == [model.tokenizer.label(token) for token in ids]
     weights = np.array(found["weights"])
-    assert weights.shape == (len(model.network.blocks), 2, len(ids), len(ids))
+    assert weights.shape == (len(model.inner.network.blocks), 2, len(ids), len(ids))
     assert weights.sum(-1) == pytest.approx(1, abs=1e-5)
     assert not np.triu(weights, 1).any()
     assert f"{weights[-1, 1, -1].max():.0%}" in trained.say("attention", "the cat saw", "--head", 2)
