@@ -4,7 +4,6 @@ A page holds `stylesheet()` once, and puts what `draw` gives inside an element o
 `nextgram`. Text is escaped, and there are no scripts.
 """
 
-import zlib
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,6 @@ from nextgram.views.embeddings import RARE
 from nextgram.views.text import chance, colour, figure, token_text
 
 TEMPLATES = Path(__file__).parent / "templates"
-SHADES = 6  # of a token's chip
 
 # On our own pages the sheet has no weight, so that a page's rule wins over it.
 PAGE_SCOPE = ":where(.nextgram)"
@@ -58,7 +56,6 @@ def environment(*folders: Path) -> Environment:
         printable=printable,
         figure=figure,
         chance=chance,
-        shade=lambda token: zlib.crc32(token.encode(errors="replace")) % SHADES,
         number=lambda value, digits=0: f"{value:,.{digits}f}",
         percent=lambda value, digits=0: f"{value:.{digits}%}",
     )
@@ -85,8 +82,8 @@ def stylesheet() -> Markup:
     return Markup(f"{PAGE_SCOPE} {{\n{_rules()}}}\n")
 
 
-def for_notebook(view: object, **options: Any) -> str:
+def for_notebook(view: object) -> str:
     """A view that brings its own styles, for a page that is not ours."""
     sheet = f"{NOTEBOOK_SCOPE} {{{NOTEBOOK_RESET}\n{_rules()}}}{NOTEBOOK_THEMES}"
     page = environment().get_template("notebook.html")
-    return page.render(sheet=Markup(sheet), fragment=draw(view, **options))
+    return page.render(sheet=Markup(sheet), fragment=draw(view))

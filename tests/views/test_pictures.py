@@ -14,7 +14,6 @@ from nextgram.runtime.errors import UserError
 from nextgram.storage.layout import Corpus
 from nextgram.views.attention import AttentionMaps, attention_head, attention_of, has_attention
 from nextgram.views.axes import Axis
-from nextgram.views.chances import Chances
 from nextgram.views.embeddings import WordSpaces
 from nextgram.views.html import draw
 from nextgram.views.losses import loss_curve
@@ -106,7 +105,7 @@ def test_attention_has_every_head_unrounded_on_what_fits_the_window(models):
     assert (len(maps.tokens), maps.left_out) == (8, len(ids) - 8)
     assert np.array_equal(maps.weights, model.attention(ids))
     assert np.allclose(np.tril(maps.weights).sum(-1), 1)
-    assert draw(attention_head(model, text, 1, 2)) == draw(maps, layer=1, head=2).strip()
+    assert draw(attention_head(model, text, 1, 2)) == draw(maps.head(1, 2))
     assert f"last {maps.left_out} tokens are left out" in draw(maps)
     assert attention_of(model, "").weights[0][0] == [[1.0]]
     for layer, head in ((0, 1), (1, 3), (99, 1)):
@@ -131,7 +130,7 @@ def twelve_by_twelve(tokens):
 
 
 def test_many_heads_are_drawn_small_beside_the_chosen_one():
-    html = draw(twelve_by_twelve(list("abcde")), layer=12, head=2)
+    html = draw(twelve_by_twelve(list("abcde")).head(12, 2))
     small = re.findall(r'data-layer="(\d+)" data-head="(\d+)"( class="chosen")?.*?d="(.*?)"', html)
     assert len(small) == 144
     assert [each for each in small if each[2]] == [
@@ -159,10 +158,9 @@ LOOKS = """all => all.map(it => {
 @pytest.mark.xdist_group("browser")
 def test_in_a_notebook_a_view_neither_takes_nor_gives_styles(tab, models):  # noqa: F811
     spaces, markup = WordSpaces.of(models, "rnn"), "<img src=x onerror=alert(1)>"
-    chances = {name: next_tokens(models[name], "the", Sampling(), 3) for name in models.names}
     views = [
         sliding_windows(models.tokenizer, models.tokenizer.encode(markup), 4, 7),
-        Chances(columns=chances | {markup: chances["rnn"]}),
+        next_tokens(models["rnn"], "the", Sampling(), 3),
         spaces.word("cat"),
         spaces.map(spaces.word("cat").after.id),
         attention_of(models["transformer"], "the cat saw"),
