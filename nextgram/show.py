@@ -23,7 +23,7 @@ from nextgram.views.losses import LossCurve, loss_curve
 from nextgram.views.next_tokens import NextTokens
 from nextgram.views.steps import Trace
 from nextgram.views.surprise import Surprise, text_surprise
-from nextgram.views.tokens import TokenizedText, phrase_forms, tokenized
+from nextgram.views.tokens import TokenizedText, next_word_ids, tokenized
 from nextgram.views.windows import SlidingWindows, sliding_windows
 
 
@@ -57,10 +57,7 @@ def backoff(model: TextModel, prompt: str, word: str | None = None) -> BackoffPa
     if word is None:
         token = int(model.next_token([context]).argmax())
     else:
-        forms = phrase_forms(model.tokenizer, checked_text(word))  # after a space, and bare
-        follows_a_word = bool(prompt[-1:].strip()) and word[0].isalnum()
-        spaced = follows_a_word or (not prompt and model.tokenizer.style.prefix_space)
-        token = (forms[0] if spaced else forms[-1])[0]
+        token = next_word_ids(model.tokenizer, prompt, checked_text(word))[0]
     return backoff_path(model.inner, context, token)
 
 

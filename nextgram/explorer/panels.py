@@ -23,7 +23,7 @@ from nextgram.views.next_tokens import next_tokens
 from nextgram.views.phrase import context_places
 from nextgram.views.steps import Trace, trace
 from nextgram.views.surprise import surprise
-from nextgram.views.tokens import phrase_forms, tokenized
+from nextgram.views.tokens import next_word_ids, tokenized
 from nextgram.views.windows import sliding_windows
 
 LISTED = 8  # tokens in a table
@@ -74,16 +74,17 @@ def counts(question: Question) -> str:
     """The n-gram model's likeliest tokens, one token's back-off path, and the context's places."""
     subject, state = question.subject, question.state
     tokenizer = subject.tokenizer
-    context = tokenizer.context(state.text)
-    picked = unpack_ids(tokenizer, state.token)
     if state.guess.strip():
-        picked = phrase_forms(tokenizer, state.guess)[0]
+        picked = next_word_ids(tokenizer, state.text, state.guess)
+    else:
+        picked = unpack_ids(tokenizer, state.token)
     with subject.using("ngram", state.order_number, state.smoothing) as model:
         counted = cast(CountModel, model)
         found = next_tokens(counted, state.text, Sampling(unseen=True), LISTED)
-        token = next(iter([*picked, *(each.id for each in found.candidates)]), tokenizer.eot)
-        path = backoff_path(counted, context, token)
-    used = context[int(max(0, len(context) + 1 - counted.n)) :]
+        favourite = found.candidates[0].id if found.candidates else tokenizer.eot
+        token = picked[0] if picked else favourite
+        path = backoff_path(counted, tokenizer.context(state.text), token)
+    context = path.steps[0].context_ids  # the longest that the model tried
     return render(
         "counts.html",
         summary=counted.summary,
@@ -92,7 +93,7 @@ def counts(question: Question) -> str:
         path=path,
         pieces=len(picked),
         tag=pack_ids(tokenizer, []),
-        places=context_places(subject.index, used, PLACES) if len(used) else None,
+        places=context_places(subject.index, context, PLACES) if context else None,
     )
 
 

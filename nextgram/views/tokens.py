@@ -87,3 +87,12 @@ def phrase_forms(tokenizer: Tokenizer, text: str) -> list[list[int]]:
         raise UserError("There is nothing to look for.", "Give a word or a phrase.")
     bare, spaced = tokenizer.encode(text), tokenizer.encode(f" {text}")
     return [bare] if text[0].isspace() or spaced[-len(bare) :] == bare else [spaced, bare]
+
+
+def next_word_ids(tokenizer: Tokenizer, prompt: str, word: str) -> list[int]:
+    """The ids of a word that follows a prompt: "cat" after "the" gets a space, and "," does not."""
+    forms = phrase_forms(tokenizer, word)
+    spaced, bare = forms[0], forms[-1]
+    if not prompt:
+        return spaced if tokenizer.style.prefix_space else bare
+    return spaced if word[0].isalnum() and not prompt[-1].isspace() else bare

@@ -78,6 +78,20 @@ def test_counts_are_those_of_the_text(make):
     assert "40.0% × 0%" in explorer.says("counts", text="a b", smoothing="witten_bell", guess="x")
 
 
+def test_a_bar_of_counts_is_as_long_as_its_probability(make):
+    project = make("ab\nab\nab\nac\n", split=NO_HELD_OUT).run(TO_INDEX)
+    shown = Explorer(project).view("counts", text="a", smoothing="mle")
+    bars = shown.xpath(".//table[@class='step']//*[@class='bar']/@style")
+    assert bars == ["width:75.0%", "width:25.0%"]
+
+
+@pytest.mark.parametrize(
+    ("text", "word", "token"), [("the", "cat", "␣cat"), ("the cat", ".", "."), ("the ", "a", "a")]
+)
+def test_a_word_to_explain_gets_a_space_only_where_a_writer_puts_one(explorer, text, word, token):
+    assert f"Why {token} gets" in explorer.says("counts", text=text, guess=word)
+
+
 def test_drawing_token_by_token_gives_the_commands_sample_and_its_source(explorer, trained):
     state = {"text": "the cat", "order": "inf", "smoothing": "mle", "temperature": 1, "seed": 5}
     (drawn,) = explorer.view("generation", **state).xpath(".//@data-drawn")
