@@ -17,6 +17,7 @@ from nextgram.runtime.errors import UserError
 from nextgram.storage.settings import unknown_name
 from nextgram.views.attention import attention_head
 from nextgram.views.backoff import backoff_path
+from nextgram.views.embedding_map import embedding_map
 from nextgram.views.examples import example_token
 from nextgram.views.html import draw
 from nextgram.views.next_tokens import next_tokens
@@ -140,7 +141,7 @@ def embeddings(question: Question) -> str:
     spaces = subject.spaces(state.model)
     example = example_token(subject.tokenizer, spaces.after.counts, state.text)
     word = spaces.word(state.word if state.word.strip() else example, LISTED)
-    return render("embeddings.html", word=word, map=spaces.map(word.after.id))
+    return render("embeddings.html", word=word, map=embedding_map(spaces.after, word.after.id))
 
 
 def words(question: Question) -> str:

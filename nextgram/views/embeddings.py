@@ -1,4 +1,4 @@
-"""Token vectors: their numbers, their nearest neighbours, and a flat map of them."""
+"""Token vectors: their numbers and their nearest neighbours, before and after training."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,11 +11,11 @@ from nextgram.storage.arrays import Array
 from nextgram.storage.disk import ArtifactError
 from nextgram.storage.layout import Corpus
 from nextgram.storage.settings import Settings
-from nextgram.storage.stamps import Record, Stamp
+from nextgram.storage.stamps import Stamp
 from nextgram.storage.tensor_files import read_array_facts, read_arrays
 from nextgram.tensors.params import EmbeddingFacts
 from nextgram.tokens.tokenizer import Tokenizer
-from nextgram.tokens.vocab import by_count, read_counts
+from nextgram.tokens.vocab import read_counts
 from nextgram.views.text import visible
 from nextgram.views.tokens import FrequentToken, frequent_tokens, phrase_forms
 from nextgram.views.view import View
@@ -23,10 +23,7 @@ from nextgram.views.view import View
 if TYPE_CHECKING:
     from nextgram.models.catalog import Models
 
-MAPPED = 200  # tokens, at most
-FEWEST_MAPPED = 20
 RARE = 5  # a token that train has fewer times has had little chance to learn its vector
-MARKED = 5  # neighbours of the chosen token, on the map
 
 
 class TokenVector(FrequentToken):
@@ -63,23 +60,6 @@ class WordEmbedding(View):
     network: str
     before: Neighborhood | None  # None for a model that came trained
     after: Neighborhood
-
-
-class MapPoint(Record):
-    """A token's place on the map, from 0 to 1 each way."""
-
-    token: str
-    x: float
-    y: float
-    marked: bool = False
-
-
-class EmbeddingMap(View):
-    """Frequent tokens in two dimensions. A chosen token and its neighbours come first, marked."""
-
-    points: list[MapPoint]
-    frequent: int  # how many tokens were mapped for being so
-    kept: float  # the share of their variance that the two dimensions hold
 
 
 def directions(vectors: Array, centre: Array) -> Array:
@@ -153,47 +133,6 @@ class TokenSpace:
             neighbors=neighbors,
         )
 
-    @cached_property
-    def mapped(self) -> list[int]:
-        """The most frequent tokens that are whole characters and not rare, if there are enough."""
-        tokenizer = self.tokenizer
-        ranked = by_count(self.counts)[: 5 * MAPPED].tolist()
-        telling = [
-            token
-            for token in ranked
-            if self.counts[token] >= RARE
-            and token != tokenizer.eot
-            and "\ufffd" not in tokenizer.decode([token])
-        ]
-        return (telling if len(telling) >= FEWEST_MAPPED else ranked)[:MAPPED]
-
-    @cached_property
-    def _plane(self) -> tuple[Array, float]:
-        """Principal component analysis: the two directions `[dim, 2]` in which the mapped tokens
-        differ most, and the share of the variance that lies in them."""
-        vectors = self.vectors[self.mapped]
-        # Two rows and columns of zeros give even a tiny table a plane to lie in.
-        unit = np.pad(directions(vectors, vectors.mean(0)), ((0, 2), (0, 2)))
-        _, spreads, components = np.linalg.svd(unit, full_matrices=False)
-        variances = spreads**2
-        return components[:2, :-2].T, float(variances[:2].sum() / max(variances.sum(), 1e-12))
-
-    def flat_map(self, chosen: int | None = None) -> EmbeddingMap:
-        """The frequent tokens along their first two principal components."""
-        marked = []
-        if chosen is not None:
-            marked = [chosen, *(near.id for near in self.nearest(chosen, MARKED).neighbors)]
-        shown = marked + [token for token in self.mapped if token not in marked]
-        plane, kept = self._plane
-        places = directions(self.vectors[shown], self.vectors[self.mapped].mean(0)) @ plane
-        places = (places - places.min(0)) / np.maximum(np.ptp(places, axis=0), 1e-12)  # [shown, 2]
-        label = self.tokenizer.label
-        points = [
-            MapPoint(token=label(token), x=round(x, 3), y=round(y, 3), marked=token in marked)
-            for token, (x, y) in zip(shown, places.tolist(), strict=True)
-        ]
-        return EmbeddingMap(points=points, frequent=len(self.mapped), kept=round(kept, 3))
-
 
 def trained_space(models: "Models", network: str) -> TokenSpace:
     """The token vectors that a network has learned."""
@@ -235,7 +174,3 @@ class WordSpaces:
         before = self.before.nearest(token, limit) if self.before else None
         after = self.after.nearest(token, limit)
         return WordEmbedding(network=self.network, before=before, after=after)
-
-    def map(self, chosen: int | None = None) -> EmbeddingMap:
-        """The map after training, with any chosen id and its neighbours marked."""
-        return self.after.flat_map(chosen)

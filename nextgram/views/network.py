@@ -12,9 +12,9 @@ from nextgram.storage.stamps import Record
 from nextgram.tokens.stream import Stream
 from nextgram.tokens.vocab import read_counts
 from nextgram.views.attention import AttentionMaps, attention_on, has_attention
+from nextgram.views.embedding_map import EmbeddingMap, embedding_map, mapped_tokens
 from nextgram.views.embeddings import (
     RARE,
-    EmbeddingMap,
     Neighborhood,
     TokenSpace,
     WordEmbedding,
@@ -43,9 +43,9 @@ class NetworkView(Record):
 
 def _example_words(space: TokenSpace) -> list[int]:
     """Tokens from all over the map's ranks, and whole words where there are some."""
-    labels = {token: space.tokenizer.label(token) for token in space.mapped}
+    labels = {token: space.tokenizer.label(token) for token in mapped_tokens(space)}
     long = [token for token, label in labels.items() if len(label.strip()) > 2]
-    words = [token for token in long if labels[token].startswith(" ")] or long or space.mapped
+    words = [token for token in long if labels[token].startswith(" ")] or long or list(labels)
     return words[:: max(1, len(words) // WORDS)][:WORDS]
 
 
@@ -74,7 +74,7 @@ def network_view(corpus: Corpus, network: str, model: "NetworkModel") -> Network
     words = _example_words(after)
     return NetworkView(
         curve=loss_curve(corpus, network),
-        map=after.flat_map(),
+        map=embedding_map(after),
         example=WordSpaces(network, before, after).word(words[len(words) // 2], NEIGHBORS),
         words=[after.nearest(word, NEIGHBORS).model_copy(update={"vector": []}) for word in words],
         rare_share=float(counts[counts < RARE].sum() / counts.sum()),

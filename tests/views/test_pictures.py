@@ -14,6 +14,7 @@ from nextgram.runtime.errors import UserError
 from nextgram.storage.layout import Corpus
 from nextgram.views.attention import AttentionMaps, attention_head, attention_of, has_attention
 from nextgram.views.axes import Axis
+from nextgram.views.embedding_map import embedding_map
 from nextgram.views.embeddings import WordSpaces
 from nextgram.views.html import draw
 from nextgram.views.losses import loss_curve
@@ -86,7 +87,8 @@ def test_neighbours_before_and_after_training_are_the_nearest_by_cosine(models, 
         assert {near.id: near.similarity for near in view.neighbors} == pytest.approx(
             {other: cosines[other] for other in nearest}, abs=1e-5
         )
-    marked = [point.token for point in spaces.map(found.after.id).points if point.marked]
+    points = embedding_map(spaces.after, found.after.id).points
+    marked = [point.token for point in points if point.marked]
     assert marked[:4] == [" cat", *(near.token for near in found.after.neighbors)]
     with pytest.raises(UserError, match="not in the training text"):
         spaces.word(int(np.argmin(spaces.after.counts)))
@@ -162,7 +164,7 @@ def test_in_a_notebook_a_view_neither_takes_nor_gives_styles(tab, models):  # no
         sliding_windows(models.tokenizer, models.tokenizer.encode(markup), 4, 7),
         next_tokens(models["rnn"], "the", Sampling(), 3),
         spaces.word("cat"),
-        spaces.map(spaces.word("cat").after.id),
+        embedding_map(spaces.after, spaces.word("cat").after.id),
         attention_of(models["transformer"], "the cat saw"),
         twelve_by_twelve([markup, *"abcdefghijklmnopqrst"]).head(3, 4),
         loss_curve(models.corpus, "rnn"),

@@ -1,0 +1,74 @@
+"""A flat map of token vectors, by principal component analysis (PCA)."""
+
+import numpy as np
+
+from nextgram.storage.arrays import Array
+from nextgram.storage.stamps import Record
+from nextgram.tokens.vocab import by_count
+from nextgram.views.embeddings import RARE, TokenSpace, directions
+from nextgram.views.view import View
+
+MAPPED = 200  # tokens, at most
+FEWEST_MAPPED = 20
+MARKED = 5  # neighbours of the chosen token
+
+
+class MapPoint(Record):
+    """A token's place on the map, from 0 to 1 each way."""
+
+    token: str
+    id: int
+    x: float
+    y: float
+    marked: bool = False
+
+
+class EmbeddingMap(View):
+    """Frequent tokens in two dimensions. A chosen token and its neighbours come first, marked."""
+
+    points: list[MapPoint]
+    frequent: int  # how many tokens were mapped for being so
+    kept: float  # the share of their variance that the two dimensions hold
+
+
+def mapped_tokens(space: TokenSpace) -> list[int]:
+    """The most frequent tokens that are whole characters and not rare, if there are enough."""
+    tokenizer = space.tokenizer
+    ranked = by_count(space.counts)[: 5 * MAPPED].tolist()
+    telling = [
+        token
+        for token in ranked
+        if space.counts[token] >= RARE
+        and token != tokenizer.eot
+        and "\ufffd" not in tokenizer.decode([token])
+    ]
+    return (telling if len(telling) >= FEWEST_MAPPED else ranked)[:MAPPED]
+
+
+def _principal_plane(vectors: Array) -> tuple[Array, float]:
+    """The two directions `[dim, 2]` in which centred vectors `[tokens, dim]` differ most, and the
+    share of their variance that lies in those two."""
+    # Two rows and columns of zeros give even a tiny table a plane to lie in.
+    _, spreads, components = np.linalg.svd(np.pad(vectors, (0, 2)), full_matrices=False)
+    variances = spreads**2
+    return components[:2, :-2].T, float(variances[:2].sum() / max(variances.sum(), 1e-12))
+
+
+def embedding_map(space: TokenSpace, chosen: int | None = None) -> EmbeddingMap:
+    """The frequent tokens along their first two principal components."""
+    frequent = mapped_tokens(space)
+    centre = space.vectors[frequent].mean(0)  # [dim]
+    plane, kept = _principal_plane(directions(space.vectors[frequent], centre))
+
+    marked = []
+    if chosen is not None:
+        marked = [chosen, *(near.id for near in space.nearest(chosen, MARKED).neighbors)]
+    shown = marked + [token for token in frequent if token not in marked]
+    places = directions(space.vectors[shown], centre) @ plane  # [shown, 2]
+    places = (places - places.min(0)) / np.maximum(np.ptp(places, axis=0), 1e-12)
+    label = space.tokenizer.label
+    points = [
+        MapPoint(token=label(token), id=token, x=round(x, 3), y=round(y, 3), marked=token in marked)
+        for token, (x, y) in zip(shown, places.tolist(), strict=True)
+    ]
+    return EmbeddingMap(points=points, frequent=len(frequent), kept=round(kept, 3))
