@@ -9,7 +9,7 @@ from nextgram.explorer import frame
 from nextgram.explorer.past_runs import past_runs
 from nextgram.explorer.question import Question, render
 from nextgram.explorer.snapshots import Subject
-from nextgram.explorer.state import MOST_DRAWN, pack_ids, unpack_ids
+from nextgram.explorer.state import MOST_DRAWN, pack_ids, tag_of, unpack_ids
 from nextgram.generation.params import Sampling
 from nextgram.models.interface import Model
 from nextgram.models.ngram.evidence import CountModel
@@ -93,7 +93,7 @@ def counts(question: Question) -> str:
         found=found,
         path=path,
         pieces=len(picked),
-        tag=pack_ids(tokenizer, []),
+        tag=tag_of(tokenizer),
         places=context_places(subject.index, context, PLACES) if context else None,
     )
 
@@ -138,16 +138,26 @@ def draw_token(question: Question) -> str:
 def embeddings(question: Question) -> str:
     """A word's vector and neighbours before and after training, and its place on the map."""
     subject, state = question.subject, question.state
-    spaces = subject.spaces(state.model)
-    example = example_token(subject.tokenizer, spaces.after.counts, state.text)
-    word = spaces.word(state.word if state.word.strip() else example, LISTED)
-    return render("embeddings.html", word=word, map=embedding_map(spaces.after, word.after.id))
+    tokenizer, spaces = subject.tokenizer, subject.spaces(state.model)
+    if state.word.strip():
+        token = spaces.after.token_of(state.word)
+    elif picked := unpack_ids(tokenizer, state.embedded):
+        token = picked[0]
+    else:
+        token = example_token(tokenizer, spaces.after.counts, state.text)
+    return render(
+        "embeddings.html",
+        word=spaces.word(token, LISTED),
+        map=embedding_map(spaces.after, token),
+        tag=tag_of(tokenizer),
+    )
 
 
 def words(question: Question) -> str:
     """The sentence's tokens, to choose a word from."""
-    tokens = tokenized(question.subject.tokenizer, question.state.text).tokens
-    return render("words.html", tokens=[token for token in dict.fromkeys(tokens) if token.strip()])
+    tokenizer = question.subject.tokenizer
+    found = tokenized(tokenizer, question.state.text)
+    return render("words.html", view=found, tag=tag_of(tokenizer))
 
 
 def attention(question: Question) -> str:

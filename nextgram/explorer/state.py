@@ -16,15 +16,20 @@ MOST_DRAWN = 200  # tokens
 PICKED = rf"^\w+(\.[0-9]{{1,9}}){{0,{MOST_DRAWN}}}$"
 
 
+def tag_of(tokenizer: Tokenizer) -> str:
+    """A few characters that tell this tokenizer's ids from another's."""
+    return tokenizer.fingerprint[-6:]
+
+
 def pack_ids(tokenizer: Tokenizer, ids: Sequence[int]) -> str:
     """Ids as the URL holds them, behind a tag of their tokenizer: "4d6ef2.587.284"."""
-    return ".".join([tokenizer.fingerprint[-6:], *map(str, ids)])
+    return ".".join([tag_of(tokenizer), *map(str, ids)])
 
 
 def unpack_ids(tokenizer: Tokenizer, packed: str) -> list[int]:
     """The ids, or none if they are another tokenizer's and so would mean other tokens."""
     tag, *numbers = packed.split(".")
-    ids = [int(number) for number in numbers] if tag == pack_ids(tokenizer, []) else []
+    ids = [int(number) for number in numbers] if tag == tag_of(tokenizer) else []
     check_ids(tokenizer, ids)
     return ids
 
@@ -54,7 +59,8 @@ class State(BaseModel):
     seed: int = Field(default=1, ge=0, lt=2**32)
     drawn: str = Field(default="", pattern=PICKED)
     # Embeddings and attention
-    word: str = Field(default="", max_length=100)
+    embedded: str = Field(default="", pattern=PICKED)  # the token whose vector is shown
+    word: str = Field(default="", max_length=100)  # or the same as a word
     layer: int = Field(default=1, ge=1)
     head: int = Field(default=1, ge=1)
     # Surprise

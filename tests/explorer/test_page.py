@@ -145,6 +145,20 @@ def test_draw_undo_and_run_on(page, url):
     expect(written).to_contain_text("0 new tokens")
 
 
+def test_a_click_on_a_token_shows_that_very_tokens_embedding(page, url):
+    # As typed words, both "the" would mean the more frequent of the two.
+    visit(page, url, "embeddings", text="the cat saw the", word="dog")
+    shown = page.locator(".after .neighborhood > .label .chip")
+    for token in ("the", "␣the"):
+        page.locator(".words").get_by_text(token, exact=True).click()
+        expect(shown).to_have_text(token)
+    settle(page)
+    neighbour = page.locator(".after [data-id] .chip").first
+    token = neighbour.inner_text()
+    neighbour.click()
+    expect(shown).to_have_text(token)
+
+
 def test_a_slow_answer_shows_progress_and_never_overwrites_a_newer_one(page, url):
     visit(page, url, "generation", text="the cat")
     held = []

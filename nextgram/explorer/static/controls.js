@@ -32,9 +32,12 @@ document.addEventListener("input", ({ target: control }) => {
 
 document.addEventListener("click", ({ target }) => {
   const button = target.closest("button[name]:not([name=pick])");
-  const token = target.closest(".embeddings [data-token]");
+  const token = target.closest(".embeddings [data-id]");
   const head = target.closest("[data-head]");
   if (button) set(button, button.value);
-  if (token) change({ word: token.dataset.token });
+  if (token) {
+    const { tag } = token.closest(".embeddings").dataset;
+    change({ embedded: `${tag}.${token.dataset.id}`, word: null });
+  }
   if (head) change({ layer: head.dataset.layer, head: head.dataset.head });
 });
