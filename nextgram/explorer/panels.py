@@ -1,6 +1,7 @@
 """The panels, in the page's order. Each takes views from nextgram/views, and has them drawn."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import cast
 
 from nextgram.api.tokenizers import tokenizer_named
@@ -9,7 +10,7 @@ from nextgram.explorer import frame
 from nextgram.explorer.past_runs import past_runs
 from nextgram.explorer.question import Question, render
 from nextgram.explorer.snapshots import Subject
-from nextgram.explorer.state import MOST_DRAWN, pack_ids, tag_of, unpack_ids
+from nextgram.explorer.state import LONGEST_TEXT, MOST_DRAWN, pack_ids, tag_of, unpack_ids
 from nextgram.generation.params import Sampling
 from nextgram.models.interface import Model
 from nextgram.models.ngram.evidence import CountModel
@@ -124,6 +125,7 @@ def generation(question: Question) -> str:
         "generation.html",
         name=question.state.model,
         trace=found,
+        longest=LONGEST_TEXT,
         rules=question.run.params.generate,
         drawn=pack_ids(subject.tokenizer, unpack_ids(subject.tokenizer, question.state.drawn)),
         sources=[context_places(subject.index, each, 1) for each in copied],
@@ -164,8 +166,11 @@ def attention(question: Question) -> str:
     """One head's weights on the sentence, beside all heads in small."""
     state = question.state
     with question.model() as model:
-        head = attention_head(model, state.text, state.layer, state.head)
-    return render("attention.html", head=head)
+        first = attention_head(model, state.text, layer=1, head=1)
+    # The choice may have been made for a larger network, and the controls are part of the answer.
+    head = replace(first, layer=min(state.layer, first.layers), head=min(state.head, first.heads))
+    recency = model.settings.get(f"{state.model}.recency", False)
+    return render("attention.html", head=head, recency=recency)
 
 
 def _past(question: Question) -> Subject:

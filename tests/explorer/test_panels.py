@@ -4,13 +4,16 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import typer
 
+from nextgram.cli.main import app
 from nextgram.explorer import panels
 from nextgram.explorer.state import LONGEST_TEXT
 from nextgram.models.catalog import Models
 from nextgram.project.root import git
 from nextgram.runtime.errors import UserError
 from nextgram.views.text import chance, token_text
+from tests.books import REPO
 from tests.explorer.support import MARKUP, Explorer, texts
 from tests.support import BOTH, NO_HELD_OUT, TO_INDEX, story
 
@@ -137,7 +140,6 @@ def test_any_text_gets_an_answer_and_stays_text(explorer, text):
         ("embeddings", {"model": "rnn", "word": MARKUP}, "no embedding of its own"),
         ("embeddings", {"model": "ngram"}, "Only networks"),
         ("attention", {"model": "rnn"}, "no attention"),
-        ("attention", {"model": "transformer", "head": 9}, "no head 9"),
         ("surprises", {"past": "--all"}, "not a past run"),
     ],
 )
@@ -146,6 +148,31 @@ def test_a_bad_address_gets_one_message(explorer, view, state, words):
     (message,) = texts(shown, FAULT)
     assert words in message
     assert not shown.xpath(".//script")
+
+
+def test_a_head_of_a_larger_network_gives_the_last_one_and_keeps_the_controls(explorer):
+    shown = explorer.view("attention", model="transformer", text=TEXT, head=9)
+    assert "Layer 1, head 2" in shown.text_content()
+    assert shown.xpath(".//input[@name='head']/@value") == ["1", "2"]
+    assert "built to favour near tokens" in shown.text_content()
+
+
+def test_a_text_too_long_for_the_sentence_is_not_offered_as_one(explorer):
+    (tag,) = explorer.view("generation").xpath(".//@data-drawn")
+    for length, offers in ((LONGEST_TEXT - 1, 1), (LONGEST_TEXT, 0)):
+        shown = explorer.view("generation", text="x" * length, drawn=f"{tag}.{ord('a')}")
+        assert len(shown.xpath(".//button[@name='text']")) == offers
+
+
+def test_each_panel_points_to_a_file_and_a_command_that_exist(explorer):
+    pointers = texts(explorer.view("panels"), ".//*[@class='pointers']//code")
+    commands = typer.main.get_command(app).commands
+    assert len(pointers) == 16
+    for line, file in zip(pointers[::2], pointers[1::2], strict=True):
+        _, name, *words = line.split()
+        options = {option for each in commands[name].params for option in each.opts}
+        assert {word for word in words if word.startswith("--")} <= options
+        assert (REPO / file).is_file()
 
 
 def test_a_corpus_without_networks_says_how_to_get_them(make):
