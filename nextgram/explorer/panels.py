@@ -24,7 +24,7 @@ from nextgram.views.html import draw
 from nextgram.views.next_tokens import next_tokens
 from nextgram.views.phrase import context_places
 from nextgram.views.steps import Trace, trace
-from nextgram.views.surprise import surprise
+from nextgram.views.surprise import opening_surprise
 from nextgram.views.tokens import next_word_ids, tokenized
 from nextgram.views.windows import sliding_windows
 
@@ -193,23 +193,22 @@ def surprises(question: Question) -> str:
     if question.state.past is None:
         return render("surprises.html", names=names, past=None)
     past = _past(question)
+    now, then = run.params.settings(), past.run.params.settings()
     return render(
         "surprises.html",
         names=names,
         past=question.state.past,
         past_names=past.models.names,
         rev=question.rev,
-        now=run.params.settings(),
-        then=past.run.params.settings(),
+        changed=[key for key in now if key in then and now[key] != then[key]],
+        now=now,
+        then=then,
+        other_tokens=past.tokenizer.fingerprint != question.subject.tokenizer.fingerprint,
     )
 
 
 def _surprise(model: Model, text: str) -> str:
-    """The sentence may be unfinished, so no end-of-text is scored."""
-    tokenizer = model.tokenizer
-    size = len(tokenizer.clean(text).encode())
-    found = surprise(model, tokenizer.context(text), size, per_token=True) if size else None
-    return render("model_surprise.html", found=found, summary=model.summary)
+    return render("model_surprise.html", found=opening_surprise(model, text), summary=model.summary)
 
 
 def own_surprise(question: Question) -> str:

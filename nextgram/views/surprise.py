@@ -44,6 +44,12 @@ def text_surprise(model: Model, text: str) -> Surprise:
     return surprise(model, encoded.sequence, int(encoded.sizes[0]), per_token=True)
 
 
+def opening_surprise(model: Model, text: str) -> Surprise | None:
+    """The same for a text that may go on, so with no end-of-text. None if it is empty."""
+    size = len(model.tokenizer.clean(text).encode())
+    return surprise(model, model.tokenizer.context(text), size, per_token=True) if size else None
+
+
 def difference(own: Surprise, text: NewText, other: Surprise, other_text: NewText) -> float | None:
     """One model's bits per byte less another's, each with the letters of its unknown words.
 

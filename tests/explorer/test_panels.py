@@ -274,9 +274,8 @@ def test_a_past_experiment_stands_beside_the_workspace_and_changes_nothing(make)
 
     explorer = Explorer(project)
     assert explorer.view("past-choice").xpath(".//option/@value") == ["", "words"]
-    assert "tokenize.tokenizer is byte here, and was word" in explorer.says(
-        "surprises", past="words"
-    )
+    differences = explorer.says("surprises", past="words")
+    assert "tokenize.tokenizer is byte here, and was word. The tokens differ" in differences
     chips = ".//*[@class='surprise']//code"
     assert texts(explorer.view("past-surprise", text="a dog", past="words"), chips) == ["a", "dog"]
     assert texts(explorer.view("surprise", text="a dog"), chips) == list("a␣dog")
