@@ -12,6 +12,7 @@ if TYPE_CHECKING:  # it imports torch
     from nextgram.tensors.windows import Windows
 
 OPENING = 512  # tokens of a text that a picture of its windows holds, at most
+SHORT = 80  # tokens of a text that is shown whole
 
 
 class Window(Record):
@@ -43,6 +44,18 @@ class SlidingWindows(View):
         """Where the shown windows begin. Only the first may run past the opening."""
         whole = range(0, len(self.ids) - self.length, self.stride)[: self.limit]
         return list(whole) or ([0] if self.count else [])
+
+    @property
+    def short(self) -> bool:
+        """Whether the picture is of the text, rather than of its first windows."""
+        return self.total <= SHORT or not self.count
+
+    @property
+    def reach(self) -> int:
+        """How many tokens the picture spans: of a long text, the shown windows and their gaps."""
+        if self.short:
+            return min(self.total, SHORT)
+        return min(self.total, self.starts[-1] + max(self.length + 1, self.stride))
 
     @property
     def inputs(self) -> list[list[int]]:

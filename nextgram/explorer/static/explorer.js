@@ -10,6 +10,7 @@ const root = document.documentElement;
 const sentence = document.getElementById("sentence");
 const dock = document.querySelector(".dock");
 const element = (id) => document.getElementById(id);
+let fitted; // the text that the sentence's box has its height for
 
 function showPage() {
   showState();
@@ -19,7 +20,6 @@ function showPage() {
   if (sentence.value !== fitted) fitSentence();
 }
 
-let fitted; // the text that the box has its height for
 function fitSentence() {
   fitted = sentence.value;
   sentence.style.height = "auto";
@@ -28,6 +28,7 @@ function fitSentence() {
 
 /** Mark the step that is being read. */
 function showPlace() {
+  // It is the last whose heading has passed a line in the upper half of the free screen.
   const line = (dock.getBoundingClientRect().bottom + innerHeight) / 2.5;
   const panels = [...document.querySelectorAll(".panel")];
   const atEnd = scrollY > 0 && scrollY + innerHeight >= root.scrollHeight - 2;

@@ -4,13 +4,14 @@ import { change, settled, showProgress, state } from "./slots.js";
 
 const RUN = 40; // tokens, at most, for one press of "Run on"
 const PACE = 60; // ms between them, so that the eye can follow
+const SEEDS = 2 ** 32; // as many as the server takes
 
 const element = (id) => document.getElementById(id);
 const shown = () => element("written")?.querySelector("[data-drawn]")?.dataset;
 const pause = (ms) => new Promise((done) => setTimeout(done, ms));
 
 let queue = Promise.resolve();
-let running = null; // stands for the present press of "Run on"
+let running = null; // a symbol for the press of "Run on" that is at work
 
 /** Each action builds on the text that the one before it left, however fast they are pressed. */
 function inTurn(action) {
@@ -45,7 +46,8 @@ async function draw() {
 }
 
 async function runOn() {
-  const press = (running = {});
+  const press = Symbol();
+  running = press;
   const text = state.get("text");
   showButtons();
   for (let count = 0; count < RUN && running === press && state.get("text") === text; count++) {
@@ -56,11 +58,15 @@ async function runOn() {
   showButtons();
 }
 
-/** Take tokens back. The seed moves on, or the next draw would give the same token again. */
-function keep(count) {
-  const kept = (shown()?.drawn ?? "").split(".").slice(0, count);
-  const seed = (Number(state.get("seed") ?? 1) + 1) % 2 ** 32 || 1;
-  change({ drawn: kept.length > 1 ? kept.join(".") : null, seed });
+/** Go back to fewer tokens. The seed moves on, or the next draw would give the same one again. */
+function goBack(drawn) {
+  change({ drawn, seed: (Number(state.get("seed") ?? 1) + 1) % SEEDS });
+}
+
+function undo() {
+  const [tag, ...ids] = (shown()?.drawn ?? "").split(".");
+  ids.pop();
+  goBack(ids.length ? [tag, ...ids].join(".") : null);
 }
 
 function showButtons() {
@@ -79,8 +85,8 @@ document.addEventListener("click", ({ target }) => {
   showButtons();
   if (button.id === "run" && !wasRunning) runOn();
   if (button.id === "draw") inTurn(draw);
-  if (button.id === "undo") inTurn(() => keep(-1));
-  if (button.id === "restart") inTurn(() => keep(0));
+  if (button.id === "undo") inTurn(undo);
+  if (button.id === "restart") inTurn(() => goBack(null));
   if (button.name === "pick") inTurn(() => append(button.value));
 });
 document.addEventListener("filled", showButtons);

@@ -12,8 +12,15 @@ const PATIENCE = 300; // ms of waiting, after which a slot shows that it is at w
 
 export const state = new URLSearchParams(location.search);
 
-const slots = new WeakMap(); // element -> what it has asked for and what it shows
-const unanswered = new Set();
+// Each slot's element has a record, which holds:
+//
+//     wanted, asked, shown   the address that the state calls for, the last sent, and the one on show
+//     sent, received         the numbers of the last question and of the newest answer
+//     html                   that answer
+//     inSight                undefined until the browser has looked
+//     timer                  which marks the slot as slow
+const slots = new WeakMap();
+const unanswered = new Set(); // records whose question found no server
 const busyLanes = new Set();
 let version = ""; // of the project's files
 let resting = true;
@@ -82,7 +89,7 @@ function review(slot) {
   const record = slots.get(slot);
   record.wanted = address(slot);
   const busy = record.shown !== record.wanted;
-  if (busy !== record.busy) slot.ariaBusy = record.busy = busy;
+  if (slot.ariaBusy !== String(busy)) slot.ariaBusy = busy;
   showProgress(record, busy && record.inSight);
   return record;
 }
@@ -150,6 +157,7 @@ function isAbove(slot) {
 
 /** Replace a slot's content, and leave the keyboard's focus and the reader's place as they were. */
 function fill(slot, html) {
+  // The focused control is replaced. Its heir has the same place among those of its tag and name.
   const focused = slot.contains(document.activeElement) ? document.activeElement : null;
   const alike = () =>
     [...slot.querySelectorAll(focused.tagName)].filter((each) => each.name === focused.name);
