@@ -8,8 +8,7 @@ import typer
 from typer import Option
 from typer.core import TyperGroup
 
-from nextgram.cli import asking, experiments, exporting, looking, pages, projects, scoring
-from nextgram.cli.add import add
+from nextgram.cli.commands import experiments, export, look_up, pages, predict, projects, score
 from nextgram.runtime.errors import explain_uncaught_errors
 from nextgram.runtime.version import VERSION
 
@@ -45,11 +44,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for module in (asking, looking, scoring, pages, experiments):
+for module in (predict, look_up, score, pages, experiments, projects):
     app.add_typer(module.commands)
-app.add_typer(exporting.commands, name="export")
-for command in (add, projects.init, projects.upgrade):
-    app.command()(command)
+app.add_typer(export.commands, name="export")
 
 
 def _print_version(wanted: bool) -> None:

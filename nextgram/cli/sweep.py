@@ -7,7 +7,7 @@ from pathlib import Path
 from nextgram.project.runs.experiments import Experiment, read_experiment, refs
 from nextgram.project.runs.grid import Cell, read_grid
 from nextgram.project.runs.launch import run_experiment, why_it_failed
-from nextgram.project.runs.sweep import Inputs, Step, plan
+from nextgram.project.runs.plan import Inputs, Step, plan
 from nextgram.project.texts.masters import new_snapshot_command
 from nextgram.runtime.errors import UserError, note
 from nextgram.runtime.progress import progress

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from nextgram.cli.options import given, settings_as_options
+from nextgram.cli.commands.options import given, settings_as_options
 from nextgram.corpus.formats import FORMATS
 
 Command = Callable[..., None]

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Typer
 
-from nextgram.cli import options as o
+from nextgram.cli.commands import options as o
 
 commands = Typer(help="Write a model to share, or for another tool.", no_args_is_help=True)
 

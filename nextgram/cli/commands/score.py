@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option, Typer
 
-from nextgram.cli import options as o
-from nextgram.cli.reading import with_reading_options
+from nextgram.cli.commands import options as o
+from nextgram.cli.commands.reading import with_reading_options
 
 commands = Typer()
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Option, Typer
 
-from nextgram.cli import options as o
+from nextgram.cli.commands import options as o
 from nextgram.runtime.errors import UserError, note
 
 if TYPE_CHECKING:

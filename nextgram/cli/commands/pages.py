@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option, Typer
 
-from nextgram.cli import options as o
+from nextgram.cli.commands import options as o
 
 commands = Typer()
 
