@@ -9,7 +9,7 @@ import pytest
 from nextgram import load
 from nextgram.runtime.errors import UserError
 from tests.pipeline.quick import committed
-from tests.support import Project, one_message
+from tests.support import TO_TOKENS, Project, one_message
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("experiments")]
 
@@ -98,6 +98,23 @@ def test_a_past_run_is_read_without_a_checkout(project):
         project.load("vocab", rev="nope")
     with pytest.raises(UserError, match="not in DVC's cache"):
         project.load("vocab", rev="HEAD~1")
+
+
+def test_a_past_run_scores_rows_exports_and_learns_another_tokenizer(project, tmp_path):
+    texts = ["the cat saw a dog.", "", "a zebra"]
+    (tmp_path / "rows.txt").write_text("\n".join(texts))
+    said = project.say("score", tmp_path / "rows.txt", "--per-document", "--rev", "order")
+    project.say("export", "model", tmp_path / "model", "--rev", "order")
+    expected = project.load("model", order=5).score(texts)
+    assert not expected.equals(project.load("model").score(texts))
+    assert [json.loads(row)["log_prob"] for row in said.splitlines()] == list(expected.log_prob)
+    assert load.exported(tmp_path / "model").score(texts).equals(expected)
+
+    asked = ("tokens", "the cat", "--tokenizer", "word")
+    words = project.ask(*asked)
+    changed = project.copy(tmp_path / "changed")
+    changed.write("data/sources/c.txt", "zebra\n" * 99)
+    assert changed.run(TO_TOKENS).ask(*asked, "--rev", "order") == words != changed.ask(*asked)
 
 
 def test_a_prompt_with_two_spaces_has_scores(project):
