@@ -24,33 +24,38 @@ METRICS = [f"{split}_{measure}" for measure in MEASURES for split in HELD_OUT]
 ABSENT = "-"
 
 
-def _keys(rows: list[Result], keys: list[str]) -> list[str]:
-    return [key for key in keys if any(key in row.params for row in rows)]
-
-
-def _csv_record(row: Result, keys: list[str]) -> dict[str, object]:
-    record: dict[str, object] = {"run": " ".join(row.runs), "model": row.model}
-    for key in keys:
-        value = row.params.get(key, "")
-        record[key] = value if type(value) in (int, float) else shown(value)
-    record |= {"seeds": row.seeds, "ngrams": row.size.ngrams, "parameters": row.size.parameters}
+def _csv_scores(row: Result) -> dict[str, float | None]:
+    """Every column of scores, with None for what a row lacks."""
+    columns: dict[str, float | None] = {}
     for name in METRICS:
         split, _, measure = name.partition("_")
         score = row.scores.get(name)
         if measure in ("perplexity", "bpb"):
-            record[name] = score and round(score.value, 4)
+            value, low, high, sd = score or (None, None, None, None)
+            columns[name] = None if value is None else round(value, 4)
             if split == "test":
-                record |= {f"{name}_low": score and score.low, f"{name}_high": score and score.high}
-            record[f"{name}_sd"] = None if not score or score.sd is None else round(score.sd, 4)
-        elif f"{split}_perplexity" in row.scores:
-            record[name] = score.value if score else 0
-        else:
-            record[name] = None
-    scored = row.stretch or "all held-out text"
-    return record | {
+                columns |= {f"{name}_low": low, f"{name}_high": high}
+            columns[f"{name}_sd"] = None if sd is None else round(sd, 4)
+        elif score is not None:
+            columns[name] = score.value
+        else:  # metrics.json leaves out a share that cannot be above 0
+            columns[name] = 0 if f"{split}_perplexity" in row.scores else None
+    return columns
+
+
+def _csv_record(row: Result, keys: list[str]) -> dict[str, object]:
+    params = {key: row.params.get(key, "") for key in keys}
+    return {
+        "run": " ".join(row.runs),
+        "model": row.model,
+        **{key: v if type(v) in (int, float) else shown(v) for key, v in params.items()},
+        "seeds": row.seeds,
+        "ngrams": row.size.ngrams,
+        "parameters": row.size.parameters,
+        **_csv_scores(row),
         "reference": row.size.reference,
         "vocabulary": row.vocabulary,
-        "scored_on": scored,
+        "scored_on": row.stretch or "all held-out text",
     }
 
 
@@ -116,8 +121,9 @@ def text_table(rows: list[Result], keys: list[str], metrics: list[str], about: s
     columns = {
         "model": [row.model + (" (reference)" if row.size.reference else "") for row in rows]
     }
-    for key in _keys(rows, keys):
-        columns[key] = [shown(row.params.get(key, ABSENT)) for row in rows]
+    for key in keys:
+        if any(key in row.params for row in rows):
+            columns[key] = [shown(row.params.get(key, ABSENT)) for row in rows]
     if len(set(zip(*columns.values(), strict=True))) < len(rows):  # nothing else tells them apart
         columns["run"] = [" ".join(row.runs) for row in rows]
     labels = len(columns)

@@ -14,8 +14,8 @@ from nextgram.corpus.records import declared_types, expected_size, read_records
 from nextgram.corpus.source import Source
 from nextgram.escaping import printable
 from nextgram.evaluation.documents import column_types
-from nextgram.evaluation.scored_files import ENDINGS, write_file
-from nextgram.evaluation.scored_rows import Scored, json_lines, score_records
+from nextgram.evaluation.scored_files import ENDINGS, json_lines, write_file
+from nextgram.evaluation.scored_rows import Scored, score_records
 from nextgram.runtime.errors import UserError, note
 from nextgram.runtime.progress import progress
 from nextgram.storage.disk import replacing
@@ -88,7 +88,9 @@ def _cutting(options: Settings) -> Settings:
     """A choice of what one document is replaces all of the corpus's, as it does in `add`."""
     if options.get("separator"):
         return {"document": "file"} | options
-    return {"separator": None} | options if "document" in options else options
+    if "document" in options:
+        return {"separator": None} | options
+    return options
 
 
 def _remarks(source: Source, counter: _Counter, out: Path | None) -> list[str]:

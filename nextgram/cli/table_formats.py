@@ -22,6 +22,7 @@ LATEX_MARKS = str.maketrans(
         "∞": r"$\infty$",
     }
 )
+LIGATURE = re.compile(r"([-,'])(?=\1)")  # TeX would set -- as one dash, and ,, or '' as one quote
 
 
 class TextTable(NamedTuple):
@@ -69,9 +70,7 @@ def latex(table: TextTable) -> str:
     """A floating table with the rules of the booktabs package. It shrinks if it is too wide."""
 
     def text(cell: str) -> str:
-        return re.sub(
-            r"([-,'])(?=\1)", r"\1{}", _one_line(cell).translate(LATEX_MARKS)
-        )  # ligatures
+        return LIGATURE.sub(r"\1{}", _one_line(cell).translate(LATEX_MARKS))
 
     cells = [list(map(text, line)) for line in (table.headers, *table.rows)]
     headers, *rows = (rf"    {' & '.join(line)} \\" for line in _padded(cells, table.labels))

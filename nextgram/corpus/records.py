@@ -21,7 +21,7 @@ from nextgram.runtime.errors import Setting, UserError
 Fields = dict[str, Any]
 
 
-class Record(NamedTuple):
+class InputRecord(NamedTuple):
     """One row of the input."""
 
     text: str | None  # None if the row is odd, and has none to score
@@ -62,7 +62,9 @@ def _documents(pieces: Iterable[str], source: Source, name: str) -> Iterator[tup
         yield line or 1, text
 
 
-def _of_prose(file: File, source: Source, cells: Cells, strip_licence: bool) -> Iterator[Record]:
+def _of_prose(
+    file: File, source: Source, cells: Cells, strip_licence: bool
+) -> Iterator[InputRecord]:
     """Each line, paragraph or file. An empty line has its row, so that the rows line up."""
     reading, tally = source.reading, source.tally
     if format_of(file.name, reading.format) == "text":
@@ -80,7 +82,7 @@ def _of_prose(file: File, source: Source, cells: Cells, strip_licence: bool) -> 
     where = f"{file.shown}, line"
     for line, text in found:
         fields = {**named, "line": line, "text": text}
-        yield Record(text, fields, None, len(text.encode()) + 1, where, line)
+        yield InputRecord(text, fields, None, len(text.encode()) + 1, where, line)
 
 
 def _fields(cell: Cell, row: str, text: str) -> Fields:
@@ -90,7 +92,7 @@ def _fields(cell: Cell, row: str, text: str) -> Fields:
     return {"text" if isinstance(cell.record, str | None) else UNREAD: cell.record}
 
 
-def _of_table(file: File, source: Source, cells: Cells) -> Iterator[Record]:
+def _of_table(file: File, source: Source, cells: Cells) -> Iterator[InputRecord]:
     row = str(FORMATS[format_of(file.name, source.reading.format)].row)
     where = f"{file.shown}, {row}"
     text: str | None
@@ -105,10 +107,10 @@ def _of_table(file: File, source: Source, cells: Cells) -> Iterator[Record]:
             size = len(line.encode())
         else:
             size = sum(len(str(value).encode(errors="replace")) + 1 for value in fields.values())
-        yield Record(text, fields, line, size, where, number)
+        yield InputRecord(text, fields, line, size, where, number)
 
 
-def _cut(record: Record, source: Source, shown: str) -> Iterator[Record]:
+def _cut(record: InputRecord, source: Source, shown: str) -> Iterator[InputRecord]:
     """A row for each document in a row's text, which takes the place of that text."""
     whole = record.text or ""
     texts = [text for _, text in _documents([whole], source, shown)]
@@ -124,7 +126,7 @@ def _cut(record: Record, source: Source, shown: str) -> Iterator[Record]:
         yield record._replace(text=text, fields=fields | {name: text}, line=None, size=size)
 
 
-def read_records(source: Source, cut_rows: bool, strip_licence: bool) -> Iterator[Record]:
+def read_records(source: Source, cut_rows: bool, strip_licence: bool) -> Iterator[InputRecord]:
     """Every record, in order. A table's rows stay whole, unless they are to be cut too."""
     cells = Cells(source.reading, source.tally)
     for file in source.files:

@@ -4,10 +4,9 @@ A text's score depends on nothing but the text and the model: not on its neighbo
 the size of its batch. `score --per-document` and a model's `score` both end in `score_batch`.
 """
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -54,13 +53,13 @@ def _totals(model: Model, texts: Sequence[str], spelling: bool) -> _Totals:
 
 def column_types(with_difference: bool) -> dict[str, type]:
     """The names of the scores in their order, and the type of each."""
-    return TYPES | {"difference": float} if with_difference else TYPES
+    return {**TYPES, "difference": float} if with_difference else TYPES
 
 
 def score_batch(model: Model, texts: Sequence[str], against: Model | None = None) -> Columns:
     """The scores of some texts, all at once."""
     if not texts:
-        return {name: np.empty(0, kind) for name, kind in column_types(bool(against)).items()}
+        return {name: np.empty(0, kind) for name, kind in column_types(against is not None).items()}
     own = _totals(model, texts, spelling=against is not None)
     loses_text = model.tokenizer.unknown is not None
     columns = {
@@ -89,9 +88,9 @@ def in_batches(
         return map(task, _batches(items, size, NETWORK_BATCH))
     batches = _batches(items, size, COUNTED_BATCH)
     opening = list(islice(batches, 2))
-    return (
-        map(task, opening) if len(opening) < 2 else threaded(task, chain(opening, batches), ahead=1)
-    )
+    if len(opening) < 2:  # too little work to start threads for
+        return map(task, opening)
+    return threaded(task, chain(opening, batches), ahead=1)
 
 
 def _batches(items: Iterable[Item], size: Callable[[Item], int], most: int) -> Iterator[list[Item]]:
@@ -106,8 +105,14 @@ def _batches(items: Iterable[Item], size: Callable[[Item], int], most: int) -> I
         yield batch
 
 
+def _is_missing(value: Any) -> bool:
+    import pandas as pd  # slow to import, and only what is no text comes here
+
+    return pd.isna(value) is True  # of a list it gives an array
+
+
 def _checked(texts: object) -> Iterator[str]:
-    """A missing text, which pandas marks in three ways, is an empty one."""
+    """A missing text, such as None or NaN, is an empty one."""
     remedy = 'Give a text, or a list or a column of texts, such as frame["text"].'
     is_table = hasattr(texts, "columns") or isinstance(texts, dict)  # which yields only its names
     if not isinstance(texts, Iterable) or isinstance(texts, bytes) or is_table:
@@ -115,7 +120,7 @@ def _checked(texts: object) -> Iterator[str]:
     for number, text in enumerate([texts] if isinstance(texts, str) else texts):
         if isinstance(text, str):
             yield text
-        elif text is None or repr(text) == "<NA>" or (isinstance(text, float) and math.isnan(text)):
+        elif _is_missing(text):
             yield ""
         else:
             raise UserError(f"Item {number} is {text!r:.60}, which is no text.", remedy)

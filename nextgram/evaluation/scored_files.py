@@ -5,6 +5,7 @@ text where the others had numbers. So a table's rows wait in a temporary file un
 """
 
 import csv
+import json
 import pickle
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
@@ -14,16 +15,41 @@ from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pydantic_core import PydanticSerializationError, to_json
 
-from nextgram.corpus.records import with_room_for
+from nextgram.corpus.records import InputRecord, with_room_for
 from nextgram.escaping import spreadsheet_text
-from nextgram.evaluation.scored_rows import Scored, as_json, json_lines
+from nextgram.evaluation.scored_rows import Scored
 
 Table = dict[str, list[Any]]  # some rows, by column
 Types = dict[str, pa.DataType]
 
 GROUP = 1 << 22  # bytes of input in a row group
 NOT_OF_ONE_TYPE = (pa.ArrowException, OverflowError, UnicodeEncodeError, TypeError)
+
+
+def _as_json(value: Any) -> str:
+    """Dates go as ISO 8601, bytes as Base64, and the numbers that JSON lacks as null."""
+    try:
+        return to_json(value, inf_nan_mode="null", bytes_mode="base64", fallback=str).decode()
+    except PydanticSerializationError:  # half an emoji, which only an escape can spell
+        return json.dumps(value)
+
+
+def _left_open(record: InputRecord) -> str:
+    """A record as a JSON object that more fields may follow, such as `{"id": 1, `."""
+    if not record.fields:
+        return "{"
+    return (record.line or _as_json(record.fields)).strip().removesuffix("}") + ", "
+
+
+def json_lines(batch: Scored) -> str:
+    """A line for each record. One that came as a line of JSON keeps its very characters."""
+    template = "%s" + ", ".join(f'"{name}": %s' for name in batch.scores) + "}\n"
+    # Spelling a whole column at once, as "[1.5,null]", is much quicker than a number at a time.
+    numbers = (_as_json(column).strip("[]").split(",") for column in batch.scores.values())
+    rows = zip(map(_left_open, batch.records), *numbers, strict=True)
+    return "".join([template % row for row in rows])
 
 
 class _Spool:
@@ -64,7 +90,7 @@ def _as_text(value: Any) -> str | None:
     """Text as it is, with half an emoji spelt out, and anything else as JSON has it."""
     if isinstance(value, str):
         return value.encode(errors="backslashreplace").decode()
-    return None if value is None else as_json(value).strip('"')
+    return None if value is None else _as_json(value).strip('"')
 
 
 def _cell(value: Any) -> float | str | None:
@@ -72,7 +98,7 @@ def _cell(value: Any) -> float | str | None:
     if type(value) in (int, float):
         return value
     text = _as_text(value)
-    return text and spreadsheet_text(text)
+    return None if text is None else spreadsheet_text(text)
 
 
 def _write_delimited(path: Path, spool: _Spool, scores: Types, own: Types, gap: str) -> None:

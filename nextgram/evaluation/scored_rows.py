@@ -1,13 +1,11 @@
-"""A stream of records with their scores, and those as JSON Lines."""
+"""A stream of records with their scores."""
 
-import json
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from pydantic_core import PydanticSerializationError, to_json
 
-from nextgram.corpus.records import Record, with_room_for
+from nextgram.corpus.records import InputRecord, with_room_for
 from nextgram.evaluation.documents import Columns, in_batches, score_batch
 from nextgram.models.interface import Model
 from nextgram.runtime.errors import UserError
@@ -16,12 +14,12 @@ from nextgram.runtime.errors import UserError
 class Scored(NamedTuple):
     """A batch of records. No field of theirs has the name of a score."""
 
-    records: list[Record]
+    records: list[InputRecord]
     scores: dict[str, list[float | None]]  # None where a record is odd or a score is undefined
     renamed: set[str]  # the fields that had to give way
 
 
-def _scores(records: list[Record], model: Model, against: Model | None) -> Columns:
+def _scores(records: list[InputRecord], model: Model, against: Model | None) -> Columns:
     try:
         return score_batch(model, [record.text or "" for record in records], against)
     except UserError as error:
@@ -35,13 +33,13 @@ def _scores(records: list[Record], model: Model, against: Model | None) -> Colum
         raise
 
 
-def _making_room(record: Record, names: set[str]) -> Record:
+def _making_room(record: InputRecord, names: set[str]) -> InputRecord:
     if names.isdisjoint(record.fields):
         return record
     return record._replace(fields=with_room_for(names, record.fields), line=None)
 
 
-def _scored(records: list[Record], model: Model, against: Model | None) -> Scored:
+def _scored(records: list[InputRecord], model: Model, against: Model | None) -> Scored:
     odd = np.array([record.text is None for record in records])
     scores = {}
     for name, column in _scores(records, model, against).items():
@@ -55,28 +53,9 @@ def _scored(records: list[Record], model: Model, against: Model | None) -> Score
 
 
 def score_records(
-    records: Iterable[Record], model: Model, against: Model | None
+    records: Iterable[InputRecord], model: Model, against: Model | None
 ) -> Iterator[Scored]:
     """The records in order, a batch at a time. Only a few batches are held at once."""
     return in_batches(
         lambda batch: _scored(batch, model, against), records, lambda each: each.size, model
     )
-
-
-def as_json(value: Any) -> str:
-    """Dates go as ISO 8601, bytes as Base64, and the numbers that JSON lacks as null."""
-    try:
-        return to_json(value, inf_nan_mode="null", bytes_mode="base64", fallback=str).decode()
-    except PydanticSerializationError:  # half an emoji, which only an escape can spell
-        return json.dumps(value)
-
-
-def json_lines(batch: Scored) -> str:
-    """A line for each record. One that came as a line of JSON keeps its very characters."""
-    template = "%s" + ", ".join(f'"{name}": %s' for name in batch.scores) + "}\n"
-    openings = (
-        (record.line or as_json(record.fields)).strip()[:-1] + ", " if record.fields else "{"
-        for record in batch.records
-    )
-    numbers = (as_json(column)[1:-1].split(",") for column in batch.scores.values())
-    return "".join([template % row for row in zip(openings, *numbers, strict=True)])

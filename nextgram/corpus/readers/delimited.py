@@ -208,9 +208,8 @@ def read(file: File, corpus: CorpusParams, tally: Tally) -> Iterator[Cell]:
             raise _doubtful_quote(file, line)
         record = _record(names, cells or [""], fault) if file.with_fields else None
         if not fault and not "".join(cells).strip():
-            if (
-                len(cells) > 1 or width == 1 or not file.with_fields
-            ):  # else a blank line, which is no row
+            # A blank line is no row of a table that has several columns.
+            if len(cells) > 1 or width == 1 or not file.with_fields:
                 yield Cell(line, None, record)
         elif fault or len(cells) <= column or any(cells[width:]):
             fault = fault or f"it has {len(cells)} cells, and the first row has {width}"

@@ -10,7 +10,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from nextgram.params import parse_params
 from nextgram.project.root import git
@@ -64,12 +65,12 @@ class Experiment:
         # dvc.lock also keeps the stages of corpora and networks that params.yaml no longer lists.
         networks = self.metrics[corpus].models if corpus in self.metrics else {}
         in_use = {"", corpus, *(f"{corpus}-{name}" for name in networks)}
-        return {
-            (stage, locked.deps[CHECKED / stage])
-            for name, locked in self.stored.stages.items()
-            for stage, _, subject in [name.partition("@")]
-            if subject in in_use and CHECKED / stage in locked.deps
-        }
+        code = set()
+        for name, locked in self.stored.stages.items():
+            stage, _, subject = name.partition("@")
+            if subject in in_use and CHECKED / stage in locked.deps:
+                code.add((stage, locked.deps[CHECKED / stage]))
+        return code
 
 
 class Ref(NamedTuple):
@@ -140,12 +141,10 @@ def _commits(root: Path, named: list[Ref], all_commits: bool) -> Iterator[Experi
     }
     names |= {ref.commit: ref.name for ref in named if ref.path == current}
     which = ["--branches", "--tags", "--remotes"] if all_commits else ["--max-count=1"]
-    for line in git(root, "rev-list", "--timestamp", "--ignore-missing", *which, "HEAD").split(
-        "\n"
-    ):
-        if line:
-            time, commit = line.split()
-            yield read_experiment(root, names.get(commit, commit[:9]), commit, int(time))
+    listed = git(root, "rev-list", "--timestamp", "--ignore-missing", *which, "HEAD")
+    for line in listed.splitlines():
+        time, commit = line.split()
+        yield read_experiment(root, names.get(commit, commit[:9]), commit, int(time))
 
 
 def _listed(root: Path, all_commits: bool) -> Iterator[Experiment]:
