@@ -356,9 +356,12 @@ def test_links_lead_to_every_part_even_a_folded_one(show, two_texts):
             {"ngram": {"smoothing": "mle", "n": 9}, "windows": {"length": 3000, "stride": 900}},
             ["probability 0", "goes on for 2,489 more tokens"],
         ),
-        ({"windows": {"length": 65536}}, ["No window fits"]),
+        (
+            {"windows": {"length": 65536}, "generate": {"top_k": 7, "top_p": 0.5}},
+            ["No window fits", "only the 7 likeliest", "add up to 0.5"],
+        ),
     ],
-    ids=["no held-out text, and gaps", "infinite perplexity, and long windows", "no window"],
+    ids=["no held-out text, and gaps", "infinite perplexity, and long windows", "no window, and cut draws"],
 )
 def test_an_odd_run_says_what_is_odd(show, make, changes, says):
     text = show(make(**changes).run(), PHONE).locator("main").inner_text()
