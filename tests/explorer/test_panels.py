@@ -1,13 +1,14 @@
 import math
 import shutil
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 import typer
 
 from nextgram.cli.main import app
 from nextgram.explorer import panels
+from nextgram.explorer.snapshots import Watcher
 from nextgram.explorer.state import LONGEST_TEXT
 from nextgram.models.catalog import Models
 from nextgram.project.root import git
@@ -245,6 +246,25 @@ def test_a_slow_model_holds_up_no_other(trained, monkeypatch):
         assert not any(each.done() for each in slow)
         loaded.set()
         assert all("%" in each.result() for each in slow)
+
+
+@pytest.mark.parametrize(
+    ("busy", "waiting"), [("rnn", "rnn"), ("rnn", "mixture"), ("mixture", "rnn")]
+)
+def test_a_model_serves_one_thread_at_a_time_even_inside_the_mixture(trained, busy, waiting):
+    snapshot = Watcher(trained.root, None).current()
+    subject = snapshot.subject(snapshot.run(None), None)
+
+    def use(name):
+        with subject.using(name):
+            pass
+
+    use("mixture")  # so that no time goes into loading
+    with ThreadPoolExecutor() as pool:
+        with subject.using(busy):
+            other = pool.submit(use, waiting)
+            assert not wait([other], timeout=0.2).done
+        other.result(timeout=20)
 
 
 def test_threads_get_the_answers_that_one_would(explorer, trained):

@@ -361,7 +361,11 @@ def test_links_lead_to_every_part_even_a_folded_one(show, two_texts):
             ["No window fits", "only the 7 likeliest", "add up to 0.5"],
         ),
     ],
-    ids=["no held-out text, and gaps", "infinite perplexity, and long windows", "no window, and cut draws"],
+    ids=[
+        "no held-out text, and gaps",
+        "infinite perplexity, and long windows",
+        "no window, and cut draws",
+    ],
 )
 def test_an_odd_run_says_what_is_odd(show, make, changes, says):
     text = show(make(**changes).run(), PHONE).locator("main").inner_text()
