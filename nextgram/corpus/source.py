@@ -101,8 +101,10 @@ def open_source(
     an archive or a pipe needs it.
     """
     # `include` and `own_split` suit the corpus's own files alone.
-    settings = corpus.model_dump() | {"include": None, "own_split": False} | options
-    reading, tally = CorpusParams.parse(settings, "the text"), Tally()
+    defaults = corpus.model_dump() | {"include": None, "own_split": False}
+    if by_row:  # an old encoding takes any bytes, and would garble UTF-8 rows without a word
+        del defaults["encoding"]
+    reading, tally = CorpusParams.parse(defaults | options, "the text"), Tally()
     shown = "standard input" if path == STANDARD_INPUT else str(path)
     with ExitStack() as stack:
         stack.callback(shutil.rmtree, scratch, ignore_errors=True)

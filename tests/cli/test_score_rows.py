@@ -171,6 +171,15 @@ def test_a_line_of_json_keeps_its_very_characters(trained, here):
     assert printed.startswith(f'{line}, "tokens": ')
 
 
+def test_the_corpuss_old_encoding_garbles_no_row(score, make):
+    corpus = {"source": "data/sources/c.txt", "document": "line", "encoding": "windows-1252"}
+    project = make(story().encode("cp1252"), corpora={"c": corpus}).run(TO_NGRAMS)
+    rows = score("a.jsonl", '{"text": "café"}', project=project)
+    assert own(rows) == [{"text": "café"}]
+    old = '{"text": "café"}'.encode("cp1252")
+    assert score("a.jsonl", old, "--encoding", "windows-1252", project=project) == rows
+
+
 def test_odd_rows_keep_their_place_and_are_named(score):
     odd = ['{"text": "cut sho', '{"id": 7}', "{}"]
     rows = score("a.jsonl", jsonl(ROWS) + "\n".join([*odd, '{"text": null}', jsonl(ROWS[:1])]))
