@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from nextgram.project.release import require_recorded_release
 from nextgram.project.runs.experiments import Experiment, read_experiment, refs
 from nextgram.project.runs.grid import Cell, read_grid
 from nextgram.project.runs.launch import run_experiment, why_it_failed
@@ -23,6 +24,7 @@ class Sweep:
         self, root: Path, arguments: Sequence[str], corpus: str | None, model: str | None
     ) -> None:
         """`corpus` and `model` are those to compare by. A typo in them should not cost a run."""
+        require_recorded_release(root)
         self.root, cells = root, read_grid(root, arguments)
         corpora = dict.fromkeys(name for cell in cells for name in cell.params.corpora)
         if corpus is not None and corpus not in corpora:

@@ -16,6 +16,7 @@ from nextgram.cli.sweep import Sweep
 from nextgram.runtime.errors import UserError
 from tests.books import REPO
 from tests.pipeline.quick import committed
+from tests.release import unpack
 from tests.support import Project, need, one_message, story
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("sweep")]
@@ -160,6 +161,11 @@ def test_an_edit_during_a_sweep_stops_it(project):
     with pytest.raises(UserError, match="edited during the sweep"):
         sweep.run()
     assert "seed-2" not in experiments(project)
+
+
+def test_a_project_of_another_release_is_told_to_upgrade(tmp_path):
+    with pytest.raises(UserError, match=r"runs with nextgram 0\.1\.0.*nextgram upgrade"):
+        unpack(tmp_path).say("sweep", "ngram.n=2")
 
 
 def test_what_would_fail_every_cell_is_refused_before_the_first(project, make):
