@@ -37,7 +37,7 @@ def test_the_neural_cache_agrees_with_a_plain_loop(trained, monkeypatch):
     for module in (cache, language_model):
         monkeypatch.setattr(module, "SPAN", 20)
     monkeypatch.setattr(language_model, "SCORED_AT_ONCE", 7)
-    model = trained.load("model", "rnn")
+    model = trained.load("model", "rnn").inner
     sequence = Stream(trained.root / "data/tokens/c", "test", model.tokenizer).read(50)
     hidden = torch.cat(list(model.network.read(model.classes(sequence))))
 
@@ -75,5 +75,5 @@ def test_a_nearly_empty_neural_cache_does_not_push_the_last_token(trained, tmp_p
     project = trained.copy(tmp_path / "copy").set(mixture={"cache": "neural"}).run(["evaluate"])
     mixture = project.load("model", "mixture")
     context = mixture.tokenizer.context("the")
-    of_each = [model.next_token([context])[0, context[-1]] for model in mixture.models]
+    of_each = [model.next_token([context])[0, context[-1]] for model in mixture.inner.models]
     assert mixture.next_token([context])[0, context[-1]] < max(of_each) + 0.005

@@ -86,8 +86,8 @@ def test_dvcs_own_diffs_are_useful(project):
 
 def test_a_past_run_is_read_without_a_checkout(project):
     before = project.digests()
-    assert project.load("model", rev="order").n == 5
-    assert project.load("model", rev="HEAD").n == 3
+    assert project.load("model", rev="order").settings["ngram.n"] == 5
+    assert project.load("model", rev="HEAD").settings["ngram.n"] == 3
     assert len(project.load("windows", rev="stride")) > len(project.load("windows"))
     assert len(project.ask("show", "ngrams", "--rev", "order")[0]["ids"]) == 5
     assert project.ask("generate", "the cat", "--rev", "hot") == project.ask(

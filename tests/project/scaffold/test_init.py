@@ -89,8 +89,8 @@ def test_a_project_works_in_a_subfolder_of_a_repository(outer):
     outer.commit()
     project.dvc("exp", "run", "--temp", "--name", "five", "-S", "ngram.n=5")
 
-    assert project.load("model", rev="five").n == 5
-    assert project.load("model", rev="HEAD").n == 3
+    assert project.load("model", rev="five").settings["ngram.n"] == 5
+    assert project.load("model", rev="HEAD").settings["ngram.n"] == 3
     base, five = project.ask("compare")
     assert (five["name"], five["params"]) == ("five", {"ngram.n": 5})
     assert five["scores"]["ngram"]["valid_bpb"] < base["scores"]["ngram"]["valid_bpb"]
