@@ -12,7 +12,7 @@ from nextgram.storage.settings import flatten, read_yaml
 from tests.books import REPO
 from tests.release import STORED
 
-with tarfile.open(STORED / "project.tar.xz") as archive:
+with tarfile.open(STORED["0.1.0"] / "project.tar.xz") as archive:
     RELEASED = archive.extractfile("project/params.yaml").read().decode()
 BY_HAND = """\
 ngram:
