@@ -1,4 +1,4 @@
-title: Frankenstein, by Mary Shelley, with one sentence on each line
+title: Frankenstein, by Mary Shelley  # with one sentence on each line
 licence: Public domain
 urls:
   - https://raw.githubusercontent.com/Bodacious/RubyLLM/09a0b4f3243f12f436595aea2313adebd29b4309/documents/frankenstein_text.txt

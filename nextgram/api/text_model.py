@@ -57,7 +57,7 @@ def _parse_sampling(options: Settings) -> Sampling:
 class TextModel(Model):
     """Any kind of model, with `generate`, `top` and `score` for text.
 
-    It also has all that the model `inner` has, such as `next_token` and `log_probs` for ids.
+    `next_token` and `log_probs` take ids. What only one kind of model has is on `inner`.
     """
 
     def __init__(self, name: str, inner: Model, origin: Origin) -> None:
@@ -149,7 +149,7 @@ class TextModel(Model):
         params, limit = _parse_sampling({"unseen": True} | sampling), checked_count("k", k)
         return next_tokens.next_tokens(self.inner, checked_text(prompt), params, limit)
 
-    # Ids, and whatever else this kind of model has, are the inner model's business.
+    # Ids are the inner model's business.
 
     def _log_probs(self, sequence: Array) -> Array:
         return self.inner.log_probs(sequence)
@@ -159,11 +159,6 @@ class TextModel(Model):
 
     def document_log_probs(self, sequence: Ids, ends: Array | None = None) -> Array:
         return self.inner.document_log_probs(sequence, ends)
-
-    def __getattr__(self, name: str) -> Any:
-        if name == "inner" or name.startswith("__"):  # asked for by `copy` and `pickle`
-            raise AttributeError(name)
-        return getattr(self.inner, name)
 
     def __repr__(self) -> str:
         return f"<{self.name}: {self.summary}; {self.tokenizer.name} tokens>"

@@ -118,7 +118,7 @@ def test_the_report_opens_with_the_answer_and_has_every_part(show, trained):
     }
     assert parts(page) == others | NETWORK_PARTS
     assert page.locator("article section:not(:has(> .how))").count() == 0
-    layers = len(trained.load("model", "transformer").network.blocks)
+    layers = len(trained.load("model", "transformer").inner.network.blocks)
     assert page.locator("table.attention").count() == layers * 2  # heads
 
 

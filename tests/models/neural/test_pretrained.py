@@ -78,7 +78,7 @@ def test_between_lines_it_reads_and_predicts_a_line_end(project, tiny):
 
 @pytest.mark.filterwarnings("error::nextgram.load.StaleWarning")
 def test_it_stands_outside_the_ranking_and_the_mixture(project):
-    assert project.load("model", "mixture").config.models == ["ngram", "rnn"]
+    assert project.load("model", "mixture").inner.config.models == ["ngram", "rnn"]
     found = project.json("artifacts/results/c/evaluate.json")
     found["splits"]["test"]["models"]["gpt2"]["perplexity"] = 1.01
     ranking = rank(Evaluation.model_validate(found).splits)
