@@ -15,10 +15,10 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from nextgram.models.neural.auto import require_least_memory
-from nextgram.params import Params, parse_params
+from nextgram.params import SECTIONS, Params, parse_params
 from nextgram.runtime.errors import UserError
 from nextgram.storage.layout import PARAMS
-from nextgram.storage.settings import Settings, flatten, read_yaml
+from nextgram.storage.settings import Settings, flatten, read_yaml, unknown_name
 
 MOST_CELLS = 1000  # hours of work even without networks
 ARGUMENT = re.compile(r"\+{0,2}(?P<key>[\w-]+(\.[\w-]+)*)=(?P<values>.*)", re.DOTALL | re.ASCII)
@@ -36,6 +36,7 @@ class Cell:
 
     settings: Settings  # those that tell it from the other cells
     overrides: list[str]  # all its changes, as `dvc exp run -S` takes them
+    values: dict[str, Any]  # its params.yaml
     params: Params
 
     @property
@@ -115,9 +116,8 @@ def _as_dvc_sets(root: Path, overrides: list[str]) -> dict[str, Any]:
         return read_yaml(copy)
 
 
-def _checked(root: Path, settings: Settings, overrides: list[str]) -> Params:
+def _checked(values: dict[str, Any], settings: Settings) -> Params:
     """All that the check stage would refuse, and any value that DVC would garble."""
-    values = _as_dvc_sets(root, overrides)
     params, arrived = parse_params(values), flatten(values)
     for key, value in flatten(settings).items():
         if arrived.get(key) != value:
@@ -129,20 +129,48 @@ def _checked(root: Path, settings: Settings, overrides: list[str]) -> Params:
     return params
 
 
+def _lacking(key: str, params: Params) -> str | None:
+    """The setting without which a key has no effect on a run's results, if `params` lack it."""
+    section, tokenizer = key.partition(".")[0], params.tokenize.tokenizer
+    if section not in ("corpora", "networks", *SECTIONS, *params.networks):
+        return f"networks=[{section}]"
+    if section in ("embed", "train", "mixture") and not params.networks:
+        return "networks=[rnn]"
+    if section == "vocab" and tokenizer not in ("word", "whitespace"):
+        return "tokenize.tokenizer=word"
+    if key == "tokenize.vocab_size" and tokenizer != "bpe":
+        return "tokenize.tokenizer=bpe"
+    if key == "ngram.k" and params.ngram.smoothing != "add_k":
+        return "ngram.smoothing=add_k"
+    return None
+
+
 def _require_effect(varied: list[str], cells: list[Cell]) -> None:
-    in_use = {section for cell in cells for section in cell.params.tree()}
     for key in varied:
-        if (section := key.partition(".")[0]) not in in_use:
+        lacking = [_lacking(key, cell.params) for cell in cells]
+        if all(lacking):
             raise UserError(
-                f"{key} would change nothing, because `networks` does not list {section}.",
-                f"Add 'networks=[{section}]' to the sweep.",
+                f"{key} would change nothing in the scores, because no cell's models use it.",
+                f"Sweep it with '{lacking[0]}', or leave it out.",
             )
+
+
+def _require_present(key: str, values: Any) -> None:
+    """Refuse to leave out what params.yaml does not have."""
+    for name in key.split("."):
+        names = list(map(str, values)) if isinstance(values, dict) else []
+        if name not in names:
+            remedy = unknown_name(name, names) if names else f"Leave ~{key} out of the command."
+            raise UserError(f"params.yaml has no {key} to leave out.", remedy)
+        values = values.get(name)
 
 
 def read_grid(root: Path, arguments: Sequence[str]) -> list[Cell]:
     """Every combination of the values, checked. `~corpora.NAME` leaves a corpus out of all."""
-    read_yaml(root / PARAMS)  # a fault in it is no cell's
+    current = read_yaml(root / PARAMS)  # a fault in it is no cell's
     removals = list(dict.fromkeys(filter(REMOVAL.fullmatch, arguments)))
+    for removal in removals:
+        _require_present(removal.removeprefix("~"), current)
     axes = _axes([argument for argument in arguments if argument not in removals])
     combinations = list(itertools.islice(itertools.product(*axes.values()), MOST_CELLS + 1))
     if len(combinations) > MOST_CELLS:
@@ -156,13 +184,15 @@ def read_grid(root: Path, arguments: Sequence[str]) -> list[Cell]:
         # With ++ a key need not be in params.yaml yet.
         overrides = [*removals, *(f"++{key}={_for_dvc(v)}" for key, v in settings.items())]
         try:
-            cells.append(Cell(own, overrides, _checked(root, settings, overrides)))
+            edited = _as_dvc_sets(root, overrides)
+            cells.append(Cell(own, overrides, edited, _checked(edited, settings)))
         except UserError as fault:
             where = " ".join([*removals, _label(settings)]).strip()
             raise UserError(f"With {where}: {fault.cause}", *fault.remedy_parts) from None
     _require_effect(varied, cells)
-    # Values for a network that only some of the cells have make the others alike.
+    # Values that only some of the cells use make the others alike.
     distinct: dict[str, Cell] = {}
     for cell in cells:
-        distinct.setdefault(repr(cell.params.tree()), cell)
+        used = {k: v for k, v in cell.params.settings().items() if not _lacking(k, cell.params)}
+        distinct.setdefault(repr(used), cell)
     return list(distinct.values())

@@ -64,7 +64,14 @@ def test_a_corpus_can_be_left_out(root):
 
 
 def test_cells_that_would_be_the_same_run_are_one(root):
-    assert len(read_grid(root, ["networks=[],[rnn]", "rnn.hidden=8,16"])) == 1 + 2
+    for grid in [
+        ["networks=[],[rnn]", "rnn.hidden=8,16"],
+        ["networks=[],[rnn]", "train.seed=1,2"],
+        ["tokenize.tokenizer=byte,word", "vocab.max_size=8,16"],
+        ["tokenize.tokenizer=byte,bpe", "tokenize.vocab_size=300,400"],
+        ["ngram.smoothing=mle,add_k", "ngram.k=1,2"],
+    ]:
+        assert len(read_grid(root, grid)) == 1 + 2
 
 
 @pytest.mark.parametrize(
@@ -76,12 +83,20 @@ def test_cells_that_would_be_the_same_run_are_one(root):
         (["split.valid=0.1,0.6", "split.test=0.1,0.6"], "split.valid=0.6 split.test=0.6.*no text"),
         (["networks=[rnn]", "embed.dim=64,1000000000000"], "embed.dim=1000000000000"),
         (["rnn.hidden=8,16"], r"would change nothing.*networks=\[rnn\]"),
+        (["train.seed=1,2"], r"train.seed would change nothing.*networks=\[rnn\]"),
+        (["embed.seed=1,2"], r"would change nothing.*networks=\[rnn\]"),
+        (["mixture.cache=0,9"], r"would change nothing.*networks=\[rnn\]"),
+        (["vocab.max_size=100,500"], "would change nothing.*tokenize.tokenizer=word"),
+        (["tokenize.vocab_size=300,400"], "would change nothing.*tokenize.tokenizer=bpe"),
+        (["ngram.n=2,3", "ngram.k=1,2"], "ngram.k would change nothing.*ngram.smoothing=add_k"),
         (["ngram.n"], "not of the form KEY=A,B"),
         (["ngram.n="], "no list of values"),
         (["ngram.prune=[0,1"], "no list of values"),
         (["generate.prompts=Well, then"], "generate.prompts is 'Well'"),
         ([f'generate.prompts=["the cat{"  saw" * 30}"]'], "DVC would write generate.prompts as"),
-        (["~corpora.nope"], "corpora.nope.* does not exist"),
+        (["~corpora.nope"], "has no corpora.nope to leave out.*Allowed: c, my-notes"),
+        (["~corpus.c"], "has no corpus.c to leave out.*Did you mean corpora"),
+        (["~ngram.n.x"], "has no ngram.n.x to leave out"),
         (
             [f"{key}.seed=1,2,3,4,5,6,7,8,9,10,11" for key in ("train", "embed", "generate")],
             "1,000",
