@@ -23,6 +23,10 @@ MIXED_VOCABULARIES = (
     "shorter or more words count as unknown. So compare it only within one of the tables below. "
     "Bits per byte (bpb) can be compared across them, where a tokenizer loses no text."
 )
+MIXED_TEXTS = (
+    "These runs were scored on different held-out text, so each text has a table of its own. "
+    "No score in one can be compared with a score in another."
+)
 
 
 class Column(NamedTuple):
@@ -60,19 +64,17 @@ def _settings(row: Row, keys: Iterable[str]) -> list[str]:
 
 def _shared_keys(found: Comparison) -> list[str]:
     """The params that all later runs change alike from the first, such as a sweep's `networks`."""
-    later = found.rows[1:]
+    first, *later = found.rows
     if len(later) < 2:
         return []
-    return [key for key in found.keys if len({shown(row.params.get(key)) for row in later}) == 1]
+    changed = (key for key in found.keys if later[0].params.get(key) != first.params.get(key))
+    return [key for key in changed if len({shown(row.params.get(key)) for row in later}) == 1]
 
 
-def _own_changes(found: Comparison, row: Row) -> list[str]:
-    """The first run lists all the params that differ, so that each difference has both sides."""
-    first = found.rows[0]
-    if row is first:
-        return _settings(row, found.keys)
-    changed = (key for key in found.keys if row.params.get(key) != first.params.get(key))
-    return _settings(row, [key for key in changed if key not in _shared_keys(found)])
+def _own_settings(found: Comparison, row: Row) -> list[str]:
+    """Every param that differs, but those that a line below the table gives for all later runs."""
+    shared = [] if row is found.rows[0] else _shared_keys(found)
+    return _settings(row, [key for key in found.keys if key not in shared])
 
 
 def _score_table(found: Comparison, rows: list[Row], wanted: Iterable[str]) -> Table:
@@ -82,7 +84,7 @@ def _score_table(found: Comparison, rows: list[Row], wanted: Iterable[str]) -> T
     for row in rows:
         metrics = found.metrics(row)
         cells = [COLUMNS[name].spell(metrics[name]) if name in metrics else "-" for name in names]
-        lines.append([row.name, "\n".join(_own_changes(found, row)), *cells])
+        lines.append([row.name, "\n".join(_own_settings(found, row)), *cells])
     return table(["run", "params", *(f">{COLUMNS[name].title}" for name in names)], lines)
 
 
@@ -101,7 +103,7 @@ def _scores(found: Comparison) -> list[RenderableType]:
     if len(groups) > 1:
         view.append(plain(f"\n{MIXED_VOCABULARIES}", "yellow"))
         for vocabulary, rows in groups.items():
-            view.append(plain(f"\nVocabulary {vocabulary}", "bold"))
+            view.append(plain(f"\nVocabulary {vocabulary}: {rows[0].tokens}", "bold"))
             view.append(_score_table(found, rows, WITH_UNKNOWN))
     return view
 
@@ -121,11 +123,11 @@ def _sample_table(found: Comparison) -> Table:
 
 def _score_tables(found: Comparison) -> list[RenderableType]:
     """Scores of different texts never share a table."""
-    view: list[RenderableType] = []
-    stretches = found.by_stretch()
-    for stretch, part in stretches.items():
-        if stretch or len(stretches) > 1:
-            view.append(plain(f"Scored on {stretch or 'all held-out text'}", "bold"))
+    texts = found.by_text()
+    view: list[RenderableType] = [plain(f"{MIXED_TEXTS}\n", "yellow")] if len(texts) > 1 else []
+    for text, part in texts.items():
+        if len(texts) > 1 or any(row.stretch for row in part.rows):
+            view.append(plain(f"Scored on {text}", "bold"))
         view += [*_scores(part), plain("")]
     return view
 
@@ -150,8 +152,9 @@ def _seed_tables(found: Comparison) -> list[RenderableType]:
 
 
 def _why_no_scores(row: Row) -> Text:
-    if row.status == FAILED:
-        return plain(f"{row.name} failed. See why: dvc queue logs {row.name}", "red")
+    if row.status == FAILED:  # a sweep's cell leaves no commit, and the sweep has said why
+        why = f" See why: dvc queue logs {row.name}" if row.rev else ""
+        return plain(f"{row.name} failed.{why}", "red")
     if row.status == UNFINISHED:
         reason = "its report stage has not run with these params"
         return plain(f"{row.name} has no scores: {reason}.", "yellow")

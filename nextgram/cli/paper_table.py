@@ -7,11 +7,13 @@ from collections.abc import Callable, Iterator
 
 from nextgram.cli.table_formats import TextTable, latex, markdown
 from nextgram.escaping import printable, spreadsheet_text
-from nextgram.project.runs.comparison import Comparison
+from nextgram.project.runs.comparison import Comparison, Row
+from nextgram.project.runs.experiments import SUCCESS, UNFINISHED
 from nextgram.project.runs.grid import shown
 from nextgram.project.runs.results import MEASURES, Result, Score, results, without_repeats
 from nextgram.runtime.errors import UserError
 from nextgram.storage.layout import HELD_OUT
+from nextgram.storage.settings import Settings
 
 TITLES = {
     "perplexity": "perplexity",
@@ -43,26 +45,34 @@ def _csv_scores(row: Result) -> dict[str, float | None]:
     return columns
 
 
+def _csv_params(params: Settings, keys: list[str]) -> dict[str, object]:
+    values = {key: params.get(key, "") for key in keys}
+    return {key: v if type(v) in (int, float) else shown(v) for key, v in values.items()}
+
+
 def _csv_record(row: Result, keys: list[str]) -> dict[str, object]:
-    params = {key: row.params.get(key, "") for key in keys}
     return {
         "run": " ".join(row.runs),
         "model": row.model,
-        **{key: v if type(v) in (int, float) else shown(v) for key, v in params.items()},
+        **_csv_params(row.params, keys),
         "seeds": row.seeds,
         "ngrams": row.size.ngrams,
         "parameters": row.size.parameters,
         **_csv_scores(row),
         "reference": row.size.reference,
         "vocabulary": row.vocabulary,
-        "scored_on": row.stretch or "all held-out text",
+        "scored_on": row.scored_on,
+        "status": SUCCESS,
     }
 
 
-def _csv(rows: list[Result], keys: list[str]) -> str:
+def _csv(rows: list[Result], missing: list[Row], keys: list[str]) -> str:
     """The same columns whatever the scores, and those of one vocabulary next to each other."""
-    groups = _grouped(rows, lambda row: (row.stretch, row.vocabulary))
+    groups = _grouped(rows, lambda row: (row.scored_on, row.vocabulary))
     records = [_csv_record(row, keys) for group in groups for row in group]
+    for run in missing:
+        known = {"run": run.name, **_csv_params(run.params, keys), "status": run.status}
+        records.append(dict.fromkeys(records[0]) | known)
     writer = csv.writer(text := io.StringIO(), lineterminator="\n")
     for line in (list(records[0]), *(record.values() for record in records)):
         writer.writerow(spreadsheet_text(printable(c)) if isinstance(c, str) else c for c in line)
@@ -141,19 +151,22 @@ def text_table(rows: list[Result], keys: list[str], metrics: list[str], about: s
 
 
 def text_tables(rows: list[Result], keys: list[str], corpus: str) -> Iterator[TextTable]:
-    """Scores of different stretches of text never share a table, nor do the perplexities of
-    different vocabularies."""
-    for scored in _grouped(rows, lambda row: row.stretch):
+    """Scores of different texts never share a table, nor do the perplexities of different
+    vocabularies."""
+    texts = _grouped(rows, lambda row: row.scored_on)
+    for scored in texts:
         about = f"Scores on {corpus}"
-        if scored[0].stretch:
+        if len(texts) > 1:
+            about += f" ({scored[0].scored_on}; not comparable with scores on another)"
+        elif scored[0].stretch:
             about += f" ({scored[0].stretch})"
         vocabularies = _grouped(scored, lambda row: row.vocabulary)
-        in_bits = any(name.endswith("bpb") for row in scored for name in row.scores)
-        if len(vocabularies) > 1 and in_bits:
+        in_bits = [row for row in scored if any(name.endswith("bpb") for name in row.scores)]
+        if len({row.vocabulary for row in in_bits}) > 1:
             across = [name for name in METRICS if not name.endswith("perplexity")]
-            yield text_table(scored, keys, across, f"{about} that compare across vocabularies.")
+            yield text_table(in_bits, keys, across, f"{about} that compare across vocabularies.")
         for group in vocabularies:
-            caption = f"{about}, with the vocabulary {group[0].vocabulary}."
+            caption = f"{about}, with {group[0].tokens}."
             if len(vocabularies) > 1:
                 caption += " Its perplexities cannot be compared with those of another."
             yield text_table(group, keys, METRICS, caption)
@@ -167,8 +180,11 @@ def paper_table(found: Comparison, model: str | None, form: str) -> str:
             f"No run has scores on {found.corpus}.",
             "Make some with `dvc repro` or `nextgram sweep`.",
         )
+    missing = [row for row in found.rows if row.status not in (SUCCESS, UNFINISHED)]
     if form == "csv":
-        return _csv(rows, found.keys)
+        return _csv(rows, missing, found.keys)
     write = markdown if form == "markdown" else latex
     tables = text_tables(without_repeats(found, rows), found.keys, found.corpus)
-    return "\n".join(map(write, tables))
+    names = ", ".join(f"{row.name} ({row.status})" for row in missing)
+    gap = f" Incomplete: no scores for {names}." if missing else ""
+    return "\n".join(write(each._replace(caption=each.caption + gap)) for each in tables)

@@ -1,5 +1,6 @@
 """compare --plot: one metric against one param, as bars in the terminal and as a picture."""
 
+import shlex
 from pathlib import Path
 from typing import NamedTuple
 
@@ -59,6 +60,18 @@ def _default_metric(found: Comparison, param: str) -> str:
     return "valid_bpb" if in_bits and not _one_vocabulary(lines) else "valid_perplexity"
 
 
+def _refuse_mixed_texts(lines: Lines, metric: str) -> None:
+    rows = [row for line in lines.values() for row in line]
+    alike = [row.name for row in rows if row.scored_on == rows[-1].scored_on]
+    if not metric.startswith(HELD_OUT) or len(alike) == len(rows):
+        return
+    if len({row.held_out for row in rows}) == 1:
+        remedy = "Lower split.valid and split.test until every run scores them whole."
+    else:
+        remedy = f"Name runs that share one, as in `nextgram compare {shlex.join(alike)}`."
+    raise UserError("These runs were scored on different held-out text.", remedy)
+
+
 def _refuse_mixed_perplexities(found: Comparison, lines: Lines, metric: str) -> None:
     if "perplexity" not in metric or _one_vocabulary(lines):
         return
@@ -103,12 +116,8 @@ def plot_view(found: Comparison, param: str, wanted: Plot) -> list[RenderableTyp
         remedy = unknown_name(metric, known) if known else "Finish one with `dvc exp run`."
         raise UserError(f"No run has the metric {metric!r}.", remedy)
     lines = _lines(found, param, [row for row in found.rows if metric in found.metrics(row)])
+    _refuse_mixed_texts(lines, metric)
     _refuse_mixed_perplexities(found, lines, metric)
-    if metric.startswith(HELD_OUT) and len(found.by_stretch()) > 1:
-        raise UserError(
-            "These runs were scored on different stretches of the held-out text.",
-            "Lower split.valid and split.test until every run scores them whole.",
-        )
 
     points = _points(found, lines, param, metric)
     top = max(y for line in points.values() for _, y in line) or 1

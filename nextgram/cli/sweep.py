@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from nextgram.project.release import require_recorded_release
-from nextgram.project.runs.experiments import Experiment, read_experiment, refs
+from nextgram.project.runs.experiments import FAILED, Experiment, read_experiment, refs
 from nextgram.project.runs.grid import Cell, read_grid
 from nextgram.project.runs.launch import run_experiment, why_it_failed
 from nextgram.project.runs.plan import Inputs, Step, plan
+from nextgram.project.runs.stored import Stored
 from nextgram.project.texts.masters import new_snapshot_command
 from nextgram.runtime.errors import UserError, note
 from nextgram.runtime.progress import progress
@@ -46,7 +47,7 @@ class Sweep:
             note(f"{step.cell.label}: {state}")
 
     def run(self) -> list[Experiment]:
-        """Run what is due. Gives the runs of all the cells but those that failed."""
+        """Run what is due. Gives a run for each cell, without metrics if it failed."""
         due = sum(step.earlier is None for step in self.steps)
         note(f"Cells in the grid: {len(self.steps)}. Still to run: {due}.")
         runs = []
@@ -59,6 +60,9 @@ class Sweep:
                 runs.append(run)
             else:
                 self.failed.append(step.cell.label)
+                runs.append(
+                    Experiment(step.name, Stored(self.root, None), FAILED, step.cell.values, {})
+                )
         return runs
 
     def _run_one(self, step: Step, title: str) -> Experiment | None:

@@ -85,7 +85,7 @@ def test_scores_of_different_stretches_share_no_table_or_plot(shown):
     _, start, whole = shown(rows).split("Scored on ")
     assert re.search(r"^the first 100 tokens.*1\.800", start, re.DOTALL)
     assert re.search(r"^all held-out text.*1\.700", whole, re.DOTALL)
-    with pytest.raises(UserError, match="different stretches"):
+    with pytest.raises(UserError, match=r"different held-out text.*Lower split"):
         shown(rows, "train.effort", "valid_bpb")
 
 
@@ -102,3 +102,29 @@ def test_runs_that_only_code_or_text_sets_apart_are_named(shown):
     assert "other code" not in shown([first, first.model_copy(update={"origin": "b"})])
     later = row("new", {}, valid_bpb=1.7).model_copy(update={"origin": "b"})
     assert "new has the params of old, but other code or text" in shown([first, later])
+
+
+def on_texts(param, model="ngram"):
+    """Two runs that differ in one param, and in their held-out text."""
+    rows = [row(f"r{n}", {param: n}, model=model, valid_bpb=n + 0.5) for n in (1, 2)]
+    return [each.model_copy(update={"held_out": f"of-{each.name}"}) for each in rows]
+
+
+def test_scores_of_different_texts_share_no_table_or_plot(shown):
+    warning, first, second = shown(on_texts("ngram.n")).split("Scored on ")
+    assert "different held-out text" in warning
+    assert re.findall(r"of-r\d|\d\.5000", first) == ["of-r1", "1.5000"]
+    assert re.findall(r"of-r\d|\d\.5000", second) == ["of-r2", "2.5000"]
+    with pytest.raises(UserError, match=r"different held-out text.*nextgram compare r2"):
+        shown(on_texts("ngram.n"), "ngram.n", "valid_bpb")
+
+
+def test_as_many_tokens_of_another_vocabulary_are_another_text(shown):
+    cut = [each.model_copy(update={"stretch": "the first 9 tokens"}) for each in TOKENIZERS]
+    with pytest.raises(UserError, match="different held-out text"):
+        shown(cut, "tokenize.tokenizer")
+
+
+def test_every_row_has_the_params_that_it_shares_with_the_first_too(shown):
+    rows = [row("r", {"n": n, "k": k}, valid_bpb=1.0) for n in (2, 3) for k in (4, 5)]
+    assert "".join(re.findall(r"\b[nk]=(\d)", shown(rows))) == "24253435"

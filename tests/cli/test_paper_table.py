@@ -15,7 +15,7 @@ from nextgram.cli.paper_table import paper_table
 from nextgram.project.runs.comparison import Comparison
 from nextgram.project.runs.sizes import ModelSize
 from nextgram.runtime.errors import UserError
-from tests.cli.test_compare import TOKENIZERS, WORDS, row
+from tests.cli.test_compare import TOKENIZERS, WORDS, on_texts, row
 from tests.release import unpack
 
 
@@ -112,6 +112,36 @@ def test_nor_do_scores_of_different_stretches():
     assert len(tables([whole, changed(whole, stretch="the first 9 tokens of valid")])) == 2
 
 
+def test_scores_of_different_texts_are_neither_in_one_table_nor_averaged():
+    rows = on_texts("train.seed", "rnn")
+    assert [[line["valid bits/byte"] for line in each] for each in tables(rows)] == [
+        ["1.500"],
+        ["2.500"],
+    ]
+    assert re.findall(r"of-r\d", written(rows, "latex")) == ["of-r1", "of-r2"]
+    found = frame(written(rows, "csv"))
+    assert found.scored_on.tolist() == ["held-out text of-r1", "held-out text of-r2"]
+
+
+def test_a_run_without_bits_per_byte_is_not_in_the_table_across_vocabularies():
+    words = row("w", {"tokenize.tokenizer": "word"}, "word-a", valid_perplexity=90.0)
+    assert list(map(len, tables([*TOKENIZERS, words]))) == [2, 1, 1, 1]
+    assert list(map(len, tables([TOKENIZERS[0], words]))) == [1, 1]
+
+
+def test_a_failed_run_shows_in_every_format():
+    failed = changed(row("bad", {"ngram.n": 9}), status="failed", scores={})
+    rows = [row("good", {"ngram.n": 2}, valid_bpb=1.0), failed]
+    for form in ("markdown", "latex"):
+        assert "Incomplete: no scores for bad (failed)." in written(rows, form)
+    found = frame(written(rows, "csv"))
+    assert found[["run", "ngram.n", "status"]].to_numpy().tolist() == [
+        ["good", 2, "success"],
+        ["bad", 9, "failed"],
+    ]
+    assert found.valid_bpb.isna().tolist() == [False, True]
+
+
 def with_text(text):
     return [row(text, {"corpora.c.separator": text}, valid_bpb=1.0)]
 
@@ -153,3 +183,8 @@ def test_the_experiments_of_release_0_1_0_have_sizes_and_intervals(tmp_path):
     assert found.ngrams["bigram", "ngram"] == 49 + 126
     assert found.parameters["master", "mixture"] == 1098 + 1410
     assert found.test_perplexity_high["bigram", "ngram"] == 16.7711
+
+
+def test_the_caption_names_the_tokenizer_and_the_size_of_its_vocabulary(tmp_path):
+    said = unpack(tmp_path, "0.2.0").say("compare", "--format", "markdown")
+    assert "Scores on river, with the bpe tokenizer and a vocabulary of 330 tokens." in said

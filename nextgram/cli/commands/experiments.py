@@ -126,7 +126,7 @@ def sweep(
             "The sweep was interrupted. The cells that finished are kept.",
             "Run the same command again to go on.",
         ) from None
-    if runs:
+    if any(run.metrics for run in runs):
         found = compare_runs(runs, work.corpus, model or "ngram")
         if form:
             _print_table(found, model, form)

@@ -9,12 +9,14 @@ from pathlib import Path
 from nextgram.generation.files import read_samples
 from nextgram.params import SECTIONS
 from nextgram.project.runs.experiments import CorpusMetrics, Experiment, Metrics
+from nextgram.project.runs.held_out import held_out_names
 from nextgram.project.runs.sizes import ModelSize, model_sizes
 from nextgram.runtime.errors import UserError
 from nextgram.storage import parquet
 from nextgram.storage.layout import Corpus
 from nextgram.storage.settings import Settings, unknown_name
 from nextgram.storage.stamps import Lineage, Record, Stamp
+from nextgram.tokens.params import TokenizeParams
 
 NO_METRICS = CorpusMetrics(models={}, windows=None)
 
@@ -33,6 +35,24 @@ class Row(Record):
     stretch: str | None = None  # what was scored, if not all of the held-out text
     sizes: dict[str, ModelSize] = {}  # by model, if DVC's cache has them
     origin: str | None = None  # a fingerprint of the code and the cleaned text
+    held_out: str | None = None  # a fingerprint of the valid and test splits
+    tokenizer: str | None = None
+    vocabulary_size: int | None = None  # if DVC's cache has it
+
+    @property
+    def scored_on(self) -> str:
+        """Names the very text that was scored. Scores compare only where this is the same."""
+        text = f"held-out text {self.held_out}" if self.held_out else "all held-out text"
+        # As many tokens of another vocabulary reach to another place.
+        return f"{self.stretch}, by {self.vocabulary}, in {text}" if self.stretch else text
+
+    @property
+    def tokens(self) -> str:
+        """Its vocabulary, as a reader would want it named."""
+        size = (
+            f" and a vocabulary of {self.vocabulary_size:,} tokens" if self.vocabulary_size else ""
+        )
+        return f"the {self.tokenizer or self.vocabulary} tokenizer{size}"
 
 
 @dataclass(frozen=True)
@@ -61,14 +81,15 @@ class Comparison:
                 groups.setdefault(row.vocabulary or row.name, []).append(row)
         return groups
 
-    def by_stretch(self) -> dict[str | None, "Comparison"]:
-        """A comparison for each stretch of held-out text that the runs were scored on."""
-        stretches = dict.fromkeys(row.stretch for row in self.rows if self.metrics(row))
-        if len(stretches) < 2:
-            return {next(iter(stretches), None): self}
+    def by_text(self) -> dict[str, "Comparison"]:
+        """A comparison for each text that the runs were scored on."""
+        scored = [row for row in self.rows if self.metrics(row)]
+        texts = dict.fromkeys(row.scored_on for row in scored)
+        if len(texts) < 2:
+            return {next(iter(texts), ""): self}
         return {
-            stretch: replace(self, rows=[row for row in self.rows if row.stretch == stretch])
-            for stretch in stretches
+            text: replace(self, rows=[row for row in scored if row.scored_on == text])
+            for text in texts
         }
 
     def can_matter(self, key: str) -> bool:
@@ -76,7 +97,8 @@ class Comparison:
         section = key.partition(".")[0]
         if self.model == "mixture" or section in ("corpora", self.model):
             return True
-        if (key == "train.effort" or section == "networks") and len(self.by_stretch()) > 1:
+        stretches = {row.stretch for row in self.rows if self.metrics(row)}
+        if (key == "train.effort" or section == "networks") and len(stretches) > 1:
             return True  # these set how much of a long split every model scores
         if self.model == "ngram" and section in ("embed", "train"):
             return False
@@ -121,6 +143,15 @@ def _vocabularies(
     return [own or by_file.get(file or "") for file, own in zip(files, fingerprints, strict=True)]
 
 
+def _tokenizer(run: Experiment) -> str:
+    return str(run.settings.get("tokenize.tokenizer", TokenizeParams().tokenizer))
+
+
+def _vocabulary_size(run: Experiment, corpus: str) -> int | None:
+    statistics = run.record(Corpus(corpus).results("statistics")) if corpus in run.metrics else {}
+    return statistics.get("vocabulary")
+
+
 def _origin(run: Experiment, corpus: str) -> str | None:
     if corpus not in run.metrics:
         return None
@@ -155,6 +186,7 @@ def compare_runs(runs: list[Experiment], corpus: str, model: str) -> Comparison:
     keys = _differing(runs, corpus)
     samples = [_samples(run, corpus, model) for run in runs]
     vocabularies = _vocabularies(runs, samples, corpus)
+    texts = held_out_names(runs, corpus)
     rows = [
         Row(
             name=run.name,
@@ -168,7 +200,12 @@ def compare_runs(runs: list[Experiment], corpus: str, model: str) -> Comparison:
             stretch=metrics.stretch,
             sizes=model_sizes(run, corpus),
             origin=_origin(run, corpus),
+            held_out=held_out,
+            tokenizer=vocabulary and _tokenizer(run),
+            vocabulary_size=_vocabulary_size(run, corpus),
         )
-        for run, metrics, path, vocabulary in zip(runs, found, samples, vocabularies, strict=True)
+        for run, metrics, path, vocabulary, held_out in zip(
+            runs, found, samples, vocabularies, texts, strict=True
+        )
     ]
     return Comparison(corpus, model, keys, rows)

@@ -39,7 +39,9 @@ class Result:
     size: ModelSize
     scores: dict[str, Score]  # by names such as test_bpb
     vocabulary: str
+    tokens: str  # the vocabulary in words
     stretch: str | None
+    scored_on: str
 
 
 def _scores(metrics: Metrics) -> dict[str, Score]:
@@ -65,7 +67,9 @@ def _result(row: Row, model: str) -> Result:
         size=row.sizes.get(model, ModelSize()),
         scores=_scores(row.scores[model]),
         vocabulary=row.vocabulary or row.name,
+        tokens=row.tokens,
         stretch=row.stretch,
+        scored_on=row.scored_on,
     )
 
 
@@ -100,7 +104,7 @@ def results(found: Comparison, models: list[str]) -> list[Result]:
         for row in found.rows:
             if model in row.scores:
                 settings = [row.params.get(key) for key in found.keys if key not in SEEDS]
-                setting = repr((model, settings, row.origin, row.vocabulary, row.stretch))
+                setting = repr((model, settings, row.origin, row.vocabulary, row.scored_on))
                 alike.setdefault(setting, []).append(_result(row, model))
     return [result for group in alike.values() for result in _over_seeds(group)]
 
@@ -121,6 +125,6 @@ def without_repeats(found: Comparison, rows: list[Result]) -> list[Result]:
     distinct: dict[str, Result] = {}
     for row in rows:
         own = {k: v for k, v in row.params.items() if k not in owned or shapes(row.model, k)}
-        shown = repr((row.model, own, row.scores, row.vocabulary, row.stretch))
+        shown = repr((row.model, own, row.scores, row.vocabulary, row.scored_on))
         distinct.setdefault(shown, replace(row, params=own))
     return list(distinct.values())

@@ -4,6 +4,7 @@
 needs only a few small files of many runs, and reads them where they lie.
 """
 
+import fnmatch
 import json
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -75,6 +76,14 @@ class Stored:
     def _cached(self, md5: str | None) -> Path | None:
         file = _cache_folder(self.root) / md5[:2] / md5[2:] if md5 else None
         return file if file and file.is_file() else None
+
+    def cached_files(self, md5: str, pattern: str) -> list[Path]:
+        """The matching files of the folder with that hash, by name. Empty if any is gone."""
+        listing = self._cached(md5)
+        entries = json.loads(listing.read_bytes()) if listing else []
+        hashes = {each["relpath"]: each["md5"] for each in entries}
+        files = [self._cached(hashes[name]) for name in sorted(fnmatch.filter(hashes, pattern))]
+        return [] if None in files else list(filter(None, files))
 
     def output(self, path: Path) -> Path | None:
         """Where to read a file that a stage wrote. None if it never did, or the file is gone."""

@@ -133,6 +133,7 @@ def test_runs_are_told_apart_without_their_files_too(project, tmp_path):
     assert {runs[name]["status"] for name in ("order", "stride", "hot")} == {"success"}
     assert runs["order"]["sample"] is None
     assert runs["order"]["vocabulary"] == runs["hot"]["vocabulary"] is not None
+    assert runs["order"]["held_out"] == runs["hot"]["held_out"] is not None
 
 
 def test_the_remedy_for_an_empty_cache_works(project, tmp_path):

@@ -152,15 +152,19 @@ def test_a_failed_cell_is_reported_and_the_others_go_on(project):
     one_message(done, "1 of 2 cells failed: corpora.c.format=jsonl")
     assert re.search(r"jsonl: FAILED\. .*c\.txt", done.stderr)
     assert "| ngram |" in done.stdout
+    assert "Incomplete: no scores for format-jsonl (failed)." in done.stdout
+    assert "dvc queue" not in done.stderr
     assert experiments(project) == before
 
 
 def test_an_edit_during_a_sweep_stops_it(project):
     sweep = Sweep(project.root, ["generate.seed=1,2"], None, None)
-    project.set(generate={"max_tokens": 3})
+    project.set(clean={"dedupe": True}, split={"test": 0.2})
     with pytest.raises(UserError, match="edited during the sweep"):
         sweep.run()
     assert "seed-2" not in experiments(project)
+    first, *later = project.ask("compare", "n-2", "n-3", "seed-1")
+    assert [run["held_out"] == first["held_out"] for run in later] == [True, False]
 
 
 def test_a_project_of_another_release_is_told_to_upgrade(tmp_path):
