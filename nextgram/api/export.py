@@ -25,7 +25,13 @@ from nextgram.tokens.tokenizer import Tokenizer
 README = """\
 # The {model} model of {corpus}
 
-A language model that nextgram {version} exported. With nextgram installed:
+A language model that nextgram {version} exported.
+
+- Model: {model} ({summary})
+- Tokenizer: {tokenizer}, with {size:,} ids
+
+nextgram is not on PyPI, so do not install it by its bare name. Get a checkout or a wheel of it, and
+run `pip install path/to/it`. Then:
 
 ```python
 from nextgram import load
@@ -158,7 +164,13 @@ def export_model(models: Models, model: TextModel, folder: Path) -> Manifest:
         manifest = _fill(staged, models, model)
         reveals = "\n".join(f"- {line}" for line in manifest.reveals)
         about = README.format(
-            model=model.name, corpus=manifest.corpus, version=VERSION, reveals=reveals
+            model=model.name,
+            summary=model.summary,
+            tokenizer=model.tokenizer.name,
+            size=model.tokenizer.size,
+            corpus=manifest.corpus,
+            version=VERSION,
+            reveals=reveals,
         )
         write_text(staged / "README.md", about)
         write_manifest(staged, manifest)

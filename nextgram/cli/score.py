@@ -11,6 +11,7 @@ from rich.console import RenderableType
 from nextgram.api.text_model import TextModel
 from nextgram.cli.output import Answer, bar, chips, plain, table
 from nextgram.cli.subject import Subject
+from nextgram.corpus.params import find_encoding
 from nextgram.corpus.source import Source, open_source
 from nextgram.corpus.tally import Tally
 from nextgram.runtime.errors import note
@@ -21,6 +22,7 @@ from nextgram.views.surprise import difference, surprise
 from nextgram.views.text import figure
 
 MOST_BITS = 24  # that a bar of surprise shows
+MANY_UNKNOWN = 0.1  # the share of words from which perplexity says little
 
 
 class Scorer(NamedTuple):
@@ -48,6 +50,16 @@ def opened_text(
     return open_source(path, corpus, options, scratch, by_row)
 
 
+def remark_on_unknown(scorer: Scorer, share: float) -> None:
+    """Say so if this share of unknown words makes perplexity mislead. `difference` is immune."""
+    if share >= MANY_UNKNOWN and scorer.against is None:
+        note(
+            f"{share:.0%} of the words are unknown to the model. They all count as one word, which "
+            "can give strange text a low perplexity. To filter or compare texts, set "
+            "tokenize.tokenizer to bpe or gpt2, or use --against."
+        )
+
+
 def score_whole(scorer: Scorer, path: Path, options: Settings, per_token: bool) -> Answer:
     """A model's scores on all of a new text."""
     model, against, clean = scorer.model, scorer.against, scorer.subject.run.params.clean
@@ -69,12 +81,17 @@ def score_whole(scorer: Scorer, path: Path, options: Settings, per_token: bool) 
         words.append(f"{figure(scores.bpb, 4)} bits per byte")
     if scores.unknown_rate is not None:
         words.append(f"{scores.unknown_rate:.1%} unknown words")
+        remark_on_unknown(scorer, scores.unknown_rate)
     data = {"tokens": found.tokens, "perplexity": None, **scores.model_dump(exclude_none=True)}
     if against:
         other = surprise(against.model, other_text.sequence, other_text.size, per_token=False)
         data["difference"] = gap = difference(found, text, other, other_text)
         amount = "no finite difference" if gap is None else f"{gap:+.4f} bits per byte"
         words.append(f"{amount} against {against.subject.models.corpus.name}")
+    encoding = source.reading.encoding
+    if "encoding" not in options and find_encoding(encoding).codec_info.name != "utf-8":
+        data["encoding"] = encoding
+        words.append(f"read in the corpus's encoding, {encoding} (see --encoding)")
     view: list[RenderableType] = [plain(", ".join(words))]
     if per_token:
         data["per_token"] = found.per_token

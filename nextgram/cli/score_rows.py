@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nextgram.cli.output import check_free_file
-from nextgram.cli.score import Scorer, opened_text
+from nextgram.cli.score import Scorer, opened_text, remark_on_unknown
 from nextgram.corpus.records import declared_types, expected_size, read_records
 from nextgram.corpus.source import Source
 from nextgram.escaping import printable
 from nextgram.evaluation.documents import column_types
-from nextgram.evaluation.scored_files import ENDINGS, json_lines, write_file
+from nextgram.evaluation.scored_files import ENDINGS, ending_of, json_lines, write_file
 from nextgram.evaluation.scored_rows import Scored, score_records
 from nextgram.runtime.errors import UserError, note
 from nextgram.runtime.progress import progress
@@ -32,7 +32,7 @@ class Output(NamedTuple):
         """Refuse a file that cannot be written, or must not be."""
         if self.path is None:
             return
-        if self.path.suffix.lower() not in ENDINGS:
+        if not ending_of(self.path):
             raise UserError(
                 f"The ending of {self.path} names no format that rows are written in.",
                 f"Use one of {', '.join(ENDINGS)}, or leave out --out and use a pipe.",
@@ -46,13 +46,16 @@ class _Counter:
     """Counts the rows that pass, and shows how far they have come."""
 
     def __init__(self) -> None:
-        self.rows = 0
-        self.renamed: set[str] = set()
+        self.rows = self.words = self.unknown = 0
+        self.renamed: set[tuple[str, str]] = set()
 
     def watch(self, batches: Iterable[Scored], size: int | None) -> Generator[Scored, None, None]:
         with progress(None, "Scoring", total=size, unit="B", unit_scale=True, leave=False) as bar:
             for batch in batches:
                 self.rows += len(batch.records)
+                tokens = list(filter(None, batch.scores["tokens"]))
+                self.words += int(sum(tokens)) - len(tokens)  # each row's end is no word
+                self.unknown += int(sum(filter(None, batch.scores["unknown"])))
                 self.renamed |= batch.renamed
                 bar.update(sum(record.size for record in batch.records))
                 yield batch
@@ -95,8 +98,8 @@ def _cutting(options: Settings) -> Settings:
 
 def _remarks(source: Source, counter: _Counter, out: Path | None) -> list[str]:
     remarks = source.tally.sentences()
-    for name in sorted(counter.renamed):
-        remarks.append(f"The rows' own field {name} is kept as own_{name}.")
+    for old, new in sorted(counter.renamed):
+        remarks.append(f"The rows' own field {old} is kept as {new}.")
     rows = "1 row" if counter.rows == 1 else f"{counter.rows:,} rows"
     return [*remarks, f"Wrote {rows} to {out}." if out else f"Wrote {rows}."]
 
@@ -117,11 +120,13 @@ def score_rows(scorer: Scorer, path: Path, options: Settings, out: Output) -> No
         )
         with closing(batches), _tuned_for_rows():
             if out.path:
-                scores, ending = column_types(against is not None), out.path.suffix.lower()
+                scores, ending = column_types(against is not None), str(ending_of(out.path))
                 with replacing(out.path) as staged:
                     write_file(staged, ending, batches, scores, lambda: declared_types(source))
                     out.check([])  # another program may have taken the name meanwhile
             elif not _print(batches):
                 return
+    if counter.words:
+        remark_on_unknown(scorer, counter.unknown / counter.words)
     for remark in [answer.about, *_remarks(source, counter, out.path)]:
         note(remark)

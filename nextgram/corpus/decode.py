@@ -68,14 +68,19 @@ def _wrong_byte(file: File, line: int, error: UnicodeDecodeError, encoding: str)
     )
 
 
-def blocks(file: File, encoding: str, tally: Tally) -> Iterator[str]:
-    """The text, with every line end as a newline. A byte-order mark overrides `encoding`."""
-    newlines = io.IncrementalNewlineDecoder(None, translate=True)
+def blocks(
+    file: File, encoding: str, tally: Tally, errors: str = "strict", translate: bool = True
+) -> Iterator[str]:
+    """The text. A byte-order mark overrides `encoding`, and `errors` is as for `bytes.decode`.
+
+    `translate` makes every line end a newline.
+    """
+    newlines = io.IncrementalNewlineDecoder(None, translate)
     line = 1
     with open_bytes(file) as stream:
         try:
             raw = iter(lambda: stream.read(BLOCK), b"")
-            decoded, _ = webencodings.iter_decode(raw, find_encoding(encoding), errors="strict")
+            decoded, _ = webencodings.iter_decode(raw, find_encoding(encoding), errors)
             for block in decoded:
                 if is_binary(block):
                     raise _binary(file)
@@ -93,9 +98,28 @@ def blocks(file: File, encoding: str, tally: Tally) -> Iterator[str]:
     yield newlines.decode("", final=True)
 
 
-def lines(file: File, encoding: str, tally: Tally) -> Iterator[str]:
+def lines(file: File, encoding: str, tally: Tally, errors: str = "strict") -> Iterator[str]:
     """The text a line at a time, each with its newline."""
-    return lines_of(blocks(file, encoding, tally), file.shown)
+    return lines_of(blocks(file, encoding, tally, errors), file.shown)
+
+
+def lines_as_written(file: File, encoding: str, tally: Tally) -> Iterator[str]:
+    """The text a line at a time, each with the end that it has: LF, CRLF or CR."""
+    held = ""
+    for block in blocks(file, encoding, tally, translate=False):
+        *ended, held = io.StringIO(held + block, newline="").readlines() or [""]
+        _refuse_if_long(held, file.shown)
+        yield from ended
+    if held:
+        yield held
+
+
+def _refuse_if_long(line: str, name: str) -> None:
+    if len(line) > LONGEST_RUN:
+        raise UserError(
+            f"{name} has a row of over {LONGEST_RUN:,} characters.",
+            "Save so long a text as a text file of its own.",
+        )
 
 
 def lines_of(text: Iterable[str], name: str) -> Iterator[str]:
@@ -103,11 +127,7 @@ def lines_of(text: Iterable[str], name: str) -> Iterator[str]:
     held = ""
     for block in text:
         *ended, held = (held + block).split("\n")
-        if len(held) > LONGEST_RUN:
-            raise UserError(
-                f"{name} has a row of over {LONGEST_RUN:,} characters.",
-                "Save so long a text as a text file of its own.",
-            )
+        _refuse_if_long(held, name)
         yield from (f"{line}\n" for line in ended)
     if held:
         yield held

@@ -6,6 +6,7 @@ import io
 import itertools
 import lzma
 import math
+import re
 import shutil
 import tarfile
 import zipfile
@@ -36,6 +37,12 @@ UNPACKERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys((".xz", ".txz"), lzma.open),
     **dict.fromkeys((".zst", ".zstd"), lambda file: pa.input_stream(file, compression="zstd")),
 }
+OPENINGS = {
+    ".gz": rb"\x1f\x8b",
+    ".bz2": rb"BZh\d1AY&SY",
+    ".xz": rb"\xfd7zXZ\x00",
+    ".zst": rb"\x28\xb5\x2f\xfd",
+}
 ARCHIVES = (".zip", ".tar", ".tgz", ".tbz2", ".txz")
 DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
 
@@ -48,6 +55,11 @@ def is_archive(name: str) -> bool:
 def is_compressed(file: File) -> bool:
     """Whether a file's ending says that it is."""
     return PurePosixPath(file.name).suffix.lower() in UNPACKERS
+
+
+def compression_of(head: bytes) -> str:
+    """The ending of a compressed file that begins with these bytes, or "" if none does."""
+    return next((name for name, opening in OPENINGS.items() if re.match(opening, head)), "")
 
 
 def _too_large(shown: str) -> UserError:

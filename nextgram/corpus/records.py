@@ -4,6 +4,7 @@ A corpus keeps only the sound texts. Here every row goes on, since what comes ou
 what went in. The texts are left as they are; whoever scores them cleans them.
 """
 
+import json
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -62,6 +63,11 @@ def _documents(pieces: Iterable[str], source: Source, name: str) -> Iterator[tup
         yield line or 1, text
 
 
+def _origin(file: File, source: Source) -> Fields:
+    """The field that says which file of a folder or an archive a row is from."""
+    return {} if file.shown == source.shown else {"file": file.name}
+
+
 def _of_prose(
     file: File, source: Source, cells: Cells, strip_licence: bool
 ) -> Iterator[InputRecord]:
@@ -78,7 +84,7 @@ def _of_prose(
         pieces = documents.pieces(blocks, file.shown)
         kept = gutenberg.strip(pieces, file.shown, tally) if strip_licence else pieces
         found = _documents(kept, source, file.shown)
-    named = {} if file.shown == source.shown else {"file": file.name}
+    named = _origin(file, source)
     where = f"{file.shown}, line"
     for line, text in found:
         fields = {**named, "line": line, "text": text}
@@ -95,6 +101,8 @@ def _fields(cell: Cell, row: str, text: str) -> Fields:
 def _of_table(file: File, source: Source, cells: Cells) -> Iterator[InputRecord]:
     row = str(FORMATS[format_of(file.name, source.reading.format)].row)
     where = f"{file.shown}, {row}"
+    named = _origin(file, source)
+    opening = json.dumps(named, ensure_ascii=False).removesuffix("}") + ", "
     text: str | None
     for cell, text in cells.rows(file):
         number, found, fields, line = cell
@@ -107,6 +115,9 @@ def _of_table(file: File, source: Source, cells: Cells) -> Iterator[InputRecord]
             size = len(line.encode())
         else:
             size = sum(len(str(value).encode(errors="replace")) + 1 for value in fields.values())
+        if named and "file" not in fields:
+            line = line.replace("{", opening, 1) if line and fields else None
+            fields = named | fields
         yield InputRecord(text, fields, line, size, where, number)
 
 

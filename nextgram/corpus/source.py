@@ -8,19 +8,21 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, cast
 
 from nextgram.corpus.file import File
 from nextgram.corpus.formats import FORMATS, format_of, is_table
 from nextgram.corpus.listing import list_files
+from nextgram.corpus.packing import compression_of, open_bytes
 from nextgram.corpus.params import CorpusParams
 from nextgram.corpus.survey import apparent_format
 from nextgram.corpus.tally import Tally
-from nextgram.runtime.errors import Setting, UserError
+from nextgram.runtime.errors import Setting, UserError, note
 from nextgram.storage.settings import Settings
 
 STANDARD_INPUT = Path("-")
 HEAD = 1 << 20  # bytes of a pipe that tell its format
+HEAD_LINES = 100  # and those of its lines that tell JSON Lines
 READ_IN_ONE_PASS = ("text", "jsonl", "csv")  # a pipe in any other format is saved to a file first
 
 
@@ -37,26 +39,37 @@ class _Rejoined(io.RawIOBase):
     """A pipe's bytes from its start, though its head has been taken out of it."""
 
     def __init__(self, head: bytes, rest: IO[bytes]) -> None:
-        self.head, self.rest = io.BytesIO(head), rest
+        self.head, self.rest, self.given = io.BytesIO(head), cast(io.BufferedIOBase, rest), 0
+
+    def tell(self) -> int:
+        return self.given
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        block = self.head.read(len(buffer)) or self.rest.read(len(buffer))
+        # Only what has come so far: a signal is not handled while `read` waits for the rest.
+        block = self.head.read(len(buffer)) or self.rest.read1(len(buffer))
         buffer[: len(block)] = block
+        self.given += len(block)
         return len(block)
 
 
+def _is_object(line: str) -> bool:
+    try:
+        return isinstance(json.loads(line), dict)
+    except (ValueError, RecursionError):
+        return False
+
+
 def _piped_format(file: File, head: bytes, encoding: str) -> str:
-    """A pipe has no ending to go by. A whole record on its first line makes it JSON Lines."""
+    """A pipe has no ending to go by. A record on its first line, or on half, means JSON Lines."""
     if head.startswith(b"PAR1") and b"\0" in head:
         return "parquet"
-    try:
-        if isinstance(json.loads(head.lstrip().partition(b"\n")[0]), dict):
-            return "jsonl"
-    except (ValueError, RecursionError):
-        pass
+    lines = head.decode("utf-8-sig", "replace").split("\n")[:HEAD_LINES]
+    records = [_is_object(line) for line in lines if line.strip()]
+    if records and (records[0] or 2 * sum(records) >= len(records)):
+        return "jsonl"
     return apparent_format(replace(file, stream=io.BytesIO(head)), encoding)
 
 
@@ -72,16 +85,31 @@ def _format(files: list[File], corpus: CorpusParams, by_row: bool) -> str:
     return corpus.format
 
 
-def _open_pipe(
-    file: File, pipe: IO[bytes], format: str | None, encoding: str, by_row: bool
-) -> tuple[File, str]:
-    """The file to read in place of a pipe, and its format."""
+@contextmanager
+def _unpacked(file: File, pipe: IO[bytes]) -> Iterator[IO[bytes]]:
+    """A pipe's bytes, unpacked if they begin as a compressed file does."""
     if pipe.isatty():
         raise UserError(
             f"Nothing is piped into {file.shown}.", "Name a file, or use `cat FILE | nextgram ...`."
         )
     head = pipe.read(HEAD)
+    stream = io.BufferedReader(_Rejoined(head, pipe))
+    with open_bytes(replace(file, name=f"piped{compression_of(head)}", stream=stream)) as unpacked:
+        yield unpacked
+
+
+def _open_pipe(
+    file: File, pipe: IO[bytes], format: str | None, encoding: str, by_row: bool
+) -> tuple[File, str]:
+    """The file to read in place of a pipe, and its format."""
+    head = pipe.read(HEAD)
+    if head.startswith(b"PK\3\4") or head.startswith((b"ustar\0", b"ustar  \0"), 257):
+        raise UserError(
+            f"{file.shown} is an archive, which is not read from a pipe.",
+            "Give the name of the .zip or .tar file.",
+        )
     format = format or _piped_format(file, head, encoding)
+    note(f"Reading {file.shown} as {format}. --format names another way.")
     stream = io.BufferedReader(_Rejoined(head, pipe))
     if by_row and format in READ_IN_ONE_PASS:
         return replace(file, stream=stream), format
@@ -113,6 +141,7 @@ def open_source(
                 sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(path.open("rb"))
             )
             piped = File(scratch / "piped", Path(shown).stem, shown)
+            pipe = stack.enter_context(_unpacked(piped, pipe))
             file, format = _open_pipe(piped, pipe, options.get("format"), reading.encoding, by_row)
             files = [file]
         else:

@@ -4,7 +4,9 @@ A table names its columns at its start, while the last row of JSON may still bri
 text where the others had numbers. So a table's rows wait in a temporary file until all are known.
 """
 
+import base64
 import csv
+import gzip
 import json
 import pickle
 import tempfile
@@ -28,10 +30,19 @@ GROUP = 1 << 22  # bytes of input in a row group
 NOT_OF_ONE_TYPE = (pa.ArrowException, OverflowError, UnicodeEncodeError, TypeError)
 
 
+def _with_base64(value: Any) -> Any:
+    """Bytes at any depth in standard Base64. Pydantic has only the alphabet for URLs."""
+    if isinstance(value, dict):
+        return {name: _with_base64(each) for name, each in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_with_base64(each) for each in value]
+    return base64.b64encode(value).decode() if isinstance(value, bytes) else value
+
+
 def _as_json(value: Any) -> str:
-    """Dates go as ISO 8601, bytes as Base64, and the numbers that JSON lacks as null."""
+    """Dates go as ISO 8601, and the numbers that JSON lacks as null."""
     try:
-        return to_json(value, inf_nan_mode="null", bytes_mode="base64", fallback=str).decode()
+        return to_json(value, inf_nan_mode="null", fallback=str).decode()
     except PydanticSerializationError:  # half an emoji, which only an escape can spell
         return json.dumps(value)
 
@@ -40,7 +51,8 @@ def _left_open(record: InputRecord) -> str:
     """A record as a JSON object that more fields may follow, such as `{"id": 1, `."""
     if not record.fields:
         return "{"
-    return (record.line or _as_json(record.fields)).strip().removesuffix("}") + ", "
+    line = record.line or _as_json(_with_base64(record.fields))
+    return line.strip().removesuffix("}") + ", "
 
 
 def json_lines(batch: Scored) -> str:
@@ -90,7 +102,7 @@ def _as_text(value: Any) -> str | None:
     """Text as it is, with half an emoji spelt out, and anything else as JSON has it."""
     if isinstance(value, str):
         return value.encode(errors="backslashreplace").decode()
-    return None if value is None else _as_json(value).strip('"')
+    return None if value is None else _as_json(_with_base64(value)).strip('"')
 
 
 def _cell(value: Any) -> float | str | None:
@@ -158,7 +170,12 @@ TABLES: dict[str, Callable[[Path, _Spool, Types, Types], None]] = {
     ".tsv": partial(_write_delimited, gap="\t"),
     ".parquet": _write_parquet,
 }
-ENDINGS = (".jsonl", ".ndjson", *TABLES)
+ENDINGS = (".jsonl", ".jsonl.gz", ".ndjson", *TABLES)
+
+
+def ending_of(path: Path) -> str | None:
+    """The one of the `ENDINGS` that a file's name has."""
+    return next((each for each in ENDINGS if path.name.lower().endswith(each)), None)
 
 
 def write_file(
@@ -172,6 +189,10 @@ def write_file(
 
     `scores` are the scores' types. Once all is read, `declared` gives those that the input names.
     """
+    if ending == ".jsonl.gz":  # with no name or time in it, so that each run gives the same bytes
+        with path.open("wb") as raw, gzip.GzipFile("", "wb", 6, raw, mtime=0) as packed:
+            packed.writelines(json_lines(batch).encode() for batch in batches)
+        return
     if ending not in TABLES:
         with path.open("w", encoding="utf-8", newline="") as lines:
             lines.writelines(map(json_lines, batches))

@@ -16,7 +16,7 @@ class Scored(NamedTuple):
 
     records: list[InputRecord]
     scores: dict[str, list[float | None]]  # None where a record is odd or a score is undefined
-    renamed: set[str]  # the fields that had to give way
+    renamed: set[tuple[str, str]]  # the old and new name of each field that had to give way
 
 
 def _scores(records: list[InputRecord], model: Model, against: Model | None) -> Columns:
@@ -46,10 +46,17 @@ def _scored(records: list[InputRecord], model: Model, against: Model | None) -> 
         scores[name] = column.tolist()
         for place in np.flatnonzero(odd | np.isnan(column)).tolist():
             scores[name][place] = None
-    renamed = set().union(*(record.fields for record in records)) & scores.keys()
-    if renamed:
-        records = [_making_room(record, renamed) for record in records]
-    return Scored(records, scores, renamed)
+    taken = set().union(*(record.fields for record in records)) & scores.keys()
+    if not taken:
+        return Scored(records, scores, set())
+    moved = [_making_room(record, taken) for record in records]
+    renamed = {
+        (old, new)
+        for before, after in zip(records, moved, strict=True)
+        for old, new in zip(before.fields, after.fields, strict=True)
+        if old != new
+    }
+    return Scored(moved, scores, renamed)
 
 
 def score_records(

@@ -77,6 +77,9 @@ def test_an_export_answers_as_the_project_does(trained, tmp_path, name):
     for told in (said, (folder / "README.md").read_text("utf-8")):
         assert ("every run of up to 3 tokens" in told) == counts
         assert ("by heart" in told) == (name != "ngram")
+    model, readme = load.exported(folder), (folder / "README.md").read_text("utf-8")
+    for fact in (model.tokenizer.name, model.summary, "not on PyPI"):
+        assert fact in readme
 
 
 def test_it_holds_no_prompt_and_names_the_words_that_it_lists(make, tmp_path):

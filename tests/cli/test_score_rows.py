@@ -1,12 +1,15 @@
 """score --per-document and --against."""
 
+import bz2
 import contextlib
 import csv
 import datetime
 import decimal
 import gzip
 import json
+import lzma
 import math
+import signal
 import subprocess
 import sys
 from collections import Counter
@@ -92,7 +95,11 @@ FORMS = {
     "column.csv": ('text\na cat\n\n""\n', [{"text": "a cat"}, {"text": ""}, {"text": ""}]),
     "a.tsv": (FRAME.to_csv(index=False, sep="\t"), ROWS),
     "a.parquet": (parquet(ROWS), ROWS),
-    "a.zip": (zipped({"1.jsonl": jsonl(ROWS[:1]), "2.parquet": parquet(ROWS[1:])}), ROWS),
+    "a.zip": (
+        zipped({"1.jsonl": jsonl(ROWS[:1]), "lang=en/2.parquet": parquet(ROWS[1:])}),
+        [{"file": "1.jsonl"} | ROWS[0], *({"file": "lang=en/2.parquet"} | r for r in ROWS[1:])],
+    ),
+    "own.zip": (zipped({"1.jsonl": '{"text": "a", "file": 7}'}), [{"text": "a", "file": 7}]),
     "a.txt": ("\r\n".join(TEXTS), LINES),
     "texts.zip": (zipped({"x.txt": "\n".join(TEXTS)}), [{"file": "x.txt"} | r for r in LINES]),
     "a.html": ("<html><script>no</script><p>a zebra</p>", [{"line": 1, "text": "a zebra"}]),
@@ -116,6 +123,88 @@ def test_standard_input_is_read_as_the_file_is(score, monkeypatch, name):
     monkeypatch.setattr(decode, "BLOCK", 7)
     content, options = FORMS[name][0], ["--format", "csv"] if name == "a.csv" else []
     assert score("-", content, *options) == score(name, content)
+
+
+@pytest.mark.parametrize("first", [b"# shard 3", b'{"text": "cut', b'\xa9 owner"}', b'["a", "b'])
+def test_piped_json_lines_may_begin_with_a_broken_line(score, first):
+    content = first + b"\n" + jsonl(ROWS).encode()
+    rows = score("-", content)
+    assert "Reading standard input as jsonl" in score.remarks
+    assert own(rows[1:]) == ROWS
+    assert rows == score("a.jsonl", content, "--format", "jsonl")
+
+
+@pytest.mark.parametrize(
+    ("content", "format"),
+    [('Send this:\n{"a": 1}\nand wait.', "text"), ('[\n{"text": "a"}\n]', "json")],
+)
+def test_one_object_among_other_lines_makes_no_json_lines(score, content, format):
+    score("-", content)
+    assert f"Reading standard input as {format}." in score.remarks
+
+
+@pytest.mark.parametrize(
+    "pack", [gzip.compress, bz2.compress, lzma.compress, lambda b: pa.compress(b, "zstd", True)]
+)
+def test_standard_input_may_be_compressed(score, monkeypatch, pack):
+    monkeypatch.setattr(source, "HEAD", 60)
+    packed = pack(jsonl(ROWS).encode())
+    assert own(score("-", packed)) == ROWS
+    with pytest.raises(UserError, match="standard input is cut short"):
+        score("-", packed[:-9])
+
+
+def test_a_piped_archive_is_called_one(score):
+    with pytest.raises(UserError, match="standard input is an archive"):
+        score("-", FORMS["a.zip"][0])
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "-"])
+def test_a_wrong_byte_costs_only_its_line_of_json(score, name):
+    sound, wrong = jsonl(ROWS).encode(), b'{"text": "caf\xe9"}\n'
+    rows = score(name, sound + wrong + sound)
+    assert own(rows) == [*ROWS, {"row": r'{"text": "caf\xe9"}'}, *ROWS]
+    assert rows[4]["tokens"] is None
+    assert "No scores for lines that are not valid utf-8: 1" in score.remarks
+    with pytest.raises(UserError, match=r"line 5 is not valid utf-8.*--encoding"):
+        score(name, sound + 9 * wrong)
+
+
+@pytest.mark.parametrize("end", ["\r\n", "\r", "\n"])
+def test_a_cell_keeps_its_line_ends(score, trained, monkeypatch, end):
+    monkeypatch.setattr(decode, "BLOCK", 3)
+    rows = score("a.csv", f'note,text{end}"a\r\nb\rc\n","a cat{end}sat"{end}d,e{end}'.encode())
+    assert own(rows) == [
+        {"note": "a\r\nb\rc\n", "text": f"a cat{end}sat"},
+        {"note": "d", "text": "e"},
+    ]
+    assert [row["log_prob"] for row in rows] == log_probs(trained, ["a cat\nsat", "e"])
+
+
+def test_bytes_are_in_standard_base64(score, here):
+    content = parquet([{"text": "a", "raw": b"\xfb\xff", "deep": {"all": [b"\xfb\xff"]}}])
+    assert own(score("a.parquet", content)) == [
+        {"text": "a", "raw": "+/8=", "deep": {"all": ["+/8="]}}
+    ]
+    score("a.parquet", content, "--out", here.root / "o.csv")
+    assert (here.root / "o.csv").read_text("utf-8").count("+/8=") == 2
+
+
+def test_json_lines_may_be_written_compressed(score, here):
+    score("a.jsonl", jsonl(ROWS), "--out", here.root / "o.jsonl.gz")
+    written = gzip.decompress((here.root / "o.jsonl.gz").read_bytes())
+    assert strict(written) == score("a.jsonl", jsonl(ROWS))
+
+
+def test_many_unknown_words_are_remarked_on(score, make, here):
+    project = make(tokenize={"tokenizer": "word"}).run(TO_NGRAMS)
+    score("a.txt", story(), project=project)
+    assert "unknown" not in score.remarks
+    score("a.txt", "the cat qq zz\n\n", project=project)
+    assert score.remarks.count("50% of the words are unknown") == 1
+    with contextlib.chdir(project.root):
+        whole = CliRunner().invoke(app, ["score", str(here.root / "a.txt")])
+    assert "of the words are unknown" in whole.stderr
 
 
 def test_standard_input_can_be_scored_whole(trained, here):
@@ -171,13 +260,17 @@ def test_a_line_of_json_keeps_its_very_characters(trained, here):
     assert printed.startswith(f'{line}, "tokens": ')
 
 
-def test_the_corpuss_old_encoding_garbles_no_row(score, make):
+def test_the_corpuss_old_encoding_garbles_no_row(score, make, here):
     corpus = {"source": "data/sources/c.txt", "document": "line", "encoding": "windows-1252"}
     project = make(story().encode("cp1252"), corpora={"c": corpus}).run(TO_NGRAMS)
     rows = score("a.jsonl", '{"text": "café"}', project=project)
     assert own(rows) == [{"text": "café"}]
     old = '{"text": "café"}'.encode("cp1252")
     assert score("a.jsonl", old, "--encoding", "windows-1252", project=project) == rows
+    path = here.write("a.txt", "café")
+    assert "the corpus's encoding, windows-1252" in project.say("score", path)
+    assert project.ask("score", path)["encoding"] == "windows-1252"
+    assert "encoding" not in project.ask("score", path, "--encoding", "utf-8")
 
 
 def test_odd_rows_keep_their_place_and_are_named(score):
@@ -204,6 +297,7 @@ def test_a_field_with_the_name_of_a_score_is_kept(score):
     (first,) = score("a.jsonl", jsonl([{"text": "a cat", "tokens": ["a", "cat"]}]))
     assert "tokens is kept as own_tokens" in score.remarks
     (second,) = score("b.jsonl", jsonl([first]), "--order", 1)
+    assert "field tokens is kept as own_own_tokens" in score.remarks
     assert second["own_tokens"] == ["a", "cat"]
     assert second["own_own_tokens"] == second["tokens"] == first["tokens"]
     assert second["own_perplexity"] == first["perplexity"] != second["perplexity"]
@@ -339,7 +433,23 @@ def test_endless_input_streams_and_a_closed_pipe_ends_it_quietly(trained):
         writer.stdout.close()
         assert json.loads(scorer.stdout.readline())["tokens"] > 1
         scorer.stdout.close()
-        assert (scorer.wait(60), scorer.stderr.read()) == (0, b"")
+        assert scorer.wait(60) == 0
+        (remark,) = scorer.stderr.read().splitlines()
+        assert remark.startswith(b"Reading standard input as jsonl")
+
+
+@pytest.mark.slow
+def test_a_run_that_is_killed_leaves_no_file(trained, here):
+    command = [sys.executable, "-m", "nextgram", "score", "-", "--per-document", "--out"]
+    with subprocess.Popen(
+        [*command, here.root / "o.csv"], cwd=trained.root, stdin=subprocess.PIPE
+    ) as scorer:
+        scorer.stdin.write(jsonl(15 * [{"text": "a", "page": "a" * 10**6}]).encode())
+        scorer.stdin.flush()
+        assert any(here.root.iterdir())  # the hidden file, since it has read so far
+        scorer.terminate()
+        assert abs(scorer.wait(60)) % 128 == signal.SIGTERM
+    assert not any(here.root.iterdir())
 
 
 @pytest.mark.parametrize("tokenizer", ["whitespace", "bpe"])

@@ -40,6 +40,11 @@ def test_select_in_domain_text(make):
     project = make(with_git=True, tokenize={"tokenizer": "word"})
     project.write("domain.txt", story(2))
     project.write("sample-of-pool.jsonl", rows(3, 20, 180))
-    project.write("pool.jsonl", rows(4, 10, 90))
+    own = '{"id": 1234567890123456789, "weight": 0.12345678901234567, "day": "2020-01-02", '
+    pool = [own + line[1:] for line in rows(4, 10, 90).splitlines()]
+    project.write("pool.jsonl", "\n".join([*pool, '{"id": null, "text": ""}']))
     project.shell("bash", "-euc", SELECT)
     assert kinds(project.root / "selected.jsonl") == 10 * ["story"]
+    selected = (project.root / "selected.jsonl").read_text("utf-8").splitlines()
+    unscored = [line.partition(', "tokens": ')[0] + "}" for line in selected]
+    assert unscored == [line for line in pool if '"story"' in line]

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Typer
 
 from nextgram.cli.commands import options as o
+from nextgram.cli.stopping import tidy_if_killed
 
 commands = Typer(help="Write a model to share, or for another tool.", no_args_is_help=True)
 
@@ -21,7 +22,7 @@ def model(
     """Write a folder that load.exported opens anywhere."""
     from nextgram.cli import export
 
-    with o.opened(rev, corpus) as subject:
+    with tidy_if_killed(), o.opened(rev, corpus) as subject:
         export.model(subject, model, folder).print(as_json)
 
 
@@ -36,7 +37,7 @@ def arpa(
     """Write the n-gram model as ARPA text, for KenLM and speech decoders."""
     from nextgram.cli import export
 
-    with o.opened(rev, corpus) as subject:
+    with tidy_if_killed(), o.opened(rev, corpus) as subject:
         export.arpa(subject, file, force).print(as_json)
 
 
@@ -52,5 +53,5 @@ def embeddings(
     """Write trained embeddings for TensorBoard's projector."""
     from nextgram.cli import export
 
-    with o.opened(rev, corpus) as subject:
+    with tidy_if_killed(), o.opened(rev, corpus) as subject:
         export.embeddings(subject, model, folder, force).print(as_json)

@@ -7,6 +7,7 @@ from typer import Argument, BadParameter, Option, Typer
 
 from nextgram.cli.commands import options as o
 from nextgram.cli.commands.reading import with_reading_options
+from nextgram.cli.stopping import tidy_if_killed
 
 commands = Typer()
 
@@ -47,7 +48,7 @@ def score(
     from nextgram.cli.score_rows import Output, score_rows
     from nextgram.cli.subject import Subject
 
-    with o.opened(rev, corpus) as subject:
+    with tidy_if_killed(), o.opened(rev, corpus) as subject:
         scorer = Scorer(subject, subject.model(model, order, smoothing))
         if against is not None:
             other = Subject(subject.run, subject.run.models(against))

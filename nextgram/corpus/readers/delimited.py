@@ -74,7 +74,7 @@ def _header(head: list[str], field: str) -> tuple[int, str]:
 
 def _swallowed_rows(row: list[str]) -> bool:
     """Many tab-separated files quote nothing, and there a stray quote would join rows."""
-    return any("\n" in cell and "\t" in cell for cell in row)
+    return any("\t" in cell and ("\n" in cell or "\r" in cell) for cell in row)
 
 
 def _rows(file: File, lines: Iterator[str], line: int, dialect: dict[str, Any]) -> Iterator[_Row]:
@@ -100,7 +100,7 @@ def _rows(file: File, lines: Iterator[str], line: int, dialect: dict[str, Any]) 
                 restarts += 1
             if restarts > OPEN_QUOTES:
                 raise _unsound(file, line, error) from None
-            yield _Row(line, [taken[0].rstrip("\n")], str(error))
+            yield _Row(line, [taken[0].rstrip("\r\n")], str(error))
             again.extendleft(reversed(taken[1:]))
             line += 1
             taken.clear()
@@ -180,7 +180,8 @@ def _record(names: list[str], cells: list[str], fault: str | None) -> dict[str, 
 def read(file: File, corpus: CorpusParams, tally: Tally) -> Iterator[Cell]:
     """The field of each row."""
     csv.field_size_limit(decode.LONGEST_RUN)
-    rest = decode.lines(file, corpus.encoding, tally)
+    read_lines = decode.lines_as_written if file.with_fields else decode.lines
+    rest = read_lines(file, corpus.encoding, tally)
     head = list(islice(rest, HEAD))
     if not "".join(head).strip():
         return

@@ -4,17 +4,37 @@ import json
 from collections.abc import Iterator
 
 from nextgram.corpus import decode, fields
+from nextgram.corpus.cells import has_no_character
 from nextgram.corpus.file import UNREAD, Cell, File, Odd
 from nextgram.corpus.params import CorpusParams
 from nextgram.corpus.tally import Tally
 from nextgram.runtime.errors import Setting, UserError
 
+# What surrogateescape makes of each wrong byte, and how a row spells that byte.
+WRONG_BYTES = {0xDC00 + byte: f"\\x{byte:02x}" for byte in range(128, 256)}
+
+
+def _wrongly_encoded(line: str, where: str, number: int, encoding: str) -> Cell:
+    error = UserError(
+        f"{where} {number} is not valid {encoding}.",
+        "If the file has another encoding, name it, as with ",
+        Setting("encoding", "windows-1252"),
+        ".",
+    )
+    odd = Odd(f"lines that are not valid {encoding}", error)
+    return Cell(number, odd, {UNREAD: line.rstrip("\n").translate(WRONG_BYTES)})
+
 
 def read(file: File, corpus: CorpusParams, tally: Tally) -> Iterator[Cell]:
     """The field of each line's record."""
     field, where = str(corpus.field), f"{file.shown}, line"
-    for number, line in enumerate(decode.lines(file, corpus.encoding, tally), 1):
+    # A wrong byte stops the reading of a corpus. Among rows to be scored, it costs only its own.
+    errors = "surrogateescape" if file.with_fields else "strict"
+    for number, line in enumerate(decode.lines(file, corpus.encoding, tally, errors), 1):
         if line.isspace():
+            continue
+        if not line.isascii() and file.with_fields and has_no_character(line):
+            yield _wrongly_encoded(line, where, number, corpus.encoding)
             continue
         try:
             record = json.loads(line)
