@@ -12,6 +12,7 @@ from typing import Any
 
 from nextgram.api.from_run import RunOrigin
 from nextgram.api.text_model import TextModel, checked_count, checked_text
+from nextgram.escaping import printable
 from nextgram.models.catalog import Models
 from nextgram.models.ngram.evidence import CountModel
 from nextgram.runtime.errors import UserError
@@ -25,6 +26,9 @@ from nextgram.views.steps import Trace
 from nextgram.views.surprise import Surprise, text_surprise
 from nextgram.views.tokens import TokenizedText, next_word_ids, tokenized
 from nextgram.views.windows import SlidingWindows, sliding_windows
+
+# IPython asks an error for the lines to show. A user's mistake needs its message alone.
+UserError._render_traceback_ = lambda error: [printable(str(error))]  # type: ignore[attr-defined]
 
 
 def tokens(tokenizer: Tokenizer, text: str) -> TokenizedText:

@@ -44,7 +44,9 @@ def ran(trained):
         if tagged(cell, "settings"):
             cell.source += '\nWORD = "cat"'
     mistakes = "\n".join(f"check({arguments})" for arguments in WRONG)
-    notebook.cells = [*cells, nbformat.v4.new_code_cell(mistakes)]
+    lacking = nbformat.v4.new_code_cell('show.neighbors(rnn, "zebra")')
+    lacking.metadata.tags = ["raises-exception"]
+    notebook.cells = [*cells, lacking, nbformat.v4.new_code_cell(mistakes)]
     importlib.import_module("matplotlib.font_manager")  # or a new machine remarks on its fonts
     before = trained.digests()
     NotebookClient(notebook, timeout=300, resources={"metadata": {"path": trained.root}}).execute()
@@ -75,6 +77,12 @@ class TestARun:
             if tagged(cell, "solved"):
                 assert set(re.findall("Right|Not .*", said(cell))) == {"Right"}, said(cell)
         assert said(ran[-1]).count("Not yet") == len(WRONG)
+        assert "50001" not in said(ran[-1])  # the answer is not given away
+
+    def test_a_word_that_the_text_lacks_gets_one_message(self, ran):
+        (error,) = ran[-2].outputs
+        assert error.traceback == [error.evalue]
+        assert "no embedding" in error.evalue
 
     def test_a_learner_meets_no_warning(self, ran):
         outputs = (output for cell in ran for output in cell.get("outputs", []))
