@@ -113,7 +113,7 @@ def _measure(page: Page, url: str) -> None:
 
 def _picture(page: Page, url: str, file: Path) -> None:
     page.set_viewport_size({"width": 1100, "height": 720})
-    _visit(page, f"{url}?text=When I awoke, my heart was filled with&top_k=8#next-token")
+    _visit(page, f"{url}?text=When I awoke, my heart was filled with#next-token")
     page.screenshot(path=file)
 
 

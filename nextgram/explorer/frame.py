@@ -1,6 +1,7 @@
 """What surrounds the panels: the page, its controls, and the line that says what is out of date."""
 
 import hashlib
+import shlex
 from contextlib import suppress
 
 from nextgram.corpus.params import read_corpora
@@ -61,6 +62,7 @@ def panels(question: Question) -> str:
     kinds = {name: name for name in models.networks}
     with suppress(UserError):  # a mistake in params.yaml need not keep a user from looking
         kinds = {name: section.kind for name, section in run.params.networks.items()}
+    rev = ["--rev", question.rev] if question.rev else []
     return render(
         "panels.html",
         models=models.names,
@@ -68,6 +70,7 @@ def panels(question: Question) -> str:
         transformers=[name for name, kind in kinds.items() if kind != "rnn"],
         pretrained=[name for name, kind in kinds.items() if kind == "pretrained"],
         defaults=State(),
+        run_options=shlex.join(["--corpus", models.corpus.name, *rev]),
     )
 
 

@@ -6,7 +6,7 @@ from typing import cast
 
 from nextgram.api.tokenizers import tokenizer_named
 from nextgram.corpus.params import read_corpora
-from nextgram.explorer import frame
+from nextgram.explorer import frame, terminal
 from nextgram.explorer.past_runs import past_runs
 from nextgram.explorer.question import Question, render
 from nextgram.explorer.snapshots import Subject
@@ -14,7 +14,7 @@ from nextgram.explorer.state import LONGEST_TEXT, MOST_DRAWN, pack_ids, tag_of, 
 from nextgram.generation.params import Sampling
 from nextgram.models.interface import Model
 from nextgram.models.ngram.evidence import CountModel
-from nextgram.runtime.errors import UserError
+from nextgram.runtime.errors import UserError, explain
 from nextgram.storage.settings import unknown_name
 from nextgram.views.attention import attention_head
 from nextgram.views.backoff import backoff_path
@@ -30,6 +30,7 @@ from nextgram.views.windows import sliding_windows
 
 LISTED = 8  # tokens in a table
 SUGGESTED = 5
+FAINT = 0.001  # a token that is less likely than this is suggested only if none is likelier
 PLACES = 5
 WINDOWS = 6
 
@@ -38,15 +39,15 @@ def suggestions(question: Question) -> str:
     """Tokens to go on with, as a phone's keyboard offers them."""
     tokenizer, text = question.subject.tokenizer, question.state.text
     with question.model() as model:
-        found = next_tokens(model, text, Sampling(unseen=True), LISTED)
+        found = next_tokens(model, text, Sampling(unseen=True), SUGGESTED).candidates
     ids = tokenized(tokenizer, text).ids
-    choices = [
-        (each, piece)
-        for each in found.candidates
-        if each.id not in (tokenizer.eot, tokenizer.unknown)
-        and "\ufffd" not in (piece := tokenizer.spell([*ids, each.id])[-1])
-    ]
-    return render("suggestions.html", text=text, choices=choices[:SUGGESTED])
+    meanings = {tokenizer.eot: "the text to end here", tokenizer.unknown: "a word that it lacks"}
+    choices = []
+    for each in [each for each in found if each.probability >= FAINT] or found:
+        piece = tokenizer.spell([*ids, each.id])[-1]
+        typable = each.id not in meanings and "\ufffd" not in piece
+        choices.append((each, piece if typable else None))
+    return render("suggestions.html", text=text, choices=choices, meanings=meanings)
 
 
 def own_tokens(question: Question) -> str:
@@ -90,7 +91,6 @@ def counts(question: Question) -> str:
     return render(
         "counts.html",
         summary=counted.summary,
-        smoothing=state.smoothing or subject.models.ngram.facts.smoothing,
         found=found,
         path=path,
         pieces=len(picked),
@@ -142,7 +142,12 @@ def embeddings(question: Question) -> str:
     subject, state = question.subject, question.state
     tokenizer, spaces = subject.tokenizer, subject.spaces(state.model)
     if state.word.strip():
-        token = spaces.after.token_of(state.word)
+        try:
+            token = spaces.after.token_of(state.word)
+        except UserError as error:
+            offers = {each: tokenizer.label(each) for each in spaces.after.stand_ins(state.word)}
+            tag = tag_of(tokenizer)
+            return render("no_embedding.html", cause=error.cause, offers=offers, tag=tag)
     elif picked := unpack_ids(tokenizer, state.embedded):
         token = picked[0]
     else:
@@ -156,10 +161,12 @@ def embeddings(question: Question) -> str:
 
 
 def words(question: Question) -> str:
-    """The sentence's tokens, to choose a word from."""
+    """The sentence's tokens that train has, to choose a word from."""
     tokenizer = question.subject.tokenizer
-    found = tokenized(tokenizer, question.state.text)
-    return render("words.html", view=found, tag=tag_of(tokenizer))
+    ids = tokenized(tokenizer, question.state.text).ids
+    with question.subject.using("ngram") as model:
+        offers = {token: tokenizer.label(token) for token in ids if model.seen[token]}
+    return render("words.html", offers=offers, tag=tag_of(tokenizer))
 
 
 def attention(question: Question) -> str:
@@ -178,7 +185,9 @@ def _past(question: Question) -> Subject:
     snapshot, wanted = question.snapshot, question.state.past
     runs = {each.name: each for each in past_runs(snapshot.root)}
     if wanted not in runs:
-        raise UserError(f"{wanted!r:.60} is not a past run of this project.", "Choose another.")
+        raise UserError(
+            f"{wanted!r:.60} is not a past run whose models are in DVC's cache.", "Choose another."
+        )
     corpus = question.run.corpus(question.state.corpus).name
     with snapshot.run(wanted, runs[wanted].commit) as run:
         if corpus not in read_corpora(run.values):
@@ -191,9 +200,12 @@ def surprises(question: Question) -> str:
     run = question.run
     names = run.models(question.state.corpus).names
     if question.state.past is None:
-        return render("surprises.html", names=names, past=None)
-    past = _past(question)
-    now, then = run.params.settings(), past.run.params.settings()
+        return render("surprises.html", names=names, past=None, message=None)
+    try:
+        past = _past(question)
+        now, then = run.params.settings(), past.run.params.settings()
+    except (UserError, OSError) as error:  # this run's bars need nothing of the other
+        return render("surprises.html", names=names, past=None, message=explain(error))
     return render(
         "surprises.html",
         names=names,
@@ -246,4 +258,10 @@ VIEWS: dict[str, Callable[[Question], str]] = {
     "surprises": surprises,
     "surprise": own_surprise,
     "past-surprise": past_surprise,
+    "tokens-command": terminal.tokens,
+    "counts-command": terminal.counts,
+    "next-command": terminal.next_token,
+    "generation-command": terminal.generation,
+    "embeddings-command": terminal.embeddings,
+    "attention-command": terminal.attention,
 }

@@ -1,13 +1,18 @@
 """The runs that can stand beside the workspace. Git lists them much sooner than DVC does."""
 
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from nextgram.project.root import git
+from nextgram.project.runs.stored import Stored
 from nextgram.runtime.errors import UserError
 from nextgram.views.text import shortened
 
 COMMITS = 10  # the latest that recorded a run
+MODEL_FILES = ("tokenizer.parquet", "ngrams", "models", "mixture.json")  # in artifacts/<corpus>/
+
+_stored = lru_cache(maxsize=1024)(Stored)  # a commit's dvc.lock never changes
 
 
 class PastRun(NamedTuple):
@@ -18,8 +23,14 @@ class PastRun(NamedTuple):
     label: str
 
 
+def _opens(run: Stored) -> bool:
+    """Whether DVC's cache has a run's models. A fresh clone's has only what was built in it."""
+    paths = [path for path in run.outputs if path.parts[0] == "artifacts" and len(path.parts) > 2]
+    return all(run.output(path) for path in paths if path.parts[2] in MODEL_FILES)
+
+
 def past_runs(root: Path) -> list[PastRun]:
-    """Experiments and then commits, newest first. Outside a git repository there are none."""
+    """Experiments and then commits that open, newest first. Outside git there are none."""
     try:
         fields = "--format=%(objectname) %(refname:lstrip=-1)"
         experiments = git(root, "for-each-ref", "--sort=-committerdate", fields, "refs/exps/??/*/*")
@@ -37,4 +48,4 @@ def past_runs(root: Path) -> list[PastRun]:
         commit, _, subject = line.partition(" ")
         label = f"commit {commit[:7]}: {shortened(subject, 40)}"
         runs[commit[:9]] = PastRun(commit[:9], commit, label)
-    return list(runs.values())
+    return [run for run in runs.values() if _opens(_stored(root, run.commit))]

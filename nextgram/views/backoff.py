@@ -10,11 +10,14 @@ to the next shorter one. For "cat" after "on the":
 """
 
 import math
+from typing import cast
 
 import numpy as np
 
 from nextgram.models.interface import Ids
 from nextgram.models.ngram.evidence import CountModel, Followers
+from nextgram.models.ngram.infinigram import InfiniGram
+from nextgram.models.ngram.query import NgramModel
 from nextgram.storage.arrays import Array
 from nextgram.storage.stamps import Record
 from nextgram.views.view import View
@@ -45,6 +48,7 @@ class BackoffPath(View):
     token: str
     id: int
     probability: float
+    smoothing: str  # the method that turns the counts into shares
     steps: list[BackoffStep]  # longest first
     even_share: float  # 1 / V, which each token has below the unigram
     even_contribution: float
@@ -98,10 +102,12 @@ def backoff_path(model: CountModel, context: Ids, token: int) -> BackoffPath:
                 contribution=weight * share,
             )
         )
+    tables = model.tables if isinstance(model, InfiniGram) else cast(NgramModel, model)
     return BackoffPath(
         token=label,
         id=token,
         probability=probability,
+        smoothing=tables.facts.smoothing,
         steps=steps[::-1],
         even_share=even_share,
         even_contribution=math.prod(backoffs) * even_share,

@@ -83,19 +83,34 @@ class TokenSpace:
             for each in frequent_tokens(self.tokenizer, self.counts, limit)
         ]
 
+    def _learned(self, word: str) -> list[int]:
+        """The tokens of train that spell a whole word, with a space before it or without."""
+        single = [ids[0] for ids in phrase_forms(self.tokenizer, word) if len(ids) == 1]
+        return [token for token in single if self._has(token)]
+
+    def _has(self, token: int) -> bool:
+        return token != self.tokenizer.unknown and bool(self.counts[token])
+
+    def stand_ins(self, word: str) -> list[int]:
+        """For a word that is no token of train: the word in another case, then its pieces."""
+        cases = (word.lower(), word.capitalize(), word.upper())
+        whole = [token for case in cases for token in self._learned(case)]
+        pieces = filter(self._has, phrase_forms(self.tokenizer, word)[0])
+        return list(dict.fromkeys([*whole, *pieces]))
+
     def token_of(self, word: str) -> int:
         """The token of train that a user means by a word."""
-        forms = phrase_forms(self.tokenizer, word)
-        single = [ids[0] for ids in forms if len(ids) == 1 and ids[0] != self.tokenizer.unknown]
-        if learned := [token for token in single if self.counts[token]]:
+        if learned := self._learned(word):
             return max(learned, key=lambda token: self.counts[token])
+        forms = phrase_forms(self.tokenizer, word)
         why = "is not in the training text"
         if len(forms[0]) > 1:
             pieces = " ".join(visible(self.tokenizer.label(token)) for token in forms[0])
             why = f"is {len(forms[0])} tokens, {pieces}"
+        others = " or ".join(repr(self.tokenizer.label(each)) for each in self.stand_ins(word)[:5])
         raise UserError(
             f"{word!r} {why}, so it has no embedding of its own.",
-            "Choose a token that `nextgram show vocab` lists.",
+            f"Try {others}." if others else "Choose a token that `nextgram show vocab` lists.",
         )
 
     @cached_property

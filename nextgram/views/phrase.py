@@ -13,7 +13,7 @@ from nextgram.tokens.tokenizer import CORPUS_UNKNOWN
 from nextgram.views.tokens import phrase_forms
 from nextgram.views.view import View
 
-AROUND = 8  # tokens shown on each side of a phrase
+AROUND = 8  # tokens shown on each side of a phrase, and up to as many again to finish a word
 # What a keyboard types, and the ways in which books print it.
 LOOK_ALIKES = (("'", "’"), ('"', "“", "”"), ("--", "—", "–"), ("...", "…"))
 
@@ -51,16 +51,27 @@ class ContextPlaces(View):
     places: list[ContextPlace]
 
 
+def _inside_a_word(pieces: list[str], cut: int) -> bool:
+    if not 0 < cut < len(pieces):
+        return False
+    return not (pieces[cut - 1][-1:].isspace() or pieces[cut][:1].isspace())
+
+
 def _occurrence(index: PhraseIndex, position: int, length: int) -> Occurrence:
-    start = max(0, position - AROUND)
-    ids, at = index.tokens()[start : position + length + AROUND], position - start
+    start = max(0, position - 2 * AROUND)
+    ids, at = index.tokens()[start : position + length + 2 * AROUND], position - start
     ends = np.flatnonzero(ids == index.tokenizer.eot)  # show nothing of other documents
     first = max(ends[ends < at], default=-1) + 1
     stop = min(ends[ends > at], default=len(ids))
     pieces, at = index.tokenizer.spell(ids[first:stop].tolist()), at - first
-    before = "".join(pieces[:at]).lstrip("\ufffd")  # less a character that was cut in two
+    begin, end = max(0, at - AROUND), at + length + AROUND
+    while _inside_a_word(pieces, begin):
+        begin -= 1
+    while _inside_a_word(pieces, end):
+        end += 1
+    before = "".join(pieces[begin:at]).lstrip("\ufffd")  # less half a character
     match = "".join(pieces[at : at + length])
-    after = "".join(pieces[at + length :]).rstrip("\ufffd")
+    after = "".join(pieces[at + length : end]).rstrip("\ufffd")
     return Occurrence(
         **index.place(position).model_dump(),
         position=position,

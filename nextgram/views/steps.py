@@ -24,7 +24,7 @@ Ending = Literal["end_of_text", "dead_end", "max_tokens"]
 REASONS: dict[Cut, str] = {
     "unseen": "not in train",
     "character": "would break a character",
-    "word": "would make up a word",
+    "word": "would form a new word",
     "temperature": "cut by the temperature",
     "top_k": "cut by top-k",
     "top_p": "cut by top-p",
@@ -32,7 +32,7 @@ REASONS: dict[Cut, str] = {
 ENDINGS: dict[Ending, str] = {
     "end_of_text": "The text has reached its end-of-text token.",
     "dead_end": "The model knows no way on from here.",
-    "max_tokens": "The text has as many new tokens as were asked for.",
+    "max_tokens": "The text stops here, at the limit on its length.",
 }
 
 

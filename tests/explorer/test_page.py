@@ -66,6 +66,15 @@ def test_every_panel_is_legible_on_a_laptop_and_a_phone_in_both_themes(page, url
     assert MARKUP in page.inner_text(".written")
 
 
+def test_the_address_leads_to_the_panel_in_use(page, url):
+    visit(page, url, text="the cat")
+    page.click("nav a[href='#counts']")
+    page.evaluate("document.getElementById('embeddings').scrollIntoView()")
+    page.wait_for_url("**#embeddings")
+    page.locator("[name=head][value='2']").dispatch_event("click")
+    page.wait_for_url("**head=2#attention")
+
+
 def test_the_keyboard_works_the_page_and_the_address_brings_it_back(page, url):
     visit(page, url, text="")
     keys = page.keyboard
@@ -190,6 +199,7 @@ def test_the_page_switches_corpora_and_follows_the_pipeline(page, make):
         project.set(ngram={"n": 5}).run(["ngrams"]).set(ngram={"n": 4})
         expect(counts).to_contain_text("n=5")
         expect(page.locator("#notice")).to_contain_text("ngram.n was 5 and is now 4")
+        expect(page.locator("#notice code")).to_have_text("dvc repro")
         assert page.input_value("#sentence") == "one tw"
     expect(page.locator("#stopped")).to_be_visible()
     page.goto("about:blank")

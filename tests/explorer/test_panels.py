@@ -1,4 +1,6 @@
+import json
 import math
+import shlex
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -28,6 +30,7 @@ ON_TEXT = [
     ("embeddings", "rnn"),
     ("attention", "transformer"),
 ]
+COMMAND = ".//code[@class='command']"
 FAULT = ".//*[@class='fault']"
 
 
@@ -166,14 +169,68 @@ def test_a_text_too_long_for_the_sentence_is_not_offered_as_one(explorer):
 
 
 def test_each_panel_points_to_a_file_and_a_command_that_exist(explorer):
-    pointers = texts(explorer.view("panels"), ".//*[@class='pointers']//code")
-    commands = typer.main.get_command(app).commands
-    assert len(pointers) == 16
-    for line, file in zip(pointers[::2], pointers[1::2], strict=True):
-        _, name, *words = line.split()
+    shown, commands = explorer.view("panels"), typer.main.get_command(app).commands
+    files = texts(shown, ".//*[@class='pointers']/span/code")
+    assert [(REPO / file).is_file() for file in files] == [True] * 8
+    lines = texts(shown, COMMAND)
+    for slot in shown.xpath(".//*[@class='pointers']/*[@data-view]"):
+        view = explorer.view(slot.get("data-view"), text=TEXT, model=slot.get("data-model", ""))
+        lines.append(texts(view, COMMAND)[0])
+    assert len(lines) == 8
+    for line in lines:
+        _, name, *words = shlex.split(line)
         options = {option for each in commands[name].params for option in each.opts}
         assert {word for word in words if word.startswith("--")} <= options
-        assert (REPO / file).is_file()
+
+
+@pytest.mark.parametrize("text", ["the cat", "-it's $(the) `cat`\n"])
+def test_the_command_under_generation_draws_the_same_text(make, text):
+    project = make(generate={"top_k": 1, "temperature": 0.3}).run(TO_INDEX)
+    explorer, state = Explorer(project), {"text": text, "order": 2}
+    (drawn,) = explorer.view("generation", **state).xpath(".//@data-drawn")
+    for _ in range(8):
+        for token in explorer.view("draw", drawn=drawn, **state).xpath(".//@data-id"):
+            drawn += f".{token}"
+    (line,) = texts(explorer.view("generation-command", drawn=drawn, **state), COMMAND)
+    _, name, *words = shlex.split(line)
+    (sample,) = json.loads(project.say(name, "--json", *words))
+    assert sample["tokens"] == [int(token) for token in drawn.split(".")[1:]]
+
+
+def test_the_strip_says_when_the_text_should_end_and_a_dead_end_is_explained(make):
+    project = make("a b\na b\nc\n", tokenize={"tokenizer": "word"}, split=NO_HELD_OUT)
+    explorer = Explorer(project.run(TO_INDEX))
+    strip = explorer.says("suggestions", text="a b", smoothing="mle")
+    assert strip.endswith("expects the text to end here ¶ 100%")
+    assert "Why every token gets 0%" in explorer.says("counts", text="c a", smoothing="mle")
+    assert "Undo" not in explorer.says("generation", text="c a", smoothing="mle")
+    assert "takes a little off each count" in explorer.says("counts", text="a")
+
+
+def test_only_tokens_of_train_are_offered_for_their_embeddings(explorer):
+    assert texts(explorer.view("words", text="a~"), ".//button") == ["a"]
+    assert texts(explorer.view("embeddings", model="rnn", word="Dog"), ".//button")[0] == "␣dog"
+    assert texts(explorer.view("embeddings", model="rnn", word="dog~"), ".//button") == ["␣dog"]
+
+
+def test_a_quotation_begins_and_ends_between_words(make):
+    project = make("one wonderful long Q unmistakably so\n", split=NO_HELD_OUT).run(TO_INDEX)
+    shown = Explorer(project).view("counts", text="Q")
+    assert texts(shown, ".//li/*[@class='sample']") == ["wonderful long Q unmistakably"]
+
+
+def test_a_run_that_the_cache_lacks_is_not_offered_and_hides_no_bars(make):
+    project = make(with_git=True).run(TO_INDEX)
+    lock = "stages: {ngrams: {outs: [{path: artifacts/c/ngrams, md5: abcd.dir}]}}"
+    project.write("dvc.lock", lock)
+    project.commit()
+    head, explorer = git(project.root, "rev-parse", "HEAD")[:9], Explorer(project)
+    assert head not in explorer.view("past-choice").xpath(".//option/@value")
+    shown = explorer.view("surprises", past=head)
+    assert "DVC's cache" in texts(shown, FAULT)[0]
+    assert shown.xpath(".//@data-view") == ["surprise"]
+    project.write(".dvc/cache/files/md5/ab/cd.dir", "[]")
+    assert head in explorer.view("past-choice").xpath(".//option/@value")
 
 
 def test_a_corpus_without_networks_says_how_to_get_them(make):

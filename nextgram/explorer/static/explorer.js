@@ -11,6 +11,7 @@ const sentence = document.getElementById("sentence");
 const dock = document.querySelector(".dock");
 const element = (id) => document.getElementById(id);
 let fitted; // the text that the sentence's box has its height for
+let noticed; // the text of the notice on show
 
 function showPage() {
   showState();
@@ -26,6 +27,20 @@ function fitSentence() {
   sentence.style.height = `${sentence.scrollHeight + 4}px`; // with its borders
 }
 
+/** Make the address lead to this panel, so that a shared link opens where the user was. */
+function linkTo(panel) {
+  if (panel && location.hash !== `#${panel.id}`) history.replaceState(null, "", `#${panel.id}`);
+}
+
+/** Show what is out of date. The text names commands between backticks. */
+function showNotice(text) {
+  if (text === noticed) return;
+  noticed = text;
+  const code = (part) => Object.assign(document.createElement("code"), { textContent: part });
+  const parts = text ? text.split("`") : [];
+  element("notice").replaceChildren(...parts.map((part, at) => (at % 2 ? code(part) : part)));
+}
+
 /** Mark the step that is being read. */
 function showPlace() {
   // It is the last whose heading has passed a line in the upper half of the free screen.
@@ -35,7 +50,10 @@ function showPlace() {
   const here = panels.findLast((panel) => atEnd || panel.getBoundingClientRect().top < line);
   for (const link of dock.querySelectorAll("nav a")) {
     const current = link.hash === `#${(here ?? panels[0])?.id}`;
-    if (current && !link.ariaCurrent) link.parentElement.scrollLeft = link.offsetLeft - 60;
+    if (current && !link.ariaCurrent) {
+      link.parentElement.scrollLeft = link.offsetLeft - 60;
+      if (!linked && (scrollY > 0 || location.hash)) linkTo(here ?? panels[0]);
+    }
     link.ariaCurrent = current ? "step" : null;
   }
 }
@@ -45,7 +63,7 @@ async function watch() {
   const query = new URLSearchParams({ corpus: state.get("corpus") ?? "" });
   try {
     const { version, notice } = await (await fetch(`/status?${query}`)).json();
-    if (element("notice").textContent !== (notice ?? "")) element("notice").textContent = notice;
+    showNotice(notice);
     element("stopped").hidden = true;
     follow(version);
   } catch {
@@ -58,6 +76,9 @@ async function watch() {
 let linked = location.hash.slice(1);
 for (const event of ["wheel", "pointerdown", "keydown", "input", "click"]) {
   addEventListener(event, () => (linked = ""), { once: true, passive: true });
+}
+for (const event of ["input", "click"]) {
+  addEventListener(event, ({ target }) => linkTo(target.closest(".panel")), { capture: true });
 }
 
 document.addEventListener("filled", ({ target }) => {
@@ -79,6 +100,7 @@ new ResizeObserver(() => root.style.setProperty("--dock", `${dock.offsetHeight}p
 if (!state.has("text")) state.set("text", sentence.value);
 follow(root.dataset.version);
 showPage();
+showNotice(element("notice").textContent);
 while (true) {
   await new Promise((done) => setTimeout(done, WATCH));
   await watch();

@@ -1,0 +1,91 @@
+"""The commands that give a panel's answer in a terminal, with every choice of the page."""
+
+import shlex
+from contextlib import suppress
+
+from nextgram.escaping import printable
+from nextgram.explorer.frame import other_tokenizer
+from nextgram.explorer.question import Question, render
+from nextgram.explorer.state import unpack_ids
+from nextgram.runtime.errors import UserError
+from nextgram.views.examples import example_token
+
+
+def _line(question: Question, command: str, argument: str, **options: object) -> str:
+    """A command for a POSIX shell. An option is left out if it is None, and a switch if True."""
+    words = []
+    corpus = question.subject.models.corpus.name
+    for name, value in {"corpus": corpus, "rev": question.rev, **options}.items():
+        if value is not None:
+            words += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
+    words = [*words, "--", argument] if argument.startswith("-") else [argument, *words]
+    return shlex.join(["nextgram", command, *words])
+
+
+def _shown(*lines: str, caveat: str = "") -> str:
+    """With its control characters escaped, a line would ask about another text. It is left out."""
+    shown = [line for line in lines if printable(line) == line]
+    return render("terminal.html", lines=shown, caveat=caveat)
+
+
+def _model(question: Question, name: str) -> dict[str, object]:
+    state = question.state
+    counted = {"order": state.order, "smoothing": state.smoothing} if name == "ngram" else {}
+    return {"model": name, **counted}
+
+
+def tokens(question: Question) -> str:
+    """The sentence under both tokenizers."""
+    state = question.state
+    other = state.tokenizer or other_tokenizer(question.subject.tokenizer.name)
+    lines = (_line(question, "tokens", state.text, tokenizer=name) for name in (None, other))
+    return _shown(*lines)
+
+
+def counts(question: Question) -> str:
+    """The n-gram model's likeliest tokens."""
+    return _shown(_line(question, "next", question.state.text, **_model(question, "ngram")))
+
+
+def next_token(question: Question) -> str:
+    """Each model's likeliest tokens."""
+    state = question.state
+    lines = [
+        _line(question, "next", state.text, **_model(question, name), temperature=state.temperature)
+        for name in question.subject.models.names
+    ]
+    cut = state.top_k is not None or state.top_p < 1
+    return _shown(*lines, caveat="These show the chances before top-k and top-p." if cut else "")
+
+
+def generation(question: Question) -> str:
+    """The draws so far. Each slider is named, since the command would take params.yaml's value."""
+    state, tokenizer = question.state, question.subject.tokenizer
+    options = _model(question, state.model)
+    options |= state.model_dump(include={"temperature", "top_k", "top_p", "seed"})
+    if state.top_k is None and question.run.params.generate.top_k is not None:
+        options["top_k"] = tokenizer.size
+    drawn = len(unpack_ids(tokenizer, state.drawn))
+    line = _line(question, "generate", state.text, **options, max_tokens=drawn or 1, trace=True)
+    caveat = "It draws the same text, unless you picked, undid or changed a setting on the way."
+    return _shown(line, caveat=caveat if drawn else "")
+
+
+def embeddings(question: Question) -> str:
+    """A token's neighbours, if there is a word by which the command would find that token."""
+    state, tokenizer = question.state, question.subject.tokenizer
+    space = question.subject.spaces(state.model).after
+    with suppress(UserError):
+        picked = unpack_ids(tokenizer, state.embedded)
+        token = picked[0] if picked else example_token(tokenizer, space.counts, state.text)
+        if state.word.strip():
+            token = space.token_of(state.word)
+        if space.token_of(word := tokenizer.label(token)) == token:
+            return _shown(_line(question, "neighbors", word, model=state.model))
+    return _shown()
+
+
+def attention(question: Question) -> str:
+    """One head's weights."""
+    options = question.state.model_dump(include={"model", "layer", "head"})
+    return _shown(_line(question, "attention", question.state.text, **options))
