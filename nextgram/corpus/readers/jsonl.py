@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterator
 
 from nextgram.corpus import decode, fields
-from nextgram.corpus.cells import has_no_character
 from nextgram.corpus.file import UNREAD, Cell, File, Odd
 from nextgram.corpus.params import CorpusParams
 from nextgram.corpus.tally import Tally
@@ -33,12 +32,13 @@ def read(file: File, corpus: CorpusParams, tally: Tally) -> Iterator[Cell]:
     for number, line in enumerate(decode.lines(file, corpus.encoding, tally, errors), 1):
         if line.isspace():
             continue
-        if not line.isascii() and file.with_fields and has_no_character(line):
-            yield _wrongly_encoded(line, where, number, corpus.encoding)
-            continue
         try:
+            if not line.isascii() and file.with_fields:
+                line.encode()  # which fails if a byte was escaped
             record = json.loads(line)
             yield Cell(number, fields.text_of(record, field, where, number), record, line)
+        except UnicodeEncodeError:
+            yield _wrongly_encoded(line, where, number, corpus.encoding)
         except (ValueError, RecursionError):
             error = UserError(
                 f"{where} {number} is not a whole JSON object.",
