@@ -44,7 +44,9 @@ def test_a_new_kind_is_one_class_and_one_line(make):
 def test_two_networks_of_one_kind_stand_side_by_side(make):
     deep = {**TINY_NETWORK, "kind": "transformer", "layers": 4}
     project = make(networks=["transformer", "deep"], transformer={"layers": 1}, deep=deep).run()
-    blocks = [len(project.load("model", name).inner.network.blocks) for name in ("transformer", "deep")]
+    blocks = [
+        len(project.load("model", name).inner.network.blocks) for name in ("transformer", "deep")
+    ]
     assert blocks == [1, 4]
     assert project.json("artifacts/c/mixture.json")["models"] == ["ngram", "transformer", "deep"]
 
