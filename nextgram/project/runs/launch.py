@@ -60,15 +60,17 @@ def run_experiment(
             stderr=output,
             start_new_session=True,
         )
-        passed_on = 0
+        passed_on = None
         while process.poll() is None:
             time.sleep(POLL)
             said = log.read_text("utf-8", "replace")
+            stages = re.findall(r"Running stage '(.+)'", said)
             if not requests:
-                on_stage("".join(re.findall(r"Running stage '(.+)'", said)[-1:]))
-            elif passed_on < len(requests) and UNDER_WAY in said:
+                on_stage(stages[-1] if stages else "")
+            # DVC can miss a signal. If it starts another stage, it is told again.
+            elif UNDER_WAY in said and passed_on != (len(requests), len(stages)):
                 _interrupt(process)
-                passed_on = len(requests)
+                passed_on = (len(requests), len(stages))
     if requests:
         raise KeyboardInterrupt
     return process.returncode == 0
