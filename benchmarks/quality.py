@@ -44,7 +44,10 @@ NANOGPT_RUN = (  # from its README
     "--log_interval=1 --block_size=64 --batch_size=12 --n_layer=4 --n_head=4 --n_embd=128 "
     "--max_iters=2000 --lr_decay_iters=2000 --dropout=0.0"
 )
-SPRINT = {"layers": 2, "hidden": 256, "steps": 200, "validations": 1}
+SPRINT = {  # a short run is best spent on a small network
+    "embed": {"dim": 64},
+    "transformer": {"layers": 1, "hidden": 256, "tie": False, "steps": 320, "validations": 1},
+}
 
 
 class Timing(NamedTuple):
@@ -143,7 +146,7 @@ def books(threads: int) -> list[object]:
 def race(nanogpt: Path | None, threads: int) -> None:
     """Each side's training process from start to end, its imports and its validation included."""
     root = _shakespeare_project("quality-race")
-    _set(root, networks=["transformer"], transformer=SPRINT, train={"threads": threads})
+    _set(root, networks=["transformer"], train={"threads": threads}, **SPRINT)
     timed(["dvc", "repro"], root)
     ours = timed([sys.executable, "-m", "stages.train", "text", "transformer"], root)
     loss = math.log(_scores(root, "valid_perplexity")[1])
