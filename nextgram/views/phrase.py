@@ -13,7 +13,7 @@ from nextgram.tokens.tokenizer import CORPUS_UNKNOWN
 from nextgram.views.tokens import phrase_forms
 from nextgram.views.view import View
 
-AROUND = 8  # tokens shown on each side of a phrase, and up to as many again to finish a word
+AROUND = 8  # tokens shown on each side of a phrase; pages add up to as many to finish a word
 # What a keyboard types, and the ways in which books print it.
 LOOK_ALIKES = (("'", "’"), ('"', "“", "”"), ("--", "—", "–"), ("...", "…"))
 
@@ -57,7 +57,7 @@ def _inside_a_word(pieces: list[str], cut: int) -> bool:
     return not (pieces[cut - 1][-1:].isspace() or pieces[cut][:1].isspace())
 
 
-def _occurrence(index: PhraseIndex, position: int, length: int) -> Occurrence:
+def _occurrence(index: PhraseIndex, position: int, length: int, whole_words: bool) -> Occurrence:
     start = max(0, position - 2 * AROUND)
     ids, at = index.tokens()[start : position + length + 2 * AROUND], position - start
     ends = np.flatnonzero(ids == index.tokenizer.eot)  # show nothing of other documents
@@ -65,9 +65,9 @@ def _occurrence(index: PhraseIndex, position: int, length: int) -> Occurrence:
     stop = min(ends[ends > at], default=len(ids))
     pieces, at = index.tokenizer.spell(ids[first:stop].tolist()), at - first
     begin, end = max(0, at - AROUND), at + length + AROUND
-    while _inside_a_word(pieces, begin):
+    while whole_words and _inside_a_word(pieces, begin):
         begin -= 1
-    while _inside_a_word(pieces, end):
+    while whole_words and _inside_a_word(pieces, end):
         end += 1
     before = "".join(pieces[begin:at]).lstrip("\ufffd")  # less half a character
     match = "".join(pieces[at : at + length])
@@ -108,12 +108,14 @@ def occurrences(index: PhraseIndex, phrase: str, limit: int) -> Occurrences:
     count, found = 0, []
     if unknown := tokenizer.unknown_words(tokenizer.clean(phrase)):
         # Rare words were indexed as the unknown word, so the index cannot deny this one.
-        merged = tokenizer.settings.get("vocab.min_count") != 1
+        built = tokenizer.settings
+        merged = built.get("vocab.min_count") != 1 or built.get("vocab.max_size") is not None
         if merged and index.find(tokenizer.encode(CORPUS_UNKNOWN), 1)[0]:
             raise UserError(
                 f"{unknown[0]!r} is not in the vocabulary, and the index cannot tell rare words "
                 "apart.",
-                "Set vocab.min_count to 1 and run `dvc repro` to search for them.",
+                "To search for them, set vocab.min_count to 1 and vocab.max_size to null, and run "
+                "`dvc repro`.",
             )
     else:
         for ids in forms:
@@ -123,7 +125,7 @@ def occurrences(index: PhraseIndex, phrase: str, limit: int) -> Occurrences:
     return Occurrences(
         count=count,
         ids=forms,
-        places=[_occurrence(index, *each) for each in sorted(found)[:limit]],
+        places=[_occurrence(index, *each, whole_words=False) for each in sorted(found)[:limit]],
         spelling=None if count else _spelling_that_occurs(index, phrase),
     )
 
@@ -143,7 +145,7 @@ def context_places(index: PhraseIndex, context: Ids, limit: int) -> ContextPlace
     places = []
     for position in positions[:count]:
         after = int(index.tokens()[position + len(phrase)])
-        place = _occurrence(index, position + hidden, len(phrase) - hidden)
+        place = _occurrence(index, position + hidden, len(phrase) - hidden, whole_words=True)
         places.append(ContextPlace(**dict(place), next_id=after, next_token=tokenizer.label(after)))
     tokens = [tokenizer.label(token) for token in phrase]
     return ContextPlaces(ids=phrase, tokens=tokens, count=count, places=places)

@@ -97,11 +97,13 @@ def test_a_place_in_a_table_is_its_row(make):
     assert project.ask("find", "lines")["places"][0]["line"] == 2
 
 
-def test_find_does_not_deny_a_word_that_became_unknown(make):
-    project = make("a a rare", tokenize={"tokenizer": "word"}, vocab={"min_count": 2}).run(TO_INDEX)
+@pytest.mark.parametrize("vocab", [{"min_count": 2}, {"max_size": 1}])
+def test_find_does_not_deny_a_word_that_became_unknown(make, vocab):
+    project = make("a a rare", tokenize={"tokenizer": "word"}, vocab=vocab).run(TO_INDEX)
     with pytest.raises(UserError, match=r"'rare'.*vocab\.min_count"):
         project.ask("find", "a rare")
-    assert project.set(vocab={"min_count": 1}).run(TO_INDEX).ask("find", "absent")["count"] == 0
+    project.set(vocab={"min_count": 1, "max_size": None})
+    assert project.run(TO_INDEX).ask("find", "absent")["count"] == 0
 
 
 def test_find_all_gives_every_place_of_every_phrase(index):
