@@ -1,5 +1,7 @@
 """The command line as a whole. Each command imports its work when it runs, so --help is instant."""
 
+import atexit
+import gc
 import io
 import sys
 from typing import Annotated, Any
@@ -68,6 +70,7 @@ def main() -> None:
     """Run the command line."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for terminals that are not UTF-8
+    atexit.register(gc.freeze)  # or Python searches all objects for garbage on its way out
     try:
         app(prog_name="nextgram")
     finally:

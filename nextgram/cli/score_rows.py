@@ -66,7 +66,7 @@ def _tuned_for_rows() -> Iterator[None]:
     """Two of Python's defaults suit this work badly, and neither can change a result."""
     threshold, interval = gc.get_threshold(), sys.getswitchinterval()
     gc.set_threshold(200_000)  # rows are many small objects with no cycles among them
-    sys.setswitchinterval(0.0002)  # or each short NumPy call waits 5 ms for the thread that reads
+    sys.setswitchinterval(0.0005)  # or each short NumPy call waits 5 ms for the thread that reads
     try:
         yield
     finally:

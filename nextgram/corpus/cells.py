@@ -122,6 +122,8 @@ def _is_empty(cell: object) -> bool:
 
 def has_no_character(text: str) -> bool:
     """As NO_CHARACTER.search, and many times quicker."""
+    if text.isascii():
+        return "\0" in text
     try:
         return b"\0" in text.encode()
     except UnicodeEncodeError:

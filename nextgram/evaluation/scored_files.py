@@ -12,6 +12,7 @@ import pickle
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import chain, repeat
 from pathlib import Path
 from typing import IO, Any
 
@@ -57,11 +58,12 @@ def _left_open(record: InputRecord) -> str:
 
 def json_lines(batch: Scored) -> str:
     """A line for each record. One that came as a line of JSON keeps its very characters."""
-    template = "%s" + ", ".join(f'"{name}": %s' for name in batch.scores) + "}\n"
-    # Spelling a whole column at once, as "[1.5,null]", is much quicker than a number at a time.
-    numbers = (_as_json(column).strip("[]").split(",") for column in batch.scores.values())
-    rows = zip(map(_left_open, batch.records), *numbers, strict=True)
-    return "".join([template % row for row in rows])
+    pieces: list[Iterable[str]] = [map(_left_open, batch.records)]  # each has one for every line
+    for place, (name, column) in enumerate(batch.scores.items()):
+        # Spelling a whole column at once, as "[1.5,null]", is much quicker than each number alone.
+        numbers = _as_json(column).strip("[]").split(",")
+        pieces += [repeat(f', "{name}": ' if place else f'"{name}": '), numbers]
+    return "".join(chain.from_iterable(zip(*pieces, repeat("}\n"))))
 
 
 class _Spool:

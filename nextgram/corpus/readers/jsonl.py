@@ -2,6 +2,9 @@
 
 import json
 from collections.abc import Iterator
+from typing import Any
+
+from pydantic_core import from_json
 
 from nextgram.corpus import decode, fields
 from nextgram.corpus.file import UNREAD, Cell, File, Odd
@@ -24,6 +27,13 @@ def _wrongly_encoded(line: str, where: str, number: int, encoding: str) -> Cell:
     return Cell(number, odd, {UNREAD: line.rstrip("\n").translate(WRONG_BYTES)})
 
 
+def _parsed(line: str) -> Any:
+    try:
+        return from_json(line, cache_strings="keys")  # four times as quick as `json`
+    except ValueError:
+        return json.loads(line)  # which also takes half an emoji
+
+
 def read(file: File, corpus: CorpusParams, tally: Tally) -> Iterator[Cell]:
     """The field of each line's record."""
     field, where = str(corpus.field), f"{file.shown}, line"
@@ -35,7 +45,7 @@ def read(file: File, corpus: CorpusParams, tally: Tally) -> Iterator[Cell]:
         try:
             if not line.isascii() and file.with_fields:
                 line.encode()  # which fails if a byte was escaped
-            record = json.loads(line)
+            record = _parsed(line)
             yield Cell(number, fields.text_of(record, field, where, number), record, line)
         except UnicodeEncodeError:
             yield _wrongly_encoded(line, where, number, corpus.encoding)
