@@ -24,7 +24,10 @@ def _from_debian(package: str, path: str) -> Path:
     folder = BENCH / package
     if not (folder / path).exists():
         if not shutil.which("apt-get"):
-            raise UserError(f"Save {path} of Debian's package {package} as {folder / path}.")
+            raise UserError(
+                f"There is no apt-get to fetch Debian's package {package} with.",
+                f"Save its {path} as {folder / path}.",
+            )
         folder.mkdir(parents=True, exist_ok=True)
         subprocess.run(["apt-get", "download", package], cwd=folder, check=True)
         subprocess.run(["dpkg-deb", "-x", next(folder.glob("*.deb")), folder], check=True)

@@ -121,8 +121,11 @@ function refresh() {
       refresh();
     });
   };
+  // A panel that is partly in sight is answered whole, so its foot never lags behind its head.
+  const panelOf = ({ slot }) => slot.closest(".panel") ?? slot;
+  const inSight = new Set(records.filter((record) => record.inSight).map(panelOf));
   for (const record of due) {
-    if (record.inSight && !busyLanes.has(laneOf(record))) send(record);
+    if (inSight.has(panelOf(record)) && !busyLanes.has(laneOf(record))) send(record);
   }
   // The slots out of sight catch up one by one, when there is nothing else to do.
   const next = due.find((record) => record.inSight === false);
