@@ -137,7 +137,7 @@ class Project:
     def make_target(self, *arguments, **environment):
         """Run the Makefile with this environment standing in for the one that it would install."""
         need(shutil.which("make"), "needs make")
-        options = ["--file", REPO / "Makefile", f"VENV={sys.prefix}"]
+        options = ["--no-print-directory", "--file", REPO / "Makefile", f"VENV={sys.prefix}"]
         return self.shell(
             "make", *options, f"--old-file={sys.prefix}/.installed", *arguments, **environment
         )
