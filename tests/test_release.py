@@ -1,8 +1,11 @@
 """A project of an earlier release opens as it is, and gives every answer that it gave then."""
 
+import json
+
 import pytest
 
-from tests.release import ANSWERS, assert_holds, unpack
+from nextgram import load
+from tests.release import ANSWERS, STORED, assert_holds, unpack
 
 
 @pytest.fixture(scope="module")
@@ -25,6 +28,20 @@ def test_a_stored_answer_still_comes_out(projects, release, stored):
     assert_holds(project.ask(*stored["command"]), stored["answer"])
     assert project.digests() == before
     assert project.shell("git", "status", "--porcelain").stdout == ""
+
+
+def test_a_stored_export_answers_as_it_did(projects):
+    stored = json.loads((STORED["0.3.0"] / "exported-answers.json").read_bytes())
+    model = load.exported(projects["0.3.0"].root.parent / "exported")
+    assert_holds(model.score(stored["texts"]).to_dict("list"), stored["score"])
+    assert_holds(model.top(stored["prompt"], 3).to_dict("list"), stored["top"])
+    assert model.generate(stored["prompt"]) == stored["generate"]
+
+
+def test_the_stored_model_gives_the_arpa_file_that_it_gave(projects, tmp_path):
+    project = projects["0.3.0"]
+    project.say("export", "arpa", tmp_path / "now.arpa")
+    assert (tmp_path / "now.arpa").read_bytes() == (project.root.parent / "river.arpa").read_bytes()
 
 
 @pytest.mark.parametrize("found", [{"a": [1.01]}, {"a": [1.0, 2.0]}, {"b": [1.0]}])
