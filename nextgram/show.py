@@ -13,20 +13,37 @@ from typing import Any
 from nextgram.api.from_run import RunOrigin
 from nextgram.api.text_model import TextModel, checked_count, checked_text
 from nextgram.escaping import printable
+from nextgram.evaluation.attention import AttentionHead, AttentionMaps, attention_of
+from nextgram.evaluation.embeddings import Neighborhood
+from nextgram.evaluation.losses import LossCurve, loss_curve
+from nextgram.evaluation.next_tokens import NextTokens
+from nextgram.evaluation.surprise import Surprise, text_surprise
 from nextgram.models.catalog import Models
 from nextgram.models.ngram.evidence import CountModel
+from nextgram.models.ngram.explain import BackoffPath, backoff_path
+from nextgram.project.embeddings import word_spaces
 from nextgram.runtime.errors import UserError
+from nextgram.tokens.tokenized import TokenizedText, next_word_ids, tokenized
 from nextgram.tokens.tokenizer import Tokenizer
-from nextgram.views.attention import AttentionMaps, attention_of
-from nextgram.views.backoff import BackoffPath, backoff_path
-from nextgram.views.embeddings import Neighborhood, WordSpaces
-from nextgram.views.losses import LossCurve, loss_curve
-from nextgram.views.next_tokens import NextTokens
-from nextgram.views.steps import Trace
-from nextgram.views.surprise import Surprise, text_surprise
-from nextgram.views.tokens import TokenizedText, next_word_ids, tokenized
+from nextgram.views.html import for_notebook
+from nextgram.views.steps import Step, Trace
 from nextgram.views.windows import SlidingWindows, sliding_windows
 
+# A notebook asks a cell's last value for its HTML. The library's values know nothing of drawing.
+for _kind in (
+    AttentionHead,
+    AttentionMaps,
+    BackoffPath,
+    LossCurve,
+    Neighborhood,
+    NextTokens,
+    SlidingWindows,
+    Step,
+    Surprise,
+    TokenizedText,
+    Trace,
+):
+    _kind._repr_html_ = for_notebook  # type: ignore[union-attr]
 # IPython asks an error for the lines to show. A user's mistake needs its message alone.
 UserError._render_traceback_ = lambda error: [printable(str(error))]  # type: ignore[attr-defined]
 
@@ -97,7 +114,7 @@ def _models_beside(network: TextModel) -> Models:
 
 def neighbors(network: TextModel, word: str, k: int = 10, trained: bool = True) -> Neighborhood:
     """The `k` tokens whose embeddings are nearest to a word's, after training or before it."""
-    spaces = WordSpaces.of(_models_beside(network), network.name)
+    spaces = word_spaces(_models_beside(network), network.name)
     found = spaces.word(checked_text(word), checked_count("k", k))
     if trained:
         return found.after
@@ -108,4 +125,4 @@ def neighbors(network: TextModel, word: str, k: int = 10, trained: bool = True) 
 
 def loss(network: TextModel) -> LossCurve:
     """How a network's loss on train and on valid fell while it trained."""
-    return loss_curve(_models_beside(network).corpus, network.name)
+    return loss_curve(_models_beside(network).corpus.model(network.name, "loss.csv"), network.name)

@@ -4,12 +4,12 @@ from stages._run import stage
 
 from nextgram.evaluation.held_out import evaluate
 from nextgram.models.catalog import Models
+from nextgram.models.ngram.frequent import overview
 from nextgram.params import Params
 from nextgram.runtime.errors import note
 from nextgram.storage.layout import Corpus
 from nextgram.storage.results import write_result
 from nextgram.storage.stamps import Stamp, write_json
-from nextgram.views.ngrams import overview
 from nextgram.views.text import figure
 
 

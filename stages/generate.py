@@ -4,6 +4,7 @@ from stages._run import stage
 
 from nextgram.corpus.text import CleanText
 from nextgram.evaluation.readability import measure
+from nextgram.evaluation.showcase import ModelShowcase, Showcase, at_each_temperature, first_samples
 from nextgram.generation.files import write_samples
 from nextgram.generation.generated_text import generate
 from nextgram.generation.prompts import Prompt, held_out_prompts, note_prompt
@@ -12,7 +13,6 @@ from nextgram.params import Params
 from nextgram.phrases.index import PhraseIndex
 from nextgram.storage.layout import Corpus
 from nextgram.storage.results import write_result
-from nextgram.views.showcase import ModelShowcase, Showcase, first_samples, ladder
 
 
 @stage
@@ -36,7 +36,7 @@ def main(params: Params, corpus: Corpus) -> None:
         name: ModelShowcase(
             readability=readability,
             samples=first_samples(samples[name], sampling.samples),
-            ladder=ladder(models[name], index, prompts[0], sampling),
+            ladder=at_each_temperature(models[name], index, prompts[0], sampling),
         )
         for name, readability in measure(samples, text).items()
     }

@@ -5,12 +5,16 @@ from stages._run import stage
 from pathlib import Path
 
 from nextgram.corpus.download import read_pointer
+from nextgram.corpus.text import CleanText
+from nextgram.evaluation.statistics import statistics
 from nextgram.params import Params
+from nextgram.phrases.index import PhraseIndex
 from nextgram.runtime import machine
-from nextgram.storage.layout import Corpus
+from nextgram.storage.layout import SPLITS, Corpus
 from nextgram.storage.results import write_result
 from nextgram.tokens.loading import load_tokenizer
-from nextgram.views.statistics import statistics
+from nextgram.tokens.stream import Stream
+from nextgram.tokens.vocab import read_counts
 
 
 @stage
@@ -18,8 +22,12 @@ def main(params: Params, corpus: Corpus) -> None:
     tokenizer = load_tokenizer(corpus.tokenizer)
     # An edit to the pointer changes the cleaned text's summary, so its title cannot go stale here.
     pointer = read_pointer(Path(params.corpora[corpus.name].source))
+    title = pointer.title if pointer else None
+    streams = {split: Stream(corpus.tokens, split, tokenizer) for split in SPLITS}
+    counts, index = read_counts(corpus.vocab, tokenizer), PhraseIndex(corpus.index, tokenizer)
+    dropped = CleanText(corpus.text, tokenizer.lineage).summary.dropped
     with machine.scratch(f"statistics-{corpus.name}") as scratch:
-        found = statistics(corpus, pointer.title if pointer else None, tokenizer, scratch)
+        found = statistics(streams, counts, index, dropped, title, scratch)
     write_result(corpus, "statistics", tokenizer.lineage, found)
 
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Protocol, overload
 
 import numpy as np
 
+from nextgram.evaluation import next_tokens
 from nextgram.evaluation.documents import score_texts
 from nextgram.generation import generated_text
 from nextgram.generation.generated_text import Sample, Train
@@ -15,7 +16,7 @@ from nextgram.models.ngram.evidence import CountModel
 from nextgram.runtime.errors import UserError
 from nextgram.storage.arrays import Array
 from nextgram.storage.settings import Settings
-from nextgram.views import next_tokens, steps
+from nextgram.views import steps
 
 if TYPE_CHECKING:
     from pandas import DataFrame

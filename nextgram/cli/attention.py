@@ -5,11 +5,12 @@ from rich.text import Text
 
 from nextgram.cli.output import Answer, chips, plain, table
 from nextgram.cli.subject import Subject
+from nextgram.evaluation.attention import attention_of, has_attention
 from nextgram.generation.prompts import note_unknown_words
 from nextgram.models.catalog import Models
 from nextgram.runtime.errors import UserError, note
 from nextgram.storage.arrays import Array
-from nextgram.views.attention import BANDS, attention_of, has_attention
+from nextgram.views.attention import BANDS
 
 SHADES = "·░▒▓█"  # one for each band of weights
 MAPPED = 16  # tokens; the map of a longer text would not fit beside the list

@@ -11,11 +11,11 @@ from nextgram.cli.output import Answer, check_free_file, plain
 from nextgram.cli.subject import Subject
 from nextgram.escaping import spreadsheet_text
 from nextgram.models.ngram.arpa import word, write_arpa
+from nextgram.project.embeddings import trained_space
 from nextgram.runtime.errors import UserError
 from nextgram.storage.disk import replacing
 from nextgram.tokens.tokenizer import Tokenizer
 from nextgram.tokens.vocab import by_count
-from nextgram.views.embeddings import trained_space
 from nextgram.views.text import visible
 
 KENLM_MAX_ORDER = 6  # unless it is built with another

@@ -11,10 +11,10 @@ from nextgram.cli.output import Answer, bar, chips, place, plain, table
 from nextgram.cli.subject import Subject
 from nextgram.generation.prompts import note_unknown_words
 from nextgram.phrases.index import PhraseIndex
+from nextgram.phrases.occurrences import occurrences
+from nextgram.project.embeddings import trained_space
 from nextgram.runtime.errors import UserError
-from nextgram.views.embeddings import trained_space
-from nextgram.views.phrase import occurrences
-from nextgram.views.tokens import TokenizedText, decoded, tokenized
+from nextgram.tokens.tokenized import TokenizedText, decoded, tokenized
 
 
 def _above_ids(found: TokenizedText) -> Columns:

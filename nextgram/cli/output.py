@@ -13,10 +13,10 @@ from rich.text import Text
 
 from nextgram.escaping import printable
 from nextgram.generation.generated_text import Sample, Span
-from nextgram.phrases.index import Place
+from nextgram.phrases.index import Location
 from nextgram.runtime.errors import UserError
 from nextgram.storage.stamps import Record
-from nextgram.views.showcase import segments
+from nextgram.views.samples import segments
 from nextgram.views.text import visible
 
 SHADES = ("153", "157", "223", "218", "183", "159")
@@ -112,7 +112,7 @@ def sample_list(samples: Sequence[Sample]) -> list[Text]:
     return view
 
 
-def place(found: Place | Span) -> str:
+def place(found: Location | Span) -> str:
     """A place as editors name it."""
     return f"{found.file}:{found.line}"
 

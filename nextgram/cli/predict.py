@@ -12,7 +12,7 @@ from nextgram.models.ngram.evidence import CountModel
 from nextgram.runtime.errors import note
 from nextgram.storage.settings import Settings
 from nextgram.views.steps import Choice, Step
-from nextgram.views.text import chance, figure
+from nextgram.views.text import figure, percentage
 
 DEAD_END = "This model knows no way on from the prompt's last tokens."
 NGRAM_SHOWN = 8  # tokens
@@ -40,10 +40,10 @@ def generate(subject: Subject, model: TextModel, prompt: str, options: Settings)
 def _choice_line(choice: Choice, drawn: bool, width: int) -> Text:
     token = chips([choice.token])
     line = Text.assemble("  > " if drawn else "    ", token, " " * (width - token.cell_len))
-    line.append(f"{chance(choice.probability):>9}")
+    line.append(f"{percentage(choice.probability):>9}")
     if choice.cut:
         return line.append(f"{'-':>9}  {choice.reason}", "dim")
-    line.append(f"{chance(choice.chance):>9}  ", "bold" if drawn else "")
+    line.append(f"{percentage(choice.chance):>9}  ", "bold" if drawn else "")
     return line + bar(choice.chance, "yellow" if drawn else "cyan")
 
 
@@ -55,7 +55,7 @@ def _step_lines(number: int, step: Step, so_far: str, width: int) -> list[Text]:
     lines += [_choice_line(each, each == step.drawn, width) for each in step.candidates]
     if others := step.possible - sum(not each.cut for each in step.candidates):
         label = f"{others:,} more"
-        lines.append(plain(f"    {label:<{width + 9}}{chance(step.rest):>9}", "dim"))
+        lines.append(plain(f"    {label:<{width + 9}}{percentage(step.rest):>9}", "dim"))
     return lines
 
 

@@ -14,11 +14,11 @@ from nextgram.cli.subject import Subject
 from nextgram.corpus.params import find_encoding
 from nextgram.corpus.source import Source, open_source
 from nextgram.corpus.tally import Tally
+from nextgram.evaluation.surprise import difference, surprise
 from nextgram.runtime.errors import note
 from nextgram.runtime.machine import SCRATCH
 from nextgram.storage.settings import Settings
 from nextgram.tokens.new_text import read_sequence
-from nextgram.views.surprise import difference, surprise
 from nextgram.views.text import figure
 
 MOST_BITS = 24  # that a bar of surprise shows

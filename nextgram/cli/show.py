@@ -9,18 +9,18 @@ from rich.console import RenderableType
 from nextgram.cli.output import Answer, bar, chips, place, plain, sample_list, sources, table
 from nextgram.cli.subject import Subject
 from nextgram.corpus.text import CleanText
+from nextgram.evaluation.embeddings import TokenSpace
 from nextgram.generation.files import read_samples
+from nextgram.models.ngram.frequent import most_frequent
 from nextgram.project.runs.freshness import staleness
 from nextgram.storage.layout import check_split
 from nextgram.storage.stamps import Stamp
 from nextgram.storage.tensor_files import read_array_facts, read_arrays
 from nextgram.tensors.params import EmbeddingFacts
+from nextgram.tokens.tokenized import frequent_tokens
 from nextgram.tokens.vocab import read_counts
 from nextgram.views.documents import corpus_view
-from nextgram.views.embeddings import TokenSpace
-from nextgram.views.ngrams import most_frequent
-from nextgram.views.text import shortened
-from nextgram.views.tokens import frequent_tokens
+from nextgram.views.text import gloss, shortened
 
 TOKENS_SHOWN = 10  # of a window
 NUMBERS_SHOWN = 6  # of a vector
@@ -77,7 +77,7 @@ def ngrams(subject: Subject, choice: Choice) -> Answer:
     found = most_frequent(model, order, choice.limit)
     rows = (
         [
-            chips(each.tokens) + plain(each.gloss, "dim"),
+            chips(each.tokens) + plain(gloss(each.tokens, each.text), "dim"),
             f"{each.count:,}",
             "-" if each.share is None else f"{each.share:.2%}",
             f"{each.probability:.2%}",

@@ -19,7 +19,7 @@ def status(question: Question) -> dict[str, str | None]:
     """The page asks for all again when `version` changes, and shows `notice` above the panels."""
     snapshot, notice = question.snapshot, None
     with suppress(UserError, OSError):  # each panel says what it lacks
-        notice = question.subject.out_of_date()
+        notice = question.corpus.out_of_date()
     seen = ascii((snapshot.version, question.rev, past_runs(snapshot.root)))
     return {"version": hashlib.sha256(seen.encode()).hexdigest()[:12], "notice": notice}
 
@@ -28,7 +28,7 @@ def page(question: Question) -> str:
     """The page without its panels. It must stand whatever state the project is in."""
     sentence = ANY_SENTENCE
     with suppress(UserError, OSError):
-        sentence = question.subject.examples[0]
+        sentence = question.corpus.examples[0]
     return render(
         "page.html",
         project=question.snapshot.root.name,
@@ -46,12 +46,12 @@ def corpora(question: Question) -> str:
 
 def examples(question: Question) -> str:
     """Sentences to try."""
-    return render("examples.html", sentences=question.subject.examples)
+    return render("examples.html", sentences=question.corpus.examples)
 
 
 def remarks(question: Question) -> str:
     """What in the sentence the models will read in an odd way."""
-    joins_spaces = question.subject.tokenizer.pattern is not None
+    joins_spaces = question.corpus.tokenizer.pattern is not None
     return render("remarks.html", lone_space=joins_spaces and question.state.text.endswith(" "))
 
 
@@ -76,8 +76,8 @@ def panels(question: Question) -> str:
 
 def tokenizer_choice(question: Question) -> str:
     """The tokenizers that need no download."""
-    own = question.subject.tokenizer.name
-    names = [name for name in question.subject.tokenizers if name != own]
+    own = question.corpus.tokenizer.name
+    names = [name for name in question.corpus.tokenizers if name != own]
     return render("tokenizer_choice.html", names=names, default=other_tokenizer(own))
 
 
@@ -88,8 +88,8 @@ def other_tokenizer(own: str) -> str:
 
 def count_choice(question: Question) -> str:
     """The orders and smoothing methods, beginning with those that the pipeline used."""
-    with question.subject.using("ngram"):
-        built = question.subject.models.ngram.facts
+    with question.corpus.using("ngram"):
+        built = question.corpus.models.ngram.facts
     orders = sorted({*ORDERS, built.n})
     return render("count_choice.html", orders=orders, methods=list(METHODS), built=built)
 

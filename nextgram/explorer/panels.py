@@ -6,26 +6,26 @@ from typing import cast
 
 from nextgram.api.tokenizers import tokenizer_named
 from nextgram.corpus.params import read_corpora
+from nextgram.evaluation.attention import attention_head
+from nextgram.evaluation.embedding_map import embedding_map
+from nextgram.evaluation.examples import example_token
+from nextgram.evaluation.next_tokens import next_tokens
+from nextgram.evaluation.surprise import opening_surprise
 from nextgram.explorer import frame, terminal
 from nextgram.explorer.past_runs import past_runs
 from nextgram.explorer.question import Question, render
-from nextgram.explorer.snapshots import Subject
+from nextgram.explorer.snapshots import LoadedCorpus
 from nextgram.explorer.state import LONGEST_TEXT, MOST_DRAWN, pack_ids, tag_of, unpack_ids
 from nextgram.generation.params import Sampling
 from nextgram.models.interface import Model
 from nextgram.models.ngram.evidence import CountModel
+from nextgram.models.ngram.explain import backoff_path
+from nextgram.phrases.occurrences import context_occurrences
 from nextgram.runtime.errors import UserError, explain
 from nextgram.storage.settings import unknown_name
-from nextgram.views.attention import attention_head
-from nextgram.views.backoff import backoff_path
-from nextgram.views.embedding_map import embedding_map
-from nextgram.views.examples import example_token
+from nextgram.tokens.tokenized import next_word_ids, tokenized
 from nextgram.views.html import draw
-from nextgram.views.next_tokens import next_tokens
-from nextgram.views.phrase import context_places
 from nextgram.views.steps import Trace, trace
-from nextgram.views.surprise import opening_surprise
-from nextgram.views.tokens import next_word_ids, tokenized
 from nextgram.views.windows import sliding_windows
 
 LISTED = 8  # tokens in a table
@@ -37,7 +37,7 @@ WINDOWS = 6
 
 def suggestions(question: Question) -> str:
     """Tokens to go on with, as a phone's keyboard offers them."""
-    tokenizer, text = question.subject.tokenizer, question.state.text
+    tokenizer, text = question.corpus.tokenizer, question.state.text
     with question.model() as model:
         found = next_tokens(model, text, Sampling(unseen=True), SUGGESTED).candidates
     ids = tokenized(tokenizer, text).ids
@@ -52,36 +52,36 @@ def suggestions(question: Question) -> str:
 
 def own_tokens(question: Question) -> str:
     """The sentence as the models read it."""
-    found = tokenized(question.subject.tokenizer, question.state.text)
+    found = tokenized(question.corpus.tokenizer, question.state.text)
     return render("tokens.html", view=found, own=True)
 
 
 def other_tokens(question: Question) -> str:
     """The sentence under another tokenizer."""
-    subject, run = question.subject, question.run
-    name = question.state.tokenizer or frame.other_tokenizer(subject.tokenizer.name)
-    if name not in (names := subject.tokenizers):  # the explorer downloads nothing
+    corpus, run = question.corpus, question.run
+    name = question.state.tokenizer or frame.other_tokenizer(corpus.tokenizer.name)
+    if name not in (names := corpus.tokenizers):  # the explorer downloads nothing
         raise UserError(f"The tokenizer {name!r:.40} is not at hand.", unknown_name(name, names))
-    found = tokenized(tokenizer_named(run, subject.models, name), question.state.text)
+    found = tokenized(tokenizer_named(run, corpus.models, name), question.state.text)
     return render("tokens.html", view=found, own=False)
 
 
 def windows(question: Question) -> str:
     """The sentence cut into inputs and targets."""
-    tokenizer, state = question.subject.tokenizer, question.state
+    tokenizer, state = question.corpus.tokenizer, question.state
     ids = tokenized(tokenizer, state.text).ids
     return draw(sliding_windows(tokenizer, ids, state.length, state.stride, WINDOWS))
 
 
 def counts(question: Question) -> str:
     """The n-gram model's likeliest tokens, one token's back-off path, and the context's places."""
-    subject, state = question.subject, question.state
-    tokenizer = subject.tokenizer
+    corpus, state = question.corpus, question.state
+    tokenizer = corpus.tokenizer
     if state.guess.strip():
         picked = next_word_ids(tokenizer, state.text, state.guess)
     else:
         picked = unpack_ids(tokenizer, state.token)
-    with subject.using("ngram", state.order_number, state.smoothing) as model:
+    with corpus.using("ngram", state.order_number, state.smoothing) as model:
         counted = cast(CountModel, model)
         found = next_tokens(counted, state.text, Sampling(unseen=True), LISTED)
         favourite = found.candidates[0].id if found.candidates else tokenizer.eot
@@ -95,7 +95,7 @@ def counts(question: Question) -> str:
         path=path,
         pieces=len(picked),
         tag=tag_of(tokenizer),
-        places=context_places(subject.index, context, PLACES) if context else None,
+        places=context_occurrences(corpus.index, context, PLACES) if context else None,
     )
 
 
@@ -108,17 +108,17 @@ def next_token(question: Question) -> str:
 
 
 def _trace(question: Question, draws: int) -> Trace:
-    subject, state = question.subject, question.state
+    corpus, state = question.corpus, question.state
     rules = question.run.params.generate.model_dump(include={"unseen", "whole_words"})
     sampling = state.sampling(max_tokens=MOST_DRAWN, **rules)
-    taken = unpack_ids(subject.tokenizer, state.drawn)
+    taken = unpack_ids(corpus.tokenizer, state.drawn)
     with question.model() as model:
-        return trace(model, subject.index, state.text, sampling, taken, draws, LISTED)
+        return trace(model, corpus.index, state.text, sampling, taken, draws, LISTED)
 
 
 def generation(question: Question) -> str:
     """The text so far, the sources of what it copies, and the choice that comes next."""
-    subject, found = question.subject, _trace(question, draws=0)
+    corpus, found = question.corpus, _trace(question, draws=0)
     ids = found.sample.prompt_tokens + found.sample.tokens
     copied = [ids[span.start : span.stop] for span in found.sample.spans]
     return render(
@@ -127,8 +127,8 @@ def generation(question: Question) -> str:
         trace=found,
         longest=LONGEST_TEXT,
         rules=question.run.params.generate,
-        drawn=pack_ids(subject.tokenizer, unpack_ids(subject.tokenizer, question.state.drawn)),
-        sources=[context_places(subject.index, each, 1) for each in copied],
+        drawn=pack_ids(corpus.tokenizer, unpack_ids(corpus.tokenizer, question.state.drawn)),
+        sources=[context_occurrences(corpus.index, each, 1) for each in copied],
     )
 
 
@@ -139,8 +139,8 @@ def draw_token(question: Question) -> str:
 
 def embeddings(question: Question) -> str:
     """A word's vector and neighbours before and after training, and its place on the map."""
-    subject, state = question.subject, question.state
-    tokenizer, spaces = subject.tokenizer, subject.spaces(state.model)
+    corpus, state = question.corpus, question.state
+    tokenizer, spaces = corpus.tokenizer, corpus.spaces(state.model)
     if state.word.strip():
         try:
             token = spaces.after.token_of(state.word)
@@ -162,9 +162,9 @@ def embeddings(question: Question) -> str:
 
 def words(question: Question) -> str:
     """The sentence's tokens that train has, to choose a word from."""
-    tokenizer = question.subject.tokenizer
+    tokenizer = question.corpus.tokenizer
     ids = tokenized(tokenizer, question.state.text).ids
-    with question.subject.using("ngram") as model:
+    with question.corpus.using("ngram") as model:
         offers = {token: tokenizer.label(token) for token in ids if model.seen[token]}
     return render("words.html", offers=offers, tag=tag_of(tokenizer))
 
@@ -180,7 +180,7 @@ def attention(question: Question) -> str:
     return render("attention.html", head=head, recency=recency)
 
 
-def _past(question: Question) -> Subject:
+def _past(question: Question) -> LoadedCorpus:
     """The same corpus in the past run that the page has chosen."""
     snapshot, wanted = question.snapshot, question.state.past
     runs = {each.name: each for each in past_runs(snapshot.root)}
@@ -192,7 +192,7 @@ def _past(question: Question) -> Subject:
     with snapshot.run(wanted, runs[wanted].commit) as run:
         if corpus not in read_corpora(run.values):
             raise UserError(f"{wanted} has no corpus {corpus}.", "Choose another run.")
-        return snapshot.subject(run, corpus)
+        return snapshot.corpus(run, corpus)
 
 
 def surprises(question: Question) -> str:
@@ -215,7 +215,7 @@ def surprises(question: Question) -> str:
         changed=[key for key in now if key in then and now[key] != then[key]],
         now=now,
         then=then,
-        other_tokens=past.tokenizer.fingerprint != question.subject.tokenizer.fingerprint,
+        other_tokens=past.tokenizer.fingerprint != question.corpus.tokenizer.fingerprint,
     )
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nextgram.explorer.snapshots import Snapshot, Subject
+from nextgram.explorer.snapshots import LoadedCorpus, Snapshot
 from nextgram.explorer.state import State
 from nextgram.models.interface import Model
 from nextgram.project.runs.run import Run
@@ -33,11 +33,11 @@ class Question:
         return self.snapshot.run(self.rev)
 
     @property
-    def subject(self) -> Subject:
+    def corpus(self) -> LoadedCorpus:
         """Its chosen corpus."""
-        return self.snapshot.subject(self.run, self.state.corpus)
+        return self.snapshot.corpus(self.run, self.state.corpus)
 
     def model(self) -> AbstractContextManager[Model]:
         """The model that is asked. The n-gram model has the order and smoothing of the page."""
         state = self.state
-        return self.subject.using(state.model, state.order_number, state.smoothing)
+        return self.corpus.using(state.model, state.order_number, state.smoothing)

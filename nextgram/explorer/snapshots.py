@@ -16,16 +16,17 @@ from cachetools import LRUCache, cachedmethod
 
 from nextgram.api.tokenizers import at_hand
 from nextgram.corpus.text import CleanText
+from nextgram.evaluation.embeddings import WordSpaces
+from nextgram.evaluation.examples import example_sentences
 from nextgram.models.catalog import Models
 from nextgram.models.interface import Model
 from nextgram.phrases.index import PhraseIndex
+from nextgram.project.embeddings import word_spaces
 from nextgram.project.runs.freshness import staleness
 from nextgram.project.runs.run import Run
 from nextgram.runtime.errors import UserError
 from nextgram.storage.layout import PARAMS
 from nextgram.storage.settings import Settings
-from nextgram.views.embeddings import WordSpaces
-from nextgram.views.examples import example_sentences
 
 WATCHED = ("artifacts", "data/text", "data/tokens")
 KEPT = 4  # runs, and corpora of runs, in memory
@@ -43,7 +44,7 @@ class _SharedRun(Run):
             return super().locate(path)
 
 
-class Subject:
+class LoadedCorpus:
     """One corpus of one run. Each model is loaded when it is first asked for."""
 
     def __init__(self, run: Run, models: Models) -> None:
@@ -109,7 +110,7 @@ class Subject:
         with self._locks[self.models.network_name(network)]:
             if network not in self._spaces:
                 self._refuse_leftovers(self.models.config(network).settings(network))
-                self._spaces[network] = WordSpaces.of(self.models, network)
+                self._spaces[network] = word_spaces(self.models, network)
             return self._spaces[network]
 
     def out_of_date(self) -> str | None:
@@ -129,7 +130,7 @@ class Snapshot:
     def __init__(self, root: Path, version: str) -> None:
         self.root, self.version = root, version
         self._runs: LRUCache[object, Run] = LRUCache(KEPT)
-        self._subjects: LRUCache[object, Subject] = LRUCache(KEPT)
+        self._corpora: LRUCache[object, LoadedCorpus] = LRUCache(KEPT)
         self._loading = Condition()  # threads that want the same thing wait for the first
 
     @cachedmethod(lambda self: self._runs, condition=lambda self: self._loading)
@@ -140,13 +141,13 @@ class Snapshot:
             run.commit = commit
         return run
 
-    def subject(self, run: Run, corpus: str | None) -> Subject:
+    def corpus(self, run: Run, corpus: str | None) -> LoadedCorpus:
         """The named corpus of a run, or its first."""
-        return self._subject(run, run.corpus(corpus).name)
+        return self._corpus(run, run.corpus(corpus).name)
 
-    @cachedmethod(lambda self: self._subjects, condition=lambda self: self._loading)
-    def _subject(self, run: Run, corpus: str) -> Subject:
-        return Subject(run, run.models(corpus))
+    @cachedmethod(lambda self: self._corpora, condition=lambda self: self._loading)
+    def _corpus(self, run: Run, corpus: str) -> LoadedCorpus:
+        return LoadedCorpus(run, run.models(corpus))
 
 
 def files_version(root: Path) -> str:

@@ -8,8 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from nextgram.generation.params import Sampling
 from nextgram.models.ngram.params import parse_order
 from nextgram.runtime.errors import UserError
+from nextgram.tokens.tokenized import check_ids
 from nextgram.tokens.tokenizer import Tokenizer
-from nextgram.views.tokens import check_ids
 
 LONGEST_TEXT = 1000  # characters
 MOST_DRAWN = 200  # tokens

@@ -4,17 +4,17 @@ import shlex
 from contextlib import suppress
 
 from nextgram.escaping import printable
+from nextgram.evaluation.examples import example_token
 from nextgram.explorer.frame import other_tokenizer
 from nextgram.explorer.question import Question, render
 from nextgram.explorer.state import unpack_ids
 from nextgram.runtime.errors import UserError
-from nextgram.views.examples import example_token
 
 
 def _line(question: Question, command: str, argument: str, **options: object) -> str:
     """A command for a POSIX shell. An option is left out if it is None, and a switch if True."""
     words = []
-    corpus = question.subject.models.corpus.name
+    corpus = question.corpus.models.corpus.name
     for name, value in {"corpus": corpus, "rev": question.rev, **options}.items():
         if value is not None:
             words += [f"--{name.replace('_', '-')}", *([] if value is True else [str(value)])]
@@ -37,7 +37,7 @@ def _model(question: Question, name: str) -> dict[str, object]:
 def tokens(question: Question) -> str:
     """The sentence under both tokenizers."""
     state = question.state
-    other = state.tokenizer or other_tokenizer(question.subject.tokenizer.name)
+    other = state.tokenizer or other_tokenizer(question.corpus.tokenizer.name)
     lines = (_line(question, "tokens", state.text, tokenizer=name) for name in (None, other))
     return _shown(*lines)
 
@@ -52,7 +52,7 @@ def next_token(question: Question) -> str:
     state = question.state
     lines = [
         _line(question, "next", state.text, **_model(question, name), temperature=state.temperature)
-        for name in question.subject.models.names
+        for name in question.corpus.models.names
     ]
     cut = state.top_k is not None or state.top_p < 1
     return _shown(*lines, caveat="These show the chances before top-k and top-p." if cut else "")
@@ -60,7 +60,7 @@ def next_token(question: Question) -> str:
 
 def generation(question: Question) -> str:
     """The draws so far. Each slider is named, since the command would take params.yaml's value."""
-    state, tokenizer = question.state, question.subject.tokenizer
+    state, tokenizer = question.state, question.corpus.tokenizer
     options = _model(question, state.model)
     options |= state.model_dump(include={"temperature", "top_k", "top_p", "seed"})
     if state.top_k is None and question.run.params.generate.top_k is not None:
@@ -73,8 +73,8 @@ def generation(question: Question) -> str:
 
 def embeddings(question: Question) -> str:
     """A token's neighbours, if there is a word by which the command would find that token."""
-    state, tokenizer = question.state, question.subject.tokenizer
-    space = question.subject.spaces(state.model).after
+    state, tokenizer = question.state, question.corpus.tokenizer
+    space = question.corpus.spaces(state.model).after
     with suppress(UserError):
         picked = unpack_ids(tokenizer, state.embedded)
         token = picked[0] if picked else example_token(tokenizer, space.counts, state.text)

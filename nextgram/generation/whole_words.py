@@ -87,7 +87,7 @@ class WordJoins:
 
 def _training_text(index: PhraseIndex) -> tuple[object, ...]:
     """What tells one index's text from another's, however often each is opened."""
-    return index.folder.resolve(), index.tokenizer.lineage, index.facts.tokens
+    return index.folder.resolve(), index.tokenizer.lineage, index.summary.tokens
 
 
 @cached(LRUCache(8), key=_training_text, lock=Lock())

@@ -1,4 +1,4 @@
-"""Building the phrase index: the training tokens, and a suffix array for each stretch of them."""
+"""Building the phrase index: the training tokens, and a suffix array for each chunk of them."""
 
 import math
 from functools import partial
@@ -16,15 +16,13 @@ from nextgram.storage.stamps import Stamp, write_json
 from nextgram.tokens.stream import Stream
 from nextgram.tokens.tokenizer import Tokenizer
 
-STRETCH = 1 << 22  # tokens
+CHUNK = 1 << 22  # tokens
 
 
-def _sort_suffixes(folder: Path, stretch: int, number: int) -> None:
+def _sort_suffixes(folder: Path, chunk: int, number: int) -> None:
     from pydivsufsort import divsufsort
 
-    tokens = np.load(folder / index.TOKENS, mmap_mode="r")[
-        number * stretch : (number + 1) * stretch
-    ]
+    tokens = np.load(folder / index.TOKENS, mmap_mode="r")[number * chunk : (number + 1) * chunk]
     # divsufsort sorts bytes. Big-endian bytes sort as their ids do, and leading zeros can go.
     width = max(1, (int(tokens.max()).bit_length() + 7) // 8)
     digits = tokens.astype(">u4").view(np.uint8).reshape(-1, 4)[:, -width:]
@@ -36,7 +34,7 @@ def _sort_suffixes(folder: Path, stretch: int, number: int) -> None:
 
 
 def _each_line(rows: pa.Table, positions: Array, tokenizer: Tokenizer) -> tuple[pa.Table, Array]:
-    """A place for every line. Words keep no line ends, so those cannot be counted later."""
+    """A location for every line. Words keep no line ends, so those cannot be counted later."""
     import pyarrow.compute as pc
 
     lines = pc.split_pattern(rows["text"].combine_chunks(), "\n")
@@ -45,8 +43,8 @@ def _each_line(rows: pa.Table, positions: Array, tokenizer: Tokenizer) -> tuple[
     _, lengths = tokenizer.encode_rows(lines.flatten().to_pylist())
     before = np.cumsum(lengths) - lengths
     numbers = to_numpy(rows["line"])[row] + np.arange(len(row)) - first
-    places = rows.select(["document", "file"]).take(row).append_column("line", to_arrow(numbers))
-    return places, positions[row] + before - before[first]
+    locations = rows.select(["document", "file"]).take(row).append_column("line", to_arrow(numbers))
+    return locations, positions[row] + before - before[first]
 
 
 def build_index(train: Stream, text_folder: Path, folder: Path, run: Runner) -> None:
@@ -67,15 +65,15 @@ def build_index(train: Stream, text_folder: Path, folder: Path, run: Runner) -> 
         for ids, row_starts in train.parts():
             file.write(ids.data)
             if len(row_starts):
-                places, positions = next(sources), done + row_starts
+                locations, positions = next(sources), done + row_starts
                 if by_line:
-                    places, positions = _each_line(places, positions, train.tokenizer)
-                places = places.append_column("position", to_arrow(positions))
+                    locations, positions = _each_line(locations, positions, train.tokenizer)
+                locations = locations.append_column("position", to_arrow(positions))
                 path = parquet.part(folder / index.PLACES, len(part_starts))
-                parquet.write_table(path, places, Stamp("places", lineage))
+                parquet.write_table(path, locations, Stamp("places", lineage))
                 part_starts.append(done + int(row_starts[0]))
             done += len(ids)
-    stretches = range(math.ceil(length / STRETCH))
-    run(partial(_sort_suffixes, folder.resolve(), STRETCH), stretches, "Indexing")
-    summary = index.IndexSummary(tokens=length, stretch=STRETCH, places=part_starts, lines=lines)
+    chunks = range(math.ceil(length / CHUNK))
+    run(partial(_sort_suffixes, folder.resolve(), CHUNK), chunks, "Indexing")
+    summary = index.IndexSummary(tokens=length, stretch=CHUNK, places=part_starts, lines=lines)
     write_json(folder / index.SUMMARY, Stamp("index", lineage).header(summary))

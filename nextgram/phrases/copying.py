@@ -8,22 +8,22 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from nextgram.phrases.index import PhraseIndex, Place
+from nextgram.phrases.index import Location, PhraseIndex
 from nextgram.runtime.progress import progress
 from nextgram.runtime.tasks import threaded
 from nextgram.storage.arrays import Array
 
 SPAN_BYTES = 33  # about how much text a run must have to count as copied: six words of English
-AHEAD = 24  # tokens beyond the shortest span, by which the place that matches longest is chosen
+AHEAD = 24  # tokens beyond the shortest span, by which the longest match is chosen
 BLOCK = 1 << 20
 
 
 class Copy(NamedTuple):
-    """The ids `start` to `stop` of a sample, and one place where the training text has them."""
+    """The ids `start` to `stop` of a sample, and one location where the training text has them."""
 
     start: int
     stop: int
-    place: Place
+    location: Location
 
 
 @lru_cache(maxsize=2)
@@ -58,7 +58,7 @@ def copied_spans(
                 text = index.tokens()[position : position + len(ids) - start]
                 agrees = np.logical_and.accumulate(text == ids[start:][: len(text)])
                 covered = start + int(np.count_nonzero(agrees))
-                found[-1].append(Copy(start, covered, index.place(position)))
+                found[-1].append(Copy(start, covered, index.location(position)))
     return found
 
 
@@ -111,10 +111,10 @@ def copied_shares(index: PhraseIndex, sequences: Sequence[Array], span: int) -> 
     def mark(block: slice) -> None:
         hashes = _hashes(index.tokens()[block], span)
         hashes = np.sort(hashes.compress(possible[(hashes >> shift).view(np.int64)]))
-        places = runs.searchsorted(hashes)
-        in_train[places.compress(runs.take(places, mode="clip") == hashes)] = True
+        rows = runs.searchsorted(hashes)
+        in_train[rows.compress(runs.take(rows, mode="clip") == hashes)] = True
 
-    train = _blocks(index.facts.tokens, span) if len(runs) else []
+    train = _blocks(index.summary.tokens, span) if len(runs) else []
     for _ in progress(threaded(mark, train), "Looking for leaks", total=len(train)):
         pass
 

@@ -23,12 +23,12 @@ class IndexSummary(Record):
     """How the index is laid out."""
 
     tokens: int
-    stretch: int  # tokens that one suffix array covers
-    places: list[int]  # the first position in each part of the table of places
+    stretch: int  # tokens in a chunk, which one suffix array covers
+    places: list[int]  # the first position in each part of the table of locations
     lines: bool  # whether line ends in a document are the source file's
 
 
-class Place(Record):
+class Location(Record):
     """Where something stands in the corpus."""
 
     document: int
@@ -37,7 +37,7 @@ class Place(Record):
 
 
 def suffixes_path(folder: Path, number: int) -> Path:
-    """The file with one stretch's suffix array."""
+    """The file with one chunk's suffix array."""
     return folder / f"suffixes-{number:05}.npy"
 
 
@@ -48,8 +48,8 @@ def _map(path: Path, length: int) -> Array:
 
 def _following(tokens: Array, positions: Array, length: int) -> Array:
     """The tokens from each position on, with -1 past the end."""
-    places = positions[:, None] + np.arange(length)
-    return np.where(places < len(tokens), tokens.take(places, mode="clip").astype(np.int64), -1)
+    ahead = positions[:, None] + np.arange(length)
+    return np.where(ahead < len(tokens), tokens.take(ahead, mode="clip").astype(np.int64), -1)
 
 
 def _shared(some: Array, others: Array) -> Array:
@@ -79,15 +79,15 @@ class PhraseIndex:
 
     def __init__(self, folder: Path, tokenizer: Tokenizer) -> None:
         self.folder, self.tokenizer = folder, tokenizer
-        self.facts = read_json(folder / SUMMARY, Stamp("index", tokenizer.lineage), IndexSummary)
+        self.summary = read_json(folder / SUMMARY, Stamp("index", tokenizer.lineage), IndexSummary)
 
     def tokens(self) -> Array:
         """The training sequence, mapped anew: the pages that are read leave memory with the map."""
-        return _map(self.folder / TOKENS, self.facts.tokens)
+        return _map(self.folder / TOKENS, self.summary.tokens)
 
-    def _stretches(self) -> Iterator[tuple[int, Array, Array]]:
-        """Where each stretch starts, all tokens from there on, and its suffix array."""
-        size, total = self.facts.stretch, self.facts.tokens
+    def _chunks(self) -> Iterator[tuple[int, Array, Array]]:
+        """Where each chunk starts, all tokens from there on, and its suffix array."""
+        size, total = self.summary.stretch, self.summary.tokens
         for number, start in enumerate(range(0, total, size)):
             suffixes = _map(suffixes_path(self.folder, number), min(size, total - start))
             yield start, self.tokens()[start:], suffixes
@@ -97,10 +97,10 @@ class PhraseIndex:
         bounds = np.array([phrase, [*phrase[:-1], phrase[-1] + 1]])  # it, and what sorts next
         count = 0
         first: list[int] = []
-        for start, tokens, suffixes in self._stretches():
+        for start, tokens, suffixes in self._chunks():
             end = len(suffixes)
             inside = suffixes[slice(*_bisect(tokens[:end], suffixes, bounds))]
-            # A suffix array stops at its stretch's end. Look directly for what runs across it.
+            # A suffix array stops at its chunk's end. Look directly for what runs across it.
             across = np.arange(
                 max(0, end - len(phrase) + 1), min(end, len(tokens) - len(phrase) + 1)
             )
@@ -118,29 +118,29 @@ class PhraseIndex:
         sorts_next = phrases.copy()
         sorts_next[:, -1] += 1
         rows, positions = [], []
-        for start, tokens, suffixes in self._stretches():
+        for start, tokens, suffixes in self._chunks():
             end = len(suffixes)
             bounds = _bisect(tokens[:end], suffixes, np.concatenate([phrases, sorts_next]))
             first, stop = bounds.reshape(2, -1)  # [phrases] each
             rows.append(np.repeat(np.arange(len(phrases)), stop - first))
             positions.append(suffixes[_ranges(first, stop)] + np.int64(start))
-            # A suffix array stops at its stretch's end. Look directly for what runs across it.
+            # A suffix array stops at its chunk's end. Look directly for what runs across it.
             across = np.arange(max(0, end - length + 1), min(end, len(tokens) - length + 1))
             same = phrases[:, None] == _following(
                 tokens, across, length
             )  # [phrases, across, length]
-            row, place = np.nonzero(same.all(axis=2))
+            row, column = np.nonzero(same.all(axis=2))
             rows.append(row)
-            positions.append(across[place] + start)
+            positions.append(across[column] + start)
         return np.concatenate(rows), np.concatenate(positions)
 
     def longest(self, phrases: Array, at_least: int) -> Array:
         """For each row, a position that matches most of its start; -1 if none has `at_least`."""
         lengths, positions = np.full(len(phrases), at_least - 1), np.full(len(phrases), -1)
-        for start, tokens, suffixes in self._stretches():
+        for start, tokens, suffixes in self._chunks():
             end = len(suffixes)
             before = _bisect(tokens[:end], suffixes, phrases)
-            # The best match is a neighbour in sorted order, or is cut off by the stretch's end.
+            # The best match is a neighbour in sorted order, or is cut off by the chunk's end.
             neighbours = [suffixes.take(before - side, mode="clip") for side in (0, 1)]
             for candidates in [*neighbours, *np.arange(max(0, end - at_least), end)[:, None]]:
                 shared = _shared(_following(tokens, candidates, phrases.shape[1]), phrases)
@@ -148,15 +148,15 @@ class PhraseIndex:
                 lengths = np.maximum(shared, lengths)
         return positions
 
-    def place(self, position: int) -> Place:
+    def location(self, position: int) -> Location:
         """The document, file and line that a position came from."""
-        path = parquet.part(self.folder / PLACES, bisect_right(self.facts.places, position) - 1)
+        path = parquet.part(self.folder / PLACES, bisect_right(self.summary.places, position) - 1)
         rows = parquet.read_table(path, Stamp("places", self.tokenizer.lineage))
         number = to_numpy(rows["position"]).searchsorted(position, "right") - 1
         (row,) = rows.slice(number, 1).to_pylist()
         line = row["line"]
-        if self.facts.lines:
+        if self.summary.lines:
             ids, times = np.unique(self.tokens()[row["position"] : position], return_counts=True)
             line_ends = [self.tokenizer.bytes_of(token).count(b"\n") for token in ids]
             line += int(times @ np.array(line_ends))
-        return Place(document=row["document"], file=row["file"], line=line)
+        return Location(document=row["document"], file=row["file"], line=line)

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from typing import Self
 
 from nextgram.evaluation.held_out import Evaluation
+from nextgram.evaluation.network import NetworkSummary
+from nextgram.evaluation.showcase import Showcase
+from nextgram.evaluation.statistics import Statistics
+from nextgram.models.ngram.frequent import NgramOverview
 from nextgram.storage.layout import Corpus
 from nextgram.storage.results import read_result
 from nextgram.tensors.params import WindowFacts
 from nextgram.tokens.loading import read_lineage
-from nextgram.views.network import NetworkView
-from nextgram.views.ngrams import NgramOverview
-from nextgram.views.showcase import Showcase
-from nextgram.views.statistics import Statistics
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Findings:
     statistics: Statistics
     windows: WindowFacts  # of train
     ngrams: NgramOverview
-    networks: dict[str, NetworkView]
+    networks: dict[str, NetworkSummary]
     evaluation: Evaluation
     showcase: Showcase
 
@@ -35,7 +35,10 @@ class Findings:
             read_result(corpus, "statistics", lineage, Statistics),
             read_result(corpus, "windows", lineage, WindowFacts),
             read_result(corpus, "ngrams", lineage, NgramOverview),
-            {name: read_result(corpus, f"score-{name}", lineage, NetworkView) for name in networks},
+            {
+                name: read_result(corpus, f"score-{name}", lineage, NetworkSummary)
+                for name in networks
+            },
             evaluation,
             read_result(corpus, "generate", lineage, Showcase),
         )

@@ -11,7 +11,7 @@ from nextgram.report.findings import Findings
 from nextgram.storage.settings import round_trip_yaml
 from nextgram.views.axes import Axis
 from nextgram.views.html import environment
-from nextgram.views.showcase import segments
+from nextgram.views.samples import segments
 from nextgram.views.windows import SlidingWindows
 
 WINDOWS = 4  # shown

@@ -1,1 +1,1 @@
-"""One typed value for each thing that people look at. The ways in only show these."""
+"""Drawing the values that the library computed: as HTML, as text, and as plots."""

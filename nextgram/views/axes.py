@@ -1,7 +1,7 @@
 """Where things go in a picture: values along an axis, and labels that keep clear of each other.
 
-Places are shares of the picture's width or height. So a picture stretches to any screen, while its
-text keeps its size.
+Positions are shares of the picture's width or height. So a picture stretches to any screen, while
+its text keeps its size.
 """
 
 import math

@@ -1,11 +1,11 @@
 """A corpus's size, and its first documents."""
 
 from nextgram.corpus.text import SCHEMA, CleanText
-from nextgram.phrases.index import Place
+from nextgram.phrases.index import Location
 from nextgram.storage.stamps import Record
 
 
-class Document(Place):
+class Document(Location):
     """The start of a document, and where it comes from."""
 
     split: str

@@ -13,10 +13,10 @@ from markupsafe import Markup
 from pydantic.alias_generators import to_snake
 
 from nextgram.escaping import printable
-from nextgram.views.attention import BANDS
+from nextgram.evaluation.embeddings import RARE
+from nextgram.views.attention import BANDS, outline, shaded_rows
 from nextgram.views.axes import Axis, room_for
-from nextgram.views.embeddings import RARE
-from nextgram.views.text import chance, colour, figure, token_text
+from nextgram.views.text import colour, figure, gloss, percentage, token_text
 
 TEMPLATES = Path(__file__).parent / "templates"
 
@@ -55,17 +55,19 @@ def environment(*folders: Path) -> Environment:
         visible=token_text,
         printable=printable,
         figure=figure,
-        chance=chance,
+        percentage=percentage,
         number=lambda value, digits=0: f"{value:,.{digits}f}",
         percent=lambda value, digits=0: f"{value:.{digits}%}",
     )
     templates.globals.update(draw=draw, tint=_tint, stylesheet=stylesheet)
     templates.globals.update(Axis=Axis, room_for=room_for, BANDS=BANDS, RARE=RARE, zip=zip)
+    templates.globals.update(outline=outline, shaded_rows=shaded_rows, gloss=gloss)
     return templates
 
 
 def draw(view: object, **options: Any) -> Markup:
-    """A view as a fragment of HTML. Its template gets it as `view`, beside the options."""
+    """A value as a fragment of HTML, by the template of its class: next_tokens.html for
+    `NextTokens`. The template gets it as `view`, beside the options."""
     template = environment().get_template(f"{to_snake(type(view).__name__)}.html")
     return Markup(template.render(view=view, **options))
 

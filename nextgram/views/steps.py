@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from nextgram.evaluation.next_tokens import likeliest
 from nextgram.generation import sampler
 from nextgram.generation.generated_text import Sample, Train, as_text, joins_for
 from nextgram.generation.params import Sampling
@@ -14,9 +15,7 @@ from nextgram.models.interface import Model
 from nextgram.runtime.errors import UserError
 from nextgram.storage.arrays import Array
 from nextgram.storage.stamps import Record
-from nextgram.views.next_tokens import likeliest
-from nextgram.views.tokens import check_ids
-from nextgram.views.view import View
+from nextgram.tokens.tokenized import check_ids
 
 Cut = Literal["unseen", "character", "word", "temperature", "top_k", "top_p"]
 Ending = Literal["end_of_text", "dead_end", "max_tokens"]
@@ -51,7 +50,7 @@ class Choice(Record):
         return REASONS[self.cut] if self.cut else None
 
 
-class Step(View):
+class Step(Record):
     """The choice of one token."""
 
     candidates: list[Choice]  # the model's likeliest first; the drawn one is always among them
@@ -60,7 +59,7 @@ class Step(View):
     rest: float  # the chance of all those that are not listed
 
 
-class Trace(View):
+class Trace(Record):
     """A sample so far, the steps that were just taken, and the one that comes next."""
 
     sample: Sample

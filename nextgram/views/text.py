@@ -21,6 +21,12 @@ def token_text(token: str) -> str:
     return "¶" if token == END_OF_TEXT else visible(token)
 
 
+def gloss(tokens: list[str], text: str) -> str:
+    """What tokens read as, where they are only parts of the characters of `text`."""
+    in_parts = any("\\x" in token for token in tokens) and "\\x" not in text
+    return f" = {visible(text)}" if in_parts and "\ufffd" not in text else ""
+
+
 def shortened(text: str, length: int) -> str:
     """A text on one line of at most `length` characters."""
     line = " ".join(text.split())
@@ -34,7 +40,7 @@ def figure(value: float, decimals: int = 1) -> str:
     return f"{value:,.{decimals}f}"
 
 
-def chance(probability: float) -> str:
+def percentage(probability: float) -> str:
     """A probability in percent. It reads as 0% or 100% only if it is that."""
     if 0 < probability < 0.001:
         return "<0.1%"

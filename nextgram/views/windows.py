@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Literal
 from nextgram.storage.stamps import Record
 from nextgram.tensors.params import WindowParams
 from nextgram.tokens.tokenizer import Tokenizer
-from nextgram.views.view import View
 
 if TYPE_CHECKING:  # it imports torch
     from nextgram.tensors.windows import Windows
@@ -24,7 +23,7 @@ class Window(Record):
     target_text: str
 
 
-class SlidingWindows(View):
+class SlidingWindows(Record):
     """The first windows of a text, on its opening tokens."""
 
     ids: list[int]
@@ -59,12 +58,12 @@ class SlidingWindows(View):
 
     @property
     def inputs(self) -> list[list[int]]:
-        """The ids `[window][place]` that a network reads."""
+        """The ids `[window][position]` that a network reads."""
         return [self.ids[:-1][start : start + self.length] for start in self.starts]
 
     @property
     def targets(self) -> list[list[int]]:
-        """The ids `[window][place]` that it must predict."""
+        """The ids `[window][position]` that it must predict."""
         return [self.ids[1:][start : start + self.length] for start in self.starts]
 
     @property
@@ -75,15 +74,15 @@ class SlidingWindows(View):
         span = self.length + 1
         return self.total - span - (self.count - 1) * min(self.stride, span)
 
-    def use(self, place: int) -> Literal["target", "input", "skipped"]:
+    def use(self, position: int) -> Literal["target", "input", "skipped"]:
         """What the windows make of a token: some window's target, only an input, or nothing."""
         if not self.count:
             return "skipped"
         last_start = (self.count - 1) * self.stride
-        start_before = min((place - 1) // self.stride * self.stride, last_start)
-        if place > 0 and place - start_before <= self.length:
+        start_before = min((position - 1) // self.stride * self.stride, last_start)
+        if position > 0 and position - start_before <= self.length:
             return "target"
-        return "input" if place % self.stride == 0 and place <= last_start else "skipped"
+        return "input" if position % self.stride == 0 and position <= last_start else "skipped"
 
 
 def sliding_windows(

@@ -15,7 +15,7 @@ from nextgram.explorer.state import LONGEST_TEXT
 from nextgram.models.catalog import Models
 from nextgram.project.root import git
 from nextgram.runtime.errors import UserError
-from nextgram.views.text import chance, token_text
+from nextgram.views.text import percentage, token_text
 from tests.books import REPO
 from tests.explorer.support import MARKUP, Explorer, texts
 from tests.support import BOTH, NO_HELD_OUT, TO_INDEX, story
@@ -55,7 +55,9 @@ def test_next_tokens_and_surprise_are_the_commands(explorer, trained, model):
     wanted = trained.ask("next", TEXT, "-m", model, "-t", 0.7, "-n", panels.LISTED)
     shown = explorer.view("next", text=TEXT, model=model, temperature=0.7)
     assert texts(shown, ".//tr[@data-id]/th") == [token_text(each["token"]) for each in wanted]
-    assert texts(shown, ".//tr[@data-id]/td[1]") == [chance(each["probability"]) for each in wanted]
+    assert texts(shown, ".//tr[@data-id]/td[1]") == [
+        percentage(each["probability"]) for each in wanted
+    ]
 
     loaded = trained.load("model", model)
     bits = [
@@ -310,15 +312,15 @@ def test_a_slow_model_holds_up_no_other(trained, monkeypatch):
 )
 def test_a_model_serves_one_thread_at_a_time_even_inside_the_mixture(trained, busy, waiting):
     snapshot = Watcher(trained.root, None).current()
-    subject = snapshot.subject(snapshot.run(None), None)
+    corpus = snapshot.corpus(snapshot.run(None), None)
 
     def use(name):
-        with subject.using(name):
+        with corpus.using(name):
             pass
 
     use("mixture")  # so that no time goes into loading
     with ThreadPoolExecutor() as pool:
-        with subject.using(busy):
+        with corpus.using(busy):
             other = pool.submit(use, waiting)
             assert not wait([other], timeout=0.2).done
         other.result(timeout=20)

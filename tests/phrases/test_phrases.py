@@ -27,7 +27,7 @@ texts = st.lists(excerpts | st.text("abcd", min_size=1, max_size=6), min_size=1,
 
 @pytest.fixture(scope="module")
 def index(tmp_path_factory):
-    with mock.patch.object(build, "STRETCH", 23):
+    with mock.patch.object(build, "CHUNK", 23):
         project = Project.make(tmp_path_factory.mktemp("index"), TEXT, split=NO_HELD_OUT).run(
             TO_INDEX
         )
@@ -57,12 +57,12 @@ def test_spans_cover_the_copied_runs_and_name_their_lines(index, text):
     _, spans = copying.copied_spans(index, [ids(LINES[0][:5]), ids(text)], 0, 8)
     assert {place for span in spans for place in range(span.start, span.stop)} == covered(text)
     for span in spans:
-        assert text[span.start : span.stop] in LINES[span.place.line - 1]
+        assert text[span.start : span.stop] in LINES[span.location.line - 1]
 
 
 def test_a_span_is_the_longest_match_and_may_begin_in_the_prompt(index):
     (spans,) = copying.copied_spans(index, [ids(f"dd{LINES[7]}d")], 10, 8)
-    assert [(span.start, span.stop, span.place.line) for span in spans] == [(3, 42, 8)]
+    assert [(span.start, span.stop, span.location.line) for span in spans] == [(3, 42, 8)]
 
 
 @given(texts, st.integers(2, 33))

@@ -100,7 +100,7 @@ def local(tmp_path_factory):
         mock.patch.object(clean, "PART", 6000),
         mock.patch.object(shards, "SHARD", 1000),
         mock.patch.object(estimate, "BLOCK", 2000),
-        mock.patch.object(build, "STRETCH", 2000),
+        mock.patch.object(build, "CHUNK", 2000),
     ):
         project = Project.make(
             tmp_path_factory.mktemp("local"),

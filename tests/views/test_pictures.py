@@ -8,18 +8,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nextgram.evaluation.attention import AttentionMaps, attention_head, attention_of, has_attention
+from nextgram.evaluation.embedding_map import embedding_map
+from nextgram.evaluation.losses import loss_curve
+from nextgram.evaluation.next_tokens import next_tokens
 from nextgram.generation.params import Sampling
 from nextgram.models.catalog import Models
+from nextgram.project.embeddings import word_spaces
 from nextgram.runtime.errors import UserError
 from nextgram.storage.layout import Corpus
-from nextgram.views.attention import AttentionMaps, attention_head, attention_of, has_attention
 from nextgram.views.axes import Axis
-from nextgram.views.embedding_map import embedding_map
-from nextgram.views.embeddings import WordSpaces
-from nextgram.views.html import draw
-from nextgram.views.losses import loss_curve
-from nextgram.views.next_tokens import next_tokens
-from nextgram.views.text import chance
+from nextgram.views.html import draw, for_notebook
+from nextgram.views.text import percentage
 from nextgram.views.windows import sliding_windows
 from tests.browser import PHONE, browser, hard_to_read, spills_sideways, tab  # noqa: F401
 from tests.support import BOTH
@@ -64,12 +64,12 @@ def test_an_axis_holds_its_values_between_a_few_ticks(values, kind):
 
 
 def test_a_chance_reads_as_none_or_certain_only_if_it_is():
-    shown = [chance(p) for p in (0, 1e-7, 0.1234, 0.99999, 1)]
+    shown = [percentage(p) for p in (0, 1e-7, 0.1234, 0.99999, 1)]
     assert shown == ["0%", "<0.1%", "12.3%", ">99.9%", "100%"]
 
 
 def test_neighbours_before_and_after_training_are_the_nearest_by_cosine(models, trained):
-    spaces = WordSpaces.of(models, "rnn")
+    spaces = word_spaces(models, "rnn")
     found, seen = spaces.word("cat", 3), np.flatnonzero(spaces.after.counts)
     assert found.after.token == " cat"
     for view, network in ((found.before, ()), (found.after, ("rnn",))):
@@ -97,7 +97,7 @@ def test_neighbours_before_and_after_training_are_the_nearest_by_cosine(models, 
 def test_vectors_that_a_network_never_started_from_are_not_shown_as_its_start(trained, tmp_path):
     project = trained.copy(tmp_path / "copy").set(embed={"seed": 7}).run(["embed"])
     with pytest.raises(UserError, match=r"embed\.seed=7"):
-        WordSpaces.of(models_of(project), "rnn")
+        word_spaces(models_of(project), "rnn")
 
 
 def test_attention_has_every_head_unrounded_on_what_fits_the_window(models):
@@ -159,7 +159,7 @@ LOOKS = """all => all.map(it => {
 @pytest.mark.slow
 @pytest.mark.xdist_group("browser")
 def test_in_a_notebook_a_view_neither_takes_nor_gives_styles(tab, models):  # noqa: F811
-    spaces, markup = WordSpaces.of(models, "rnn"), "<img src=x onerror=alert(1)>"
+    spaces, markup = word_spaces(models, "rnn"), "<img src=x onerror=alert(1)>"
     views = [
         sliding_windows(models.tokenizer, models.tokenizer.encode(markup), 4, 7),
         next_tokens(models["rnn"], "the", Sampling(), 3),
@@ -167,9 +167,9 @@ def test_in_a_notebook_a_view_neither_takes_nor_gives_styles(tab, models):  # no
         embedding_map(spaces.after, spaces.word("cat").after.id),
         attention_of(models["transformer"], "the cat saw"),
         twelve_by_twelve([markup, *"abcdefghijklmnopqrst"]).head(3, 4),
-        loss_curve(models.corpus, "rnn"),
+        loss_curve(models.corpus.model("rnn", "loss.csv"), "rnn"),
     ]
-    cells = "".join(f'<div class="cell">{view._repr_html_()}</div>' for view in views)
+    cells = "".join(f'<div class="cell">{for_notebook(view)}</div>' for view in views)
     tab.set_viewport_size(PHONE)
 
     def looks(content, selector):

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from nextgram.evaluation.next_tokens import next_tokens
 from nextgram.generation.generated_text import generate
 from nextgram.generation.params import GenerateParams, Sampling
 from nextgram.generation.prompts import Prompt
@@ -8,7 +9,6 @@ from nextgram.generation.whole_words import WordJoins, word_joins
 from nextgram.phrases.index import PhraseIndex
 from nextgram.project.runs.run import Run
 from nextgram.runtime.errors import UserError
-from nextgram.views.next_tokens import next_tokens
 from nextgram.views.steps import trace
 from tests.support import NO_HELD_OUT, TO_INDEX, Project
 

@@ -59,7 +59,7 @@ class InfiniGram(CountModel):
     def _step(self, matches: Matches) -> Step:
         """Count the tokens that follow the matches in train, and smooth those counts."""
         vocabulary = self.tokenizer.size
-        keys = pack(matches.place_groups, matches.train[matches.places], vocabulary)
+        keys = pack(matches.occurrence_groups, matches.train[matches.occurrences], vocabulary)
         keys, counts = np.unique(keys, return_counts=True)
         groups, trusted = keys // vocabulary, counts
         if matches.length > EACH_LENGTH:  # copies of one long passage are evidence only once

@@ -11,12 +11,12 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from nextgram.models.ngram import infinigram
+from nextgram.models.ngram.explain import backoff_path
 from nextgram.models.ngram.smoothing.registry import METHODS
 from nextgram.phrases import build
 from nextgram.phrases.matches import Matches
+from nextgram.phrases.occurrences import context_occurrences
 from nextgram.project.runs.run import Run
-from nextgram.views.backoff import backoff_path
-from nextgram.views.phrase import context_places
 from tests.support import NO_HELD_OUT, TO_INDEX, Project
 
 LINES = ["".join(random.Random(seed).choices("abc", k=30)) for seed in range(8)]
@@ -34,7 +34,7 @@ texts = st.lists(pieces, min_size=1, max_size=3).map(lambda parts: "\n" + "".joi
 
 @pytest.fixture(scope="module")
 def models(tmp_path_factory):
-    with mock.patch.object(build, "STRETCH", 131):
+    with mock.patch.object(build, "CHUNK", 131):
         project = Project.make(tmp_path_factory.mktemp("inf"), TRAIN.strip(), split=NO_HELD_OUT)
         return Run(root=project.run(TO_INDEX).root).models(None)
 
@@ -141,7 +141,7 @@ def test_a_path_shows_the_contexts_that_train_lacks(models):
 @given(texts)
 def test_the_places_are_those_of_the_longest_match(models, text):
     longest = matches(text)[-1]
-    found = context_places(models.counted(math.inf).index, ids(text), 20)
+    found = context_occurrences(models.counted(math.inf).index, ids(text), 20)
     assert found.ids == ids(longest).tolist()
     assert found.count == (followers(longest).total() if longest else 0)
     assert len(found.places) == min(20, found.count)

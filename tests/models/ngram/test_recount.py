@@ -9,13 +9,13 @@ import tempfile
 import numpy as np
 import pytest
 
+from nextgram.models.ngram.explain import backoff_path
 from nextgram.models.ngram.params import parse_order
 from nextgram.models.ngram.smoothing.registry import METHODS
 from nextgram.project.runs.freshness import staleness
 from nextgram.project.runs.run import Run
 from nextgram.runtime.errors import UserError
 from nextgram.tokens.stream import Stream
-from nextgram.views.backoff import backoff_path
 from tests.books import REPO
 from tests.support import TO_INDEX, Project
 

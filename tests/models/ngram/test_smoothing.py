@@ -8,12 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nextgram.models.ngram import query
+from nextgram.models.ngram.explain import backoff_path
 from nextgram.models.ngram.params import NgramParams
 from nextgram.models.ngram.smoothing.method import Fractions, Smoothing
 from nextgram.models.ngram.smoothing.registry import METHODS
 from nextgram.project.runs.run import Run
 from nextgram.runtime.errors import UserError
-from nextgram.views.backoff import backoff_path
 from tests.books import REPO
 from tests.models.ngram.plain import (
     EOT,

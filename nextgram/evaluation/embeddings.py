@@ -2,28 +2,16 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from nextgram.runtime.errors import UserError
 from nextgram.storage.arrays import Array
-from nextgram.storage.disk import ArtifactError
-from nextgram.storage.layout import Corpus
-from nextgram.storage.settings import Settings
-from nextgram.storage.stamps import Stamp
-from nextgram.storage.tensor_files import read_array_facts, read_arrays
-from nextgram.tensors.params import EmbeddingFacts
+from nextgram.storage.stamps import Record
+from nextgram.tokens.tokenized import FrequentToken, frequent_tokens, phrase_forms
 from nextgram.tokens.tokenizer import Tokenizer
-from nextgram.tokens.vocab import read_counts
-from nextgram.views.text import visible
-from nextgram.views.tokens import FrequentToken, frequent_tokens, phrase_forms
-from nextgram.views.view import View
 
-if TYPE_CHECKING:
-    from nextgram.models.catalog import Models
-
-RARE = 5  # a token that train has fewer times has had little chance to learn its vector
+RARE = 5  # a token that train has fewer times has hardly been able to learn its vector
 
 
 class TokenVector(FrequentToken):
@@ -43,7 +31,7 @@ class Neighbor(FrequentToken):
         return self.count < RARE
 
 
-class Neighborhood(View):
+class Neighborhood(Record):
     """A token, its vector, and its nearest neighbours."""
 
     token: str
@@ -54,7 +42,7 @@ class Neighborhood(View):
     neighbors: list[Neighbor]
 
 
-class WordEmbedding(View):
+class WordEmbedding(Record):
     """What training made of one token's vector."""
 
     network: str
@@ -84,7 +72,7 @@ class TokenSpace:
         ]
 
     def _learned(self, word: str) -> list[int]:
-        """The tokens of train that spell a whole word, with a space before it or without."""
+        """The tokens of train that are a whole word, with a space before it or without."""
         single = [ids[0] for ids in phrase_forms(self.tokenizer, word) if len(ids) == 1]
         return [token for token in single if self._has(token)]
 
@@ -105,7 +93,7 @@ class TokenSpace:
         forms = phrase_forms(self.tokenizer, word)
         why = "is not in the training text"
         if len(forms[0]) > 1:
-            pieces = " ".join(visible(self.tokenizer.label(token)) for token in forms[0])
+            pieces = " ".join(repr(self.tokenizer.label(token)) for token in forms[0])
             why = f"is {len(forms[0])} tokens, {pieces}"
         others = " or ".join(repr(self.tokenizer.label(each)) for each in self.stand_ins(word)[:5])
         raise UserError(
@@ -149,24 +137,6 @@ class TokenSpace:
         )
 
 
-def trained_space(models: "Models", network: str) -> TokenSpace:
-    """The token vectors that a network has learned."""
-    tokenizer, arrays = models.tokenizer, models.trained_embeddings(network)
-    return TokenSpace(tokenizer, arrays["token"], read_counts(models.corpus.vocab, tokenizer))
-
-
-def seeded_space(corpus: Corpus, trained: TokenSpace, built: Settings) -> TokenSpace:
-    """The random vectors that a network started from, given the params that it was built with."""
-    path, stamp = corpus.embeddings, Stamp("embeddings", trained.tokenizer.lineage)
-    for key, drawn_with in read_array_facts(path, stamp, EmbeddingFacts).settings.items():
-        if key.startswith("embed.") and built.get(key, drawn_with) != drawn_with:
-            raise ArtifactError(
-                f"{path} was drawn with {key}={drawn_with}, and the network started from "
-                f"{built[key]}."
-            )
-    return TokenSpace(trained.tokenizer, read_arrays(path, stamp)["token"], trained.counts)
-
-
 @dataclass(frozen=True)
 class WordSpaces:
     """A network's token vectors before and after training. Keep it, to ask about many words."""
@@ -174,14 +144,6 @@ class WordSpaces:
     network: str
     before: TokenSpace | None  # None for a model that came trained
     after: TokenSpace
-
-    @classmethod
-    def of(cls, models: "Models", network: str) -> Self:
-        """Read both tables."""
-        config, after = models.config(network), trained_space(models, network)
-        if config.reference:
-            return cls(network, None, after)
-        return cls(network, seeded_space(models.corpus, after, config.settings(network)), after)
 
     def word(self, word: str | int, limit: int = 8) -> WordEmbedding:
         """The vector and the neighbours of a word, or of an id."""

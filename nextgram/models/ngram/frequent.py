@@ -7,7 +7,6 @@ from nextgram.models.ngram.query import NgramModel
 from nextgram.runtime.tasks import threaded
 from nextgram.storage.arrays import Array
 from nextgram.storage.stamps import Record
-from nextgram.views.text import visible
 
 ORDERS, ROWS = 5, 8  # in the overview, at most
 
@@ -21,12 +20,6 @@ class Ngram(Record):
     count: int
     share: float | None  # its count over its context's; None if pruning has dropped some of those
     probability: float  # the model's, after smoothing
-
-    @property
-    def gloss(self) -> str:
-        """What it reads as, where its tokens are only parts of characters."""
-        in_parts = any("\\x" in token for token in self.tokens) and "\\x" not in self.text
-        return f" = {visible(self.text)}" if in_parts and "\ufffd" not in self.text else ""
 
 
 class OrderOverview(Record):

@@ -8,7 +8,6 @@ from nextgram.storage.arrays import Array
 from nextgram.storage.stamps import Record
 from nextgram.tokens.new_text import NewText
 from nextgram.tokens.texts import encode_texts
-from nextgram.views.view import View
 
 
 class TokenSurprise(Record):
@@ -19,7 +18,7 @@ class TokenSurprise(Record):
     bits: float | None  # None for a probability of 0
 
 
-class Surprise(View):
+class Surprise(Record):
     """A text's scores."""
 
     tokens: int

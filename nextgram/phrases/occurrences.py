@@ -1,25 +1,25 @@
 """Where a phrase stands in the training text."""
 
 from bisect import bisect_left
+from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
 
-from nextgram.models.interface import Ids
-from nextgram.phrases.index import PhraseIndex, Place
+from nextgram.phrases.index import Location, PhraseIndex
 from nextgram.runtime.errors import UserError
+from nextgram.storage.arrays import Array
 from nextgram.storage.stamps import Record
+from nextgram.tokens.tokenized import phrase_forms
 from nextgram.tokens.tokenizer import CORPUS_UNKNOWN
-from nextgram.views.tokens import phrase_forms
-from nextgram.views.view import View
 
 AROUND = 8  # tokens shown on each side of a phrase; pages add up to as many to finish a word
 # What a keyboard types, and the ways in which books print it.
 LOOK_ALIKES = (("'", "’"), ('"', "“", "”"), ("--", "—", "–"), ("...", "…"))
 
 
-class Occurrence(Place):
-    """One place, with the words around it."""
+class Occurrence(Location):
+    """One occurrence, with the words around it."""
 
     position: int  # in the training sequence
     text: str
@@ -27,7 +27,7 @@ class Occurrence(Place):
 
 
 class Occurrences(Record):
-    """How often a phrase occurs, and its first places."""
+    """How often a phrase occurs, and its first occurrences."""
 
     count: int
     ids: list[list[int]]  # the forms that were looked for
@@ -35,20 +35,20 @@ class Occurrences(Record):
     spelling: str | None  # if it never occurs: a spelling of it that does
 
 
-class ContextPlace(Occurrence):
-    """One place of a context, and the token that follows it there."""
+class ContextOccurrence(Occurrence):
+    """One occurrence of a context, and the token that follows it there."""
 
     next_id: int
     next_token: str
 
 
-class ContextPlaces(View):
-    """The longest end of a context that train has, and its first places."""
+class ContextOccurrences(Record):
+    """The longest end of a context that train has, and its first occurrences."""
 
     ids: list[int]  # none if train lacks even the last token
     tokens: list[str]
     count: int
-    places: list[ContextPlace]
+    places: list[ContextOccurrence]
 
 
 def _inside_a_word(pieces: list[str], cut: int) -> bool:
@@ -73,7 +73,7 @@ def _occurrence(index: PhraseIndex, position: int, length: int, whole_words: boo
     match = "".join(pieces[at : at + length])
     after = "".join(pieces[at + length : end]).rstrip("\ufffd")
     return Occurrence(
-        **index.place(position).model_dump(),
+        **index.location(position).model_dump(),
         position=position,
         text=before + match + after,
         match=(len(before), len(before) + len(match)),
@@ -130,7 +130,9 @@ def occurrences(index: PhraseIndex, phrase: str, limit: int) -> Occurrences:
     )
 
 
-def context_places(index: PhraseIndex, context: Ids, limit: int) -> ContextPlaces:
+def context_occurrences(
+    index: PhraseIndex, context: Sequence[int] | Array, limit: int
+) -> ContextOccurrences:
     """Where the longest end of a context stands. For order n, give its last n - 1 ids."""
     tokenizer, ids = index.tokenizer, np.asarray(context, int)
     document_starts = np.flatnonzero(ids == tokenizer.eot)
@@ -142,10 +144,12 @@ def context_places(index: PhraseIndex, context: Ids, limit: int) -> ContextPlace
     if phrase == [tokenizer.eot]:  # the last one begins no document
         count -= 1
     hidden = phrase.count(tokenizer.eot)  # it stands before its document, and is not shown
-    places = []
+    listed = []
     for position in positions[:count]:
         after = int(index.tokens()[position + len(phrase)])
-        place = _occurrence(index, position + hidden, len(phrase) - hidden, whole_words=True)
-        places.append(ContextPlace(**dict(place), next_id=after, next_token=tokenizer.label(after)))
+        found = _occurrence(index, position + hidden, len(phrase) - hidden, whole_words=True)
+        listed.append(
+            ContextOccurrence(**dict(found), next_id=after, next_token=tokenizer.label(after))
+        )
     tokens = [tokenizer.label(token) for token in phrase]
-    return ContextPlaces(ids=phrase, tokens=tokens, count=count, places=places)
+    return ContextOccurrences(ids=phrase, tokens=tokens, count=count, places=listed)

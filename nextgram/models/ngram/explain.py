@@ -20,7 +20,6 @@ from nextgram.models.ngram.infinigram import InfiniGram
 from nextgram.models.ngram.query import NgramModel
 from nextgram.storage.arrays import Array
 from nextgram.storage.stamps import Record
-from nextgram.views.view import View
 
 ROUNDING = 1e-5  # a share this small beside its probability is only the tables' rounding
 
@@ -42,7 +41,7 @@ class BackoffStep(Record):
     contribution: float  # weight * share
 
 
-class BackoffPath(View):
+class BackoffPath(Record):
     """The contributions of the steps, and of the even share, add up to the probability."""
 
     token: str

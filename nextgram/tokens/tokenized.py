@@ -7,7 +7,6 @@ from nextgram.storage.arrays import Array
 from nextgram.storage.stamps import Record
 from nextgram.tokens.tokenizer import Tokenizer
 from nextgram.tokens.vocab import by_count
-from nextgram.views.view import View
 
 
 class TokenList(Record):
@@ -17,7 +16,7 @@ class TokenList(Record):
     tokens: list[str]
 
 
-class TokenizedText(TokenList, View):
+class TokenizedText(TokenList):
     """A text as one tokenizer cuts it."""
 
     tokenizer: str

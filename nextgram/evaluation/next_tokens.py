@@ -9,7 +9,6 @@ from nextgram.models.interface import Model
 from nextgram.models.ngram.evidence import CountModel
 from nextgram.storage.arrays import Array
 from nextgram.storage.stamps import Record
-from nextgram.views.view import View
 
 
 class Candidate(Record):
@@ -24,7 +23,7 @@ class Candidate(Record):
     count: int | None = None  # of that n-gram
 
 
-class NextTokens(View):
+class NextTokens(Record):
     """The top of a next-token distribution."""
 
     candidates: list[Candidate]
@@ -41,16 +40,16 @@ def likeliest(log_probs: Array, limit: int) -> list[int]:
 def next_tokens(
     model: Model, prompt: str, params: Sampling, limit: int, with_cut: bool = False
 ) -> NextTokens:
-    """The chances of the first token after the prompt, under `params` but for `whole_words`.
+    """The first token's probabilities after the prompt, under `params` but for `whole_words`.
 
-    `with_cut` also lists tokens that temperature, top-k or top-p leave no chance.
+    `with_cut` also lists tokens that temperature, top-k or top-p rule out.
     """
     tokenizer = model.tokenizer
     context = tokenizer.context(prompt)
     (log_probs,), _ = model.predict(context[None])  # [ids]
     allowed = restriction_for(model, params.unseen, None).allowed(context[-1], b"")
-    chances = np.zeros(tokenizer.size)
-    chances[allowed] = distribution(log_probs[allowed], params)
+    probabilities = np.zeros(tokenizer.size)
+    probabilities[allowed] = distribution(log_probs[allowed], params)
     listed = allowed[likeliest(log_probs[allowed], limit)].tolist()
     evidence = model.explain(context) if isinstance(model, CountModel) else None
 
@@ -58,13 +57,13 @@ def next_tokens(
         Candidate(
             token=tokenizer.label(token),
             id=token,
-            probability=float(chances[token]),
+            probability=float(probabilities[token]),
             own=float(np.exp(log_probs[token])),
             seen=bool(model.seen[token]),
             order=int(evidence.orders[token]) if evidence else None,
             count=int(evidence.counts[token]) if evidence else None,
         )
         for token in listed
-        if with_cut or chances[token]
+        if with_cut or probabilities[token]
     ]
-    return NextTokens(candidates=candidates, unseen=float(chances[~model.seen].sum()))
+    return NextTokens(candidates=candidates, unseen=float(probabilities[~model.seen].sum()))

@@ -1,10 +1,10 @@
-"""Facts about a corpus's tokens, small enough for a page."""
+"""Statistics of a corpus's tokens, small enough for a page."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
-from nextgram.corpus.text import CleanText
 from nextgram.evaluation.scores import scores
 from nextgram.models.ngram.estimate import estimate
 from nextgram.models.ngram.params import NgramParams
@@ -13,15 +13,14 @@ from nextgram.phrases.copying import copied_shares, shortest_span
 from nextgram.phrases.index import PhraseIndex
 from nextgram.runtime.tasks import run_here
 from nextgram.storage.arrays import Array
-from nextgram.storage.layout import HELD_OUT, SPLITS, Corpus
 from nextgram.storage.stamps import Record
 from nextgram.tokens.stream import Stream, TokenCount
+from nextgram.tokens.tokenized import TokenList, token_list
 from nextgram.tokens.tokenizer import Tokenizer
-from nextgram.tokens.vocab import by_count, read_counts
-from nextgram.views.tokens import TokenList, token_list
-from nextgram.views.windows import OPENING
+from nextgram.tokens.vocab import by_count
 
 TRIAL_TOKENS = 500_000  # of train and of held-out text, for comparing orders
+OPENING = 512  # tokens of train that are kept, to show them and their windows
 ORDERS = 5  # compared
 
 
@@ -86,12 +85,19 @@ def _order_trial(train: Stream, held_out: Stream, scratch: Path) -> OrderTrial:
 
 
 def statistics(
-    corpus: Corpus, title: str | None, tokenizer: Tokenizer, scratch: Path
+    streams: Mapping[str, Stream],
+    counts: Array,
+    index: PhraseIndex,
+    dropped: dict[str, int],
+    title: str | None,
+    scratch: Path,
 ) -> Statistics:
-    """Count a corpus's tokens, look for leaks into its held-out text, and try each order."""
-    streams = {split: Stream(corpus.tokens, split, tokenizer) for split in SPLITS}
-    held_out = [streams[split] for split in HELD_OUT if streams[split].length > 1]
-    counts, index = read_counts(corpus.vocab, tokenizer), PhraseIndex(corpus.index, tokenizer)
+    """Count the tokens of each split, look for leaks into held-out text, and try each order.
+
+    `counts` `[ids]` and `index` are of train.
+    """
+    tokenizer = index.tokenizer
+    held_out = [each for split, each in streams.items() if split != "train" and each.length > 1]
     span = shortest_span(index)
     shares = copied_shares(index, [each.read() for each in held_out], span)
     return Statistics(
@@ -99,7 +105,7 @@ def statistics(
         source_hash=tokenizer.source_hash,
         tokenizer_name=tokenizer.name,
         splits={split: stream.count for split, stream in streams.items()},
-        dropped=CleanText(corpus.text, tokenizer.lineage).summary.dropped,
+        dropped=dropped,
         shortest_span=span,
         copied={each.split: share for each, share in zip(held_out, shares, strict=True)},
         vocabulary=int(np.count_nonzero(tokenizer.exists)),

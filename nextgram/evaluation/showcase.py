@@ -1,8 +1,6 @@
 """What each model writes: its first samples, and one prompt at several temperatures."""
 
-from itertools import groupby
-
-from nextgram.escaping import printable
+from nextgram.evaluation.next_tokens import NextTokens, next_tokens
 from nextgram.evaluation.readability import Readability
 from nextgram.generation.generated_text import Sample, generate
 from nextgram.generation.params import Sampling
@@ -10,15 +8,14 @@ from nextgram.generation.prompts import Prompt
 from nextgram.models.interface import Model
 from nextgram.phrases.index import PhraseIndex
 from nextgram.storage.stamps import Record
-from nextgram.views.next_tokens import NextTokens, next_tokens
 
 PROMPTS, SAMPLES = 6, 3  # shown, at most
-LADDER = (0.0, 0.5, 1.0, 1.5)
-LADDER_TOKENS = 30
+TEMPERATURES = (0.0, 0.5, 1.0, 1.5)
+TEMPERATURE_TOKENS = 30
 
 
-class Rung(Record):
-    """One temperature's first-token chances, and a sample."""
+class TemperatureSample(Record):
+    """One temperature's sampling probabilities of the first token, and a sample."""
 
     temperature: float
     next: NextTokens
@@ -30,7 +27,7 @@ class ModelShowcase(Record):
 
     readability: Readability  # over all its samples
     samples: list[list[Sample]]  # by prompt
-    ladder: list[Rung]
+    ladder: list[TemperatureSample]  # by rising temperature
 
 
 class Showcase(Record):
@@ -39,7 +36,9 @@ class Showcase(Record):
     models: dict[str, ModelShowcase]
 
 
-def ladder(model: Model, index: PhraseIndex, prompt: Prompt, params: Sampling) -> list[Rung]:
+def at_each_temperature(
+    model: Model, index: PhraseIndex, prompt: Prompt, params: Sampling
+) -> list[TemperatureSample]:
     """One prompt at each temperature, without top-k or top-p, so that its whole effect shows."""
     settings = [
         params.model_copy(
@@ -47,14 +46,16 @@ def ladder(model: Model, index: PhraseIndex, prompt: Prompt, params: Sampling) -
                 "temperature": temperature,
                 "top_k": None,
                 "top_p": None,
-                "max_tokens": min(params.max_tokens, LADDER_TOKENS),
+                "max_tokens": min(params.max_tokens, TEMPERATURE_TOKENS),
                 "samples": 1,
             }
         )
-        for temperature in LADDER
+        for temperature in TEMPERATURES
     ]
     return [
-        Rung(temperature=own.temperature, next=next_tokens(model, prompt.text, own, 5), sample=made)
+        TemperatureSample(
+            temperature=own.temperature, next=next_tokens(model, prompt.text, own, 5), sample=made
+        )
         for own, made in zip(settings, generate(model, index, prompt, *settings), strict=True)
     ]
 
@@ -63,12 +64,3 @@ def first_samples(samples: list[Sample], per_prompt: int) -> list[list[Sample]]:
     """The first few samples of each of the first few prompts."""
     starts = range(0, len(samples), per_prompt)[:PROMPTS]
     return [samples[start : start + min(per_prompt, SAMPLES)] for start in starts]
-
-
-def segments(sample: Sample) -> list[tuple[str, str]]:
-    """A sample's text in stretches, each marked as "prompt", "new" or "copied"."""
-    stretches = [(sample.text.removesuffix("".join(sample.pieces)), "prompt")]
-    marked = zip(sample.pieces, sample.copied, strict=True)
-    for copied, run in groupby(marked, key=lambda pair: pair[1]):
-        stretches.append(("".join(piece for piece, _ in run), "copied" if copied else "new"))
-    return [(printable(text), kind) for text, kind in stretches if text]

@@ -1,36 +1,28 @@
 """A look inside a trained network: its loss curve, its embeddings and its attention."""
 
 from itertools import takewhile
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nextgram.models.neural.config import read_config
-from nextgram.storage.arrays import Array
-from nextgram.storage.layout import Corpus
-from nextgram.storage.stamps import Record
-from nextgram.tokens.stream import Stream
-from nextgram.tokens.vocab import read_counts
-from nextgram.views.attention import AttentionMaps, attention_on, has_attention
-from nextgram.views.embedding_map import EmbeddingMap, embedding_map, mapped_tokens
-from nextgram.views.embeddings import (
+from nextgram.evaluation.attention import AttentionMaps, attention_on, has_attention
+from nextgram.evaluation.embedding_map import EmbeddingMap, embedding_map, mapped_tokens
+from nextgram.evaluation.embeddings import (
     RARE,
     Neighborhood,
     TokenSpace,
     WordEmbedding,
     WordSpaces,
-    seeded_space,
 )
-from nextgram.views.losses import LossCurve, loss_curve
-
-if TYPE_CHECKING:
-    from nextgram.models.neural.language_model import NetworkModel
+from nextgram.evaluation.losses import LossCurve
+from nextgram.models.interface import Model
+from nextgram.storage.arrays import Array
+from nextgram.storage.stamps import Record
 
 PASSAGE = 9  # tokens, whose attention weights fit a phone's screen
 WORDS, NEIGHBORS = 8, 4
 
 
-class NetworkView(Record):
+class NetworkSummary(Record):
     """What the report shows of one network."""
 
     curve: LossCurve
@@ -49,10 +41,9 @@ def _example_words(space: TokenSpace) -> list[int]:
     return words[:: max(1, len(words) // WORDS)][:WORDS]
 
 
-def _opening_attention(corpus: Corpus, model: "NetworkModel") -> AttentionMaps:
+def _opening_attention(model: Model, sequence: Array) -> AttentionMaps:
     """The weights on the opening of an early document: the one with most words, so no heading."""
     tokenizer = model.tokenizer
-    sequence = Stream(corpus.tokens, "train", tokenizer).read(1000)
     starts = np.flatnonzero(sequence[:-1] == tokenizer.eot)
     openings = [sequence[start : start + PASSAGE] for start in starts]
 
@@ -64,19 +55,16 @@ def _opening_attention(corpus: Corpus, model: "NetworkModel") -> AttentionMaps:
     return AttentionMaps(tokens=maps.tokens, weights=np.round(maps.weights, 4).tolist())
 
 
-def network_view(corpus: Corpus, network: str, model: "NetworkModel") -> NetworkView:
-    """Look inside the network of this name."""
-    tokenizer = model.tokenizer
-    config = read_config(corpus, network, tokenizer.lineage)
-    counts = read_counts(corpus.vocab, tokenizer)
-    after = TokenSpace(tokenizer, model.embeddings().arrays()["token"], counts)
-    before = None if config.reference else seeded_space(corpus, after, config.settings(network))
-    words = _example_words(after)
-    return NetworkView(
-        curve=loss_curve(corpus, network),
+def summarise_network(
+    model: Model, spaces: WordSpaces, curve: LossCurve, opening: Array
+) -> NetworkSummary:
+    """Look inside a network. `opening` `[time]` is the start of its training sequence."""
+    after, words = spaces.after, _example_words(spaces.after)
+    return NetworkSummary(
+        curve=curve,
         map=embedding_map(after),
-        example=WordSpaces(network, before, after).word(words[len(words) // 2], NEIGHBORS),
+        example=spaces.word(words[len(words) // 2], NEIGHBORS),
         words=[after.nearest(word, NEIGHBORS).model_copy(update={"vector": []}) for word in words],
-        rare_share=float(counts[counts < RARE].sum() / counts.sum()),
-        attention=_opening_attention(corpus, model) if has_attention(model) else None,
+        rare_share=float(after.counts[after.counts < RARE].sum() / after.counts.sum()),
+        attention=_opening_attention(model, opening) if has_attention(model) else None,
     )

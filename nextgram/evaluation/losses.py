@@ -1,14 +1,14 @@
 """How a network's loss fell while it trained."""
 
 import csv
+from pathlib import Path
 
 from nextgram.models.neural.config import LossPoint, best_point
 from nextgram.storage.disk import reading
-from nextgram.storage.layout import Corpus
-from nextgram.views.view import View
+from nextgram.storage.stamps import Record
 
 
-class LossCurve(View):
+class LossCurve(Record):
     """The loss on train and on valid, by step. A network that took no step has no points."""
 
     network: str
@@ -20,9 +20,8 @@ class LossCurve(View):
         return best_point(self.points)
 
 
-def loss_curve(corpus: Corpus, network: str) -> LossCurve:
+def loss_curve(path: Path, network: str) -> LossCurve:
     """The rows of a network's loss.csv."""
-    path = corpus.model(network, "loss.csv")
     with reading(path), path.open(encoding="utf-8") as file:
         rows = [{key: cell or None for key, cell in row.items()} for row in csv.DictReader(file)]
         return LossCurve(network=network, points=[LossPoint.model_validate(row) for row in rows])

@@ -2,11 +2,10 @@
 
 import numpy as np
 
+from nextgram.evaluation.embeddings import RARE, TokenSpace, directions
 from nextgram.storage.arrays import Array
 from nextgram.storage.stamps import Record
 from nextgram.tokens.vocab import by_count
-from nextgram.views.embeddings import RARE, TokenSpace, directions
-from nextgram.views.view import View
 
 MAPPED = 200  # tokens, at most
 FEWEST_MAPPED = 20
@@ -14,7 +13,7 @@ MARKED = 5  # neighbours of the chosen token
 
 
 class MapPoint(Record):
-    """A token's place on the map, from 0 to 1 each way."""
+    """A token's position on the map, from 0 to 1 each way."""
 
     token: str
     id: int
@@ -23,7 +22,7 @@ class MapPoint(Record):
     marked: bool = False
 
 
-class EmbeddingMap(View):
+class EmbeddingMap(Record):
     """Frequent tokens in two dimensions. A chosen token and its neighbours come first, marked."""
 
     points: list[MapPoint]
@@ -64,11 +63,11 @@ def embedding_map(space: TokenSpace, chosen: int | None = None) -> EmbeddingMap:
     if chosen is not None:
         marked = [chosen, *(near.id for near in space.nearest(chosen, MARKED).neighbors)]
     shown = marked + [token for token in frequent if token not in marked]
-    places = directions(space.vectors[shown], centre) @ plane  # [shown, 2]
-    places = (places - places.min(0)) / np.maximum(np.ptp(places, axis=0), 1e-12)
+    positions = directions(space.vectors[shown], centre) @ plane  # [shown, 2]
+    positions = (positions - positions.min(0)) / np.maximum(np.ptp(positions, axis=0), 1e-12)
     label = space.tokenizer.label
     points = [
         MapPoint(token=label(token), id=token, x=round(x, 3), y=round(y, 3), marked=token in marked)
-        for token, (x, y) in zip(shown, places.tolist(), strict=True)
+        for token, (x, y) in zip(shown, positions.tolist(), strict=True)
     ]
     return EmbeddingMap(points=points, frequent=len(frequent), kept=round(kept, 3))

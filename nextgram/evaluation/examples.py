@@ -15,7 +15,7 @@ OFTEN = 20  # times in train
 
 
 class _Cut(NamedTuple):
-    """A place to break a sentence off. The greater of two makes the better example."""
+    """A position to break a sentence off. The greater of two makes the better example."""
 
     whole_characters: bool
     between_words: bool
