@@ -102,10 +102,11 @@ def tensor_list() -> None:
 
 def sample() -> None:
     from nextgram import load
-    from nextgram.generation import params, sampler
+    from nextgram.generation import healing, params, sampler
 
     model = load.model()
-    made = sampler.sample(model, model.tokenizer.context(""), params.Sampling(samples=1000))
+    start = healing.Start(model.tokenizer.context(""))
+    made = sampler.sample(model, start, params.Sampling(samples=1000))
     print(sum(len(each.ids) for each in made))
 
 

@@ -18,6 +18,7 @@ from nextgram.evaluation.embeddings import Neighborhood
 from nextgram.evaluation.losses import LossCurve, loss_curve
 from nextgram.evaluation.next_tokens import NextTokens
 from nextgram.evaluation.surprise import Surprise, text_surprise
+from nextgram.generation.trace import Step, Trace
 from nextgram.models.catalog import Models
 from nextgram.models.ngram.evidence import CountModel
 from nextgram.models.ngram.explain import BackoffPath, backoff_path
@@ -26,7 +27,6 @@ from nextgram.runtime.errors import UserError
 from nextgram.tokens.tokenized import TokenizedText, next_word_ids, tokenized
 from nextgram.tokens.tokenizer import Tokenizer
 from nextgram.views.html import for_notebook
-from nextgram.views.steps import Step, Trace
 from nextgram.views.windows import SlidingWindows, sliding_windows
 
 # A notebook asks a cell's last value for its HTML. The library's values know nothing of drawing.

@@ -21,7 +21,7 @@ def main(params: Params, corpus: Corpus) -> None:
     tokenizer, lineage = models.tokenizer, models.tokenizer.lineage
     index, text = PhraseIndex(corpus.index, tokenizer), CleanText(corpus.text, lineage)
     for given in sampling.prompts or ():
-        note_prompt(tokenizer, given)
+        note_prompt(models.ngram, given)
     prompts = list(map(Prompt, sampling.prompts or ())) or held_out_prompts(text, tokenizer)
 
     samples = {}

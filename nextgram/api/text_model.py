@@ -8,6 +8,7 @@ import numpy as np
 from nextgram.evaluation import next_tokens
 from nextgram.evaluation.documents import score_texts
 from nextgram.generation import generated_text
+from nextgram.generation import trace as steps
 from nextgram.generation.generated_text import Sample, Train
 from nextgram.generation.params import Sampling
 from nextgram.generation.prompts import Prompt
@@ -16,7 +17,6 @@ from nextgram.models.ngram.evidence import CountModel
 from nextgram.runtime.errors import UserError
 from nextgram.storage.arrays import Array
 from nextgram.storage.settings import Settings
-from nextgram.views import steps
 
 if TYPE_CHECKING:
     from pandas import DataFrame

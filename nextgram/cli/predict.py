@@ -8,10 +8,10 @@ from nextgram.cli.subject import Subject
 from nextgram.generation.params import Sampling
 from nextgram.generation.prompts import note_prompt
 from nextgram.generation.sampler import GREEDY_BELOW
+from nextgram.generation.trace import Choice, Step
 from nextgram.models.ngram.evidence import CountModel
 from nextgram.runtime.errors import note
 from nextgram.storage.settings import Settings
-from nextgram.views.steps import Choice, Step
 from nextgram.views.text import figure, percentage
 
 DEAD_END = "This model knows no way on from the prompt's last tokens."
@@ -30,7 +30,7 @@ def _sampling_in_words(params: Sampling) -> str:
 def generate(subject: Subject, model: TextModel, prompt: str, options: Settings) -> Answer:
     """Samples of a prompt. `options` replace the run's own settings."""
     about = _sampling_in_words(model.sampling(**options))
-    note_prompt(model.tokenizer, prompt)
+    note_prompt(model, prompt)
     made = model.sample(prompt, **options)
     if not made[0].tokens:
         note(DEAD_END)
@@ -62,7 +62,7 @@ def _step_lines(number: int, step: Step, so_far: str, width: int) -> list[Text]:
 def trace(subject: Subject, model: TextModel, prompt: str, options: Settings) -> Answer:
     """One sample, step by step: the likeliest tokens, each one's chance, and the draw."""
     about = _sampling_in_words(model.sampling(**options))
-    note_prompt(model.tokenizer, prompt)
+    note_prompt(model, prompt)
     found = model.trace(prompt, **options)
     sample = found.sample
     labels = (chips([each.token]).cell_len for step in found.steps for each in step.candidates)
@@ -86,7 +86,11 @@ def next_token(
 ) -> Answer:
     """The top of a model's whole distribution, unseen tokens included."""
     tokenizer = model.tokenizer
-    note_prompt(tokenizer, prompt)
+    note_prompt(model, prompt)
+    if prompt.endswith(" ") and tokenizer.pattern:
+        note(
+            f"{tokenizer.name} mostly makes a space part of the next word. Leave the last one off."
+        )
     found = model.candidates(prompt, limit, temperature=temperature)
 
     headers = ["token", ">id", ">probability", ""]

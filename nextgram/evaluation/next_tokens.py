@@ -4,10 +4,9 @@ import numpy as np
 
 from nextgram.generation.params import Sampling
 from nextgram.generation.restriction import restriction_for
-from nextgram.generation.sampler import distribution
+from nextgram.generation.sampler import distribution, likeliest
 from nextgram.models.interface import Model
 from nextgram.models.ngram.evidence import CountModel
-from nextgram.storage.arrays import Array
 from nextgram.storage.stamps import Record
 
 
@@ -28,13 +27,6 @@ class NextTokens(Record):
 
     candidates: list[Candidate]
     unseen: float  # the probability of all tokens that train lacks, listed or not
-
-
-def likeliest(log_probs: Array, limit: int) -> list[int]:
-    """The `limit` likeliest ids that are possible at all; of equals, the lowest."""
-    cutoff = np.sort(log_probs)[-limit:][0]
-    ids = np.flatnonzero((log_probs >= cutoff) & (log_probs > -np.inf))
-    return ids[np.argsort(-log_probs[ids], kind="stable")[:limit]].tolist()
 
 
 def next_tokens(

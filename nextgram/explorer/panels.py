@@ -17,6 +17,7 @@ from nextgram.explorer.question import Question, render
 from nextgram.explorer.snapshots import LoadedCorpus
 from nextgram.explorer.state import LONGEST_TEXT, MOST_DRAWN, pack_ids, tag_of, unpack_ids
 from nextgram.generation.params import Sampling
+from nextgram.generation.trace import Trace, trace
 from nextgram.models.interface import Model
 from nextgram.models.ngram.evidence import CountModel
 from nextgram.models.ngram.explain import backoff_path
@@ -25,7 +26,6 @@ from nextgram.runtime.errors import UserError, explain
 from nextgram.storage.settings import unknown_name
 from nextgram.tokens.tokenized import next_word_ids, tokenized
 from nextgram.views.html import draw
-from nextgram.views.steps import Trace, trace
 from nextgram.views.windows import sliding_windows
 
 LISTED = 8  # tokens in a table
@@ -44,7 +44,7 @@ def suggestions(question: Question) -> str:
     meanings = {tokenizer.eot: "the text to end here", tokenizer.unknown: "a word that it lacks"}
     choices = []
     for each in [each for each in found if each.probability >= FAINT] or found:
-        piece = tokenizer.spell([*ids, each.id])[-1]
+        piece = tokenizer.pieces([*ids, each.id])[-1]
         typable = each.id not in meanings and "\ufffd" not in piece
         choices.append((each, piece if typable else None))
     return render("suggestions.html", text=text, choices=choices, meanings=meanings)

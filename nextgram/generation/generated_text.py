@@ -1,10 +1,12 @@
 """Generated text: a prompt in, decoded samples out, with the spans that they copy from train."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, groupby, islice
 
 import numpy as np
 
 from nextgram.generation import sampler
+from nextgram.generation.healing import Start, heal
 from nextgram.generation.params import Sampling
 from nextgram.generation.prompts import Prompt
 from nextgram.generation.whole_words import WordJoins, word_joins
@@ -16,10 +18,11 @@ from nextgram.tokens.tokenizer import Tokenizer
 
 # What is known of the training text: all of it, only how it spells its words, or nothing.
 Train = PhraseIndex | WordJoins | None
+NO_TOKEN = -3  # which matches nothing in train
 
 
 class Span(Record):
-    """A stretch of a sample that stands word for word in one training document."""
+    """A part of a sample that stands word for word in one training document."""
 
     start: int  # among the prompt's ids and the new ones
     stop: int
@@ -35,7 +38,7 @@ class Sample(Record):
     prompt: str  # as it was given
     sample: int
     text: str  # the cleaned prompt and its continuation
-    prompt_tokens: list[int]
+    prompt_tokens: list[int]  # less those of a last word that the first new token completes
     tokens: list[int]  # with end-of-text, if the model chose to stop
     log_probs: list[float]  # the model's own, before restrictions, temperature and truncation
     pieces: list[str]  # what each new token adds to the text
@@ -44,14 +47,32 @@ class Sample(Record):
     author: str | None = None  # how the held-out text goes on, if the prompt is its opening
 
 
-def _spell(tokenizer: Tokenizer, prompt: str, ids: list[int], given: int) -> list[str]:
-    """What each token adds, such that those after the first `given` join onto the prompt."""
-    pieces = tokenizer.spell(ids)
-    if pieces and tokenizer.style.prefix_space:
-        pieces[0] = pieces[0].removeprefix(" ")
-    if len(pieces) > given and tokenizer.unknown is not None and prompt[-1:].isspace():
-        pieces[given] = pieces[given].lstrip()
-    return pieces
+def _decoded(tokenizer: Tokenizer, ids: Iterable[int]) -> Iterator[str]:
+    """What each id adds to the text, as they come. End-of-text sets the next document apart."""
+    for is_end, run in groupby(ids, lambda token: token == tokenizer.eot):
+        if is_end:
+            yield from (tokenizer.style.separator for _ in run)
+            continue
+        for position, piece in enumerate(tokenizer.decode_stream(run)):
+            spaced = position == 0 and tokenizer.style.prefix_space
+            yield piece.removeprefix(" ") if spaced else piece
+
+
+def _pieces(tokenizer: Tokenizer, prompt: str, start: Start, new: Iterable[int]) -> Iterator[str]:
+    """The pieces of the prompt's ids and the new ones. The new ones join onto the prompt's text."""
+    given = start.context[1:].tolist()
+    for position, piece in enumerate(_decoded(tokenizer, chain(given, new))):
+        if position == len(given) and start.typed:
+            yield piece.removeprefix(" ").removeprefix(start.typed.removeprefix(" "))
+        elif position == len(given) and tokenizer.unknown is not None and prompt[-1:].isspace():
+            yield piece.lstrip(" ")
+        else:
+            yield piece
+
+
+def _written(sample: sampler.Continuation) -> list[int]:
+    """The ids that a sample has to show so far: whole characters, and no final end-of-text."""
+    return sample.ids[: sample.whole - (sample.ended == "end_of_text")]
 
 
 def joins_for(train: Train, *settings: Sampling) -> WordJoins | None:
@@ -61,36 +82,68 @@ def joins_for(train: Train, *settings: Sampling) -> WordJoins | None:
     return word_joins(train) if isinstance(train, PhraseIndex) else train
 
 
+def start_of(model: Model, prompt: str, params: Sampling) -> Start:
+    """Where a prompt's samples begin. With `unseen`, the prompt's own tokens stay as they are."""
+    if params.unseen:
+        return Start(model.tokenizer.context(prompt))
+    return heal(model, model.tokenizer.clean(prompt))
+
+
 def generate(model: Model, train: Train, prompt: Prompt, *settings: Sampling) -> list[Sample]:
     """Draw a prompt's samples, for each setting in turn."""
-    context = model.tokenizer.context(prompt.text)
-    drawn = sampler.sample(model, context, *settings, joins=joins_for(train, *settings))
+    start = start_of(model, prompt.text, settings[0])
+    drawn = sampler.sample(model, start, *settings, joins=joins_for(train, *settings))
     return as_text(model.tokenizer, train, prompt, drawn)
+
+
+def first_sample(model: Model, train: Train, prompt: str, params: Sampling) -> sampler.Continuation:
+    """The first sample of `generate`, still empty."""
+    start = start_of(model, prompt, params)
+    return sampler.begin(model, start, params, joins_for(train, params))[0]
+
+
+def stream(model: Model, train: Train, prompt: str, params: Sampling) -> Iterator[str]:
+    """What the first sample of `generate` adds to the prompt, piece by piece as it is drawn."""
+    sample = first_sample(model, train, prompt, params)
+
+    def new_ids() -> Iterator[int]:
+        done = 0
+        for _ in sampler.steps(model, [sample]):
+            written = _written(sample)
+            yield from written[done:]
+            done = len(written)
+
+    pieces = _pieces(model.tokenizer, model.tokenizer.clean(prompt), sample.start, new_ids())
+    return filter(None, islice(pieces, len(sample.start.context) - 1, None))
 
 
 def as_text(
     tokenizer: Tokenizer, train: Train, prompt: Prompt, drawn: Sequence[sampler.Continuation]
 ) -> list[Sample]:
     """Decode a prompt's continuations, and mark what they copy."""
-    start, given = tokenizer.clean(prompt.text), tokenizer.context(prompt.text)[1:].tolist()
-    texts = [given + [token for token in new.ids if token != tokenizer.eot] for new in drawn]
+    cleaned, start = tokenizer.clean(prompt.text), drawn[0].start
+    given = start.context[1:].tolist()
+    texts = [given + _written(new) for new in drawn]
     copies: list[list[Copy]] = [[] for _ in texts]
     if isinstance(train, PhraseIndex):
-        copies = copied_spans(train, texts, len(given), shortest_span(train))
+        within_documents = [[NO_TOKEN if i == tokenizer.eot else i for i in ids] for ids in texts]
+        copies = copied_spans(train, within_documents, len(given), shortest_span(train))
 
     samples = []
     for new, ids, own_copies in zip(drawn, texts, copies, strict=True):
-        pieces = _spell(tokenizer, start, ids, len(given))
+        pieces = list(_pieces(tokenizer, cleaned, start, ids[len(given) :]))
+        while len(pieces) > len(ids):  # with `unseen`, a document may end in a cut character
+            pieces[-2:] = ["".join(pieces[-2:])]
         copied, spans = np.zeros(len(ids), bool), []
         for first, stop, place in own_copies:
             copied[first:stop] = True
-            words = "".join(pieces[first:stop]).strip()
+            words = "".join(islice(_decoded(tokenizer, ids), first, stop)).strip()
             spans.append(Span(start=first, stop=stop, text=words, **place.model_dump()))
         samples.append(
             Sample(
                 prompt=prompt.text,
                 sample=new.number,
-                text=start + "".join(pieces[len(given) :]),
+                text=cleaned + "".join(pieces[len(given) :]),
                 prompt_tokens=given,
                 tokens=new.ids,
                 log_probs=new.log_probs,

@@ -22,6 +22,9 @@ class Sampling(Section):
     max_tokens: int = Field(
         default=60, ge=1, le=10_000, description="a whole number from 1 to 10000"
     )
+    min_tokens: int = Field(
+        default=0, ge=0, le=10_000, description="a whole number from 0 to 10000"
+    )
     samples: Samples = 1
     seed: Seed = 123
 

@@ -1,10 +1,12 @@
-"""Prompts: openings of the corpus's held-out text, and remarks on those that a user gives."""
+"""Prompts: openings of the corpus's held-out text, and warnings about those that a user gives."""
 
 import re
 from statistics import median_low
 from typing import NamedTuple
 
 from nextgram.corpus.text import CleanText
+from nextgram.models.interface import Model
+from nextgram.phrases.occurrences import other_spellings
 from nextgram.runtime.errors import note
 from nextgram.storage.layout import HELD_OUT
 from nextgram.tokens.tokenizer import UNKNOWN, Tokenizer
@@ -15,8 +17,9 @@ CHARACTERS = 6  # in the opening of a text without spaces, at most
 LONGEST = 60  # characters; words longer than this are a script without spaces
 SHOWN = 240  # characters of how the author went on
 SEARCHED = 100_000  # characters of a long document in which to look for openings
+FAR_LIKELIER = 4.0  # nats, by which another spelling of a prompt must win to be named
 
-# Where a passage may begin inside a document, from the best kind of place to the worst.
+# Where a passage may begin inside a document, from the best kind of position to the worst.
 STARTS = (
     re.compile(r"\A|(?<=\n\n)(?=\S)"),
     re.compile(r"\A|(?<=\n)(?=\S)"),
@@ -77,11 +80,28 @@ def note_unknown_words(tokenizer: Tokenizer, prompt: str) -> None:
         note(f"Not in the vocabulary, and read as {UNKNOWN}: {', '.join(map(repr, words))}.")
 
 
-def note_prompt(tokenizer: Tokenizer, prompt: str) -> None:
-    """Tell the user of anything in a prompt that the model will read in an odd way."""
-    note_unknown_words(tokenizer, prompt)
-    if prompt.endswith(" ") and tokenizer.pattern:
-        note(
-            f"The prompt ends with a space, which {tokenizer.name} mostly makes part of the next "
-            "word. Leave it off for likelier text."
-        )
+def usual_spelling(model: Model, prompt: str) -> str | None:
+    """The end of a prompt with the quotes, dashes and dots of train, if it has others."""
+    ending = prompt[-LONGEST:]
+    letters = list(filter(str.isalpha, ending))
+    others = [
+        each for each in other_spellings(ending) if list(filter(str.isalpha, each)) == letters
+    ]
+    if not others:
+        return None
+    tokenizer = model.tokenizer
+
+    def log_prob(text: str) -> float:
+        cleaned = tokenizer.clean(text)
+        of_tokens = model.log_probs(tokenizer.context(cleaned)).sum()
+        return float(of_tokens + tokenizer.spelling_log_probs([cleaned])[0])
+
+    best = max(others, key=log_prob)
+    return best if log_prob(best) > log_prob(ending) + FAR_LIKELIER else None
+
+
+def note_prompt(model: Model, prompt: str) -> None:
+    """Tell the user of anything in a prompt that the training text does not have."""
+    note_unknown_words(model.tokenizer, prompt)
+    if spelling := usual_spelling(model, prompt):
+        note(f"The training text spells this otherwise. For likelier text, write: {spelling}")

@@ -12,9 +12,11 @@ the thousands of unlikely ones add up. Three controls lie between those two:
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 import numpy as np
 
+from nextgram.generation.healing import Start
 from nextgram.generation.params import Sampling
 from nextgram.generation.restriction import Restriction, restriction_for
 from nextgram.generation.whole_words import WordJoins
@@ -25,6 +27,8 @@ GREEDY_BELOW = 1e-4  # a temperature this low is taken as 0
 BATCH = 16  # samples that a model advances together
 BLOCK = 256  # tokens; see `draw`
 SPINS = 2  # random numbers that `draw` uses
+
+Ending = Literal["end_of_text", "dead_end", "max_tokens"]
 
 
 def apply_temperature(log_probs: Array, temperature: float) -> Array:
@@ -52,13 +56,13 @@ def truncate(weights: Array, top_k: int | None, top_p: float | None) -> Array:
 
     cutoff = largest_first[kept - 1]
     keep = weights > cutoff
-    tied = np.flatnonzero(weights == cutoff)  # the places that are left go to the lowest ids
+    tied = np.flatnonzero(weights == cutoff)  # the slots that are left go to the lowest ids
     keep[tied[: kept - np.count_nonzero(keep)]] = True
     return np.where(keep, weights, 0)
 
 
 def weigh(log_probs: Array, params: Sampling) -> Array:
-    """Weights `[tokens]` in proportion to the chance of drawing each token."""
+    """Weights `[tokens]` in proportion to each token's sampling probability."""
     return truncate(apply_temperature(log_probs, params.temperature), params.top_k, params.top_p)
 
 
@@ -68,7 +72,7 @@ def is_dead_end(log_probs: Array) -> bool:
 
 
 def distribution(log_probs: Array, params: Sampling) -> Array:
-    """The chance of drawing each token; all 0 at a dead end."""
+    """Each token's sampling probability; all 0 at a dead end."""
     if is_dead_end(log_probs):
         return np.zeros(len(log_probs))
     weights = weigh(log_probs, params).astype(np.float64)
@@ -82,7 +86,7 @@ def _spin(weights: Array, generator: np.random.Generator) -> int:
 
 
 def draw(weights: Array, generator: np.random.Generator) -> int:
-    """Draw a place in `weights`: a block first, which spares a running sum over all tokens."""
+    """Draw an index of `weights`: a block first, which spares a running sum over all tokens."""
     block_weights = np.add.reduceat(weights, np.arange(0, len(weights), BLOCK))
     start = BLOCK * _spin(block_weights, generator)
     return start + _spin(weights[start : start + BLOCK], generator)
@@ -93,99 +97,123 @@ def keeps_words_whole(params: Sampling) -> bool:
     return params.whole_words and not params.unseen and params.temperature >= GREEDY_BELOW
 
 
+def likeliest(log_probs: Array, limit: int) -> list[int]:
+    """The `limit` likeliest ids that are possible at all; of equals, the lowest."""
+    cutoff = np.sort(log_probs)[-limit:][0]
+    ids = np.flatnonzero((log_probs >= cutoff) & (log_probs > -np.inf))
+    return ids[np.argsort(-log_probs[ids], kind="stable")[:limit]].tolist()
+
+
 @dataclass
 class Continuation:
     """One sample, as it grows."""
 
     number: int
+    start: Start
     params: Sampling
     restriction: Restriction
     generator: np.random.Generator
-    last: int  # the token that the next one follows; at first, the context's last
     ids: list[int] = field(default_factory=list)  # with end-of-text, if the model chose it
     log_probs: list[float] = field(default_factory=list)  # the model's own
     unfinished: bytes = b""  # the start of a character that the next token must go on with
-    whole: int = 0  # how many of the ids spell whole characters
+    whole: int = 0  # how many of the ids decode to whole characters
+    ended: Ending | None = None
+
+    def allowed(self) -> Array:
+        """The ids, in order, that may come next."""
+        if self.start.completions is not None and not self.ids:
+            return np.intersect1d(self.start.completions, self.restriction.valid(b""))
+        previous = self.ids[-1] if self.ids else int(self.start.context[-1])
+        return self.restriction.allowed(previous, self.unfinished)
 
     def append(self, token: int, log_prob: float) -> None:
-        """Add a token. The model's next prediction reads it as part of the context."""
-        self.last = token
+        """Add a token, which may end the sample."""
         self.ids.append(token)
         self.log_probs.append(log_prob)
         self.unfinished = self.restriction.after(self.unfinished, token)
         if not self.unfinished:
             self.whole = len(self.ids)
 
+        end_of_text = self.start.context[0]
+        if token == end_of_text and len(self.ids) > self.params.min_tokens:
+            self.end("end_of_text")
+        elif len(self.ids) >= max(self.params.max_tokens, self.params.min_tokens):
+            self.end("max_tokens")
+
     def take(self, token: int, log_prob: float) -> None:
         """Add a token that was chosen already. Later draws are as if it had been drawn here."""
         self.generator.random(SPINS)
         self.append(token, log_prob)
 
-    def finish(self) -> None:
-        """Drop a character that `max_tokens` has cut in two."""
+    def end(self, reason: Ending) -> None:
+        """Stop, and drop a character that is cut in two."""
+        self.ended = reason
         del self.ids[self.whole :], self.log_probs[self.whole :]
 
 
 def begin(
-    model: Model, context: Array, params: Sampling, joins: WordJoins | None
-) -> Iterator[Continuation]:
-    """The `samples` continuations of a context, each still empty.
+    model: Model, start: Start, params: Sampling, joins: WordJoins | None = None
+) -> list[Continuation]:
+    """The `samples` continuations of a start, each still empty.
 
     A sample's seed is made of `seed`, its context and its number, so no other sample affects it.
     """
-    context_seed = int.from_bytes(hashlib.sha256(context.astype("<i8").data).digest()[:8])
+    context_seed = int.from_bytes(hashlib.sha256(start.context.astype("<i8").data).digest()[:8])
     restriction = restriction_for(
         model, params.unseen, joins if keeps_words_whole(params) else None
     )
+    samples = []
     for number in range(params.samples):
         generator = np.random.default_rng([params.seed, context_seed, number])
-        yield Continuation(number, params, restriction, generator, int(context[-1]))
+        samples.append(Continuation(number, start, params, restriction, generator))
+    return samples
 
 
-def sample_next_token(sample: Continuation, log_probs: Array) -> int | None:
-    """Add one token to a sample, given the model's `log_probs` `[ids]`. None at a dead end."""
-    # 1. Leave out the tokens that may not come next.
-    allowed = sample.restriction.allowed(sample.last, sample.unfinished)
-    candidates = log_probs.take(allowed)  # [allowed]
-    if is_dead_end(candidates):
-        return None
-    # 2. Apply temperature, top-k and top-p to the rest, and draw one.
-    token = int(allowed[draw(weigh(candidates, sample.params), sample.generator)])
-    # 3. Append it, and the next step begins from there.
-    sample.append(token, float(log_probs[token]))
-    return token
+class Draw(NamedTuple):
+    """One step of one sample."""
+
+    log_probs: Array  # [ids] the model's own
+    allowed: Array  # the ids that could come next
+    token: int  # the one that was drawn
 
 
-def _grow(model: Model, context: Array, batch: Sequence[Continuation]) -> None:
-    """Continue the context once for each sample of the batch, all in step."""
-    eot, longest = model.tokenizer.eot, max(each.params.max_tokens for each in batch)
-    tokens = np.full((len(batch), len(context) + longest), eot)  # [batch, time]
-    tokens[:, : len(context)] = context
-    going = list(range(len(batch)))
+def steps(model: Model, batch: Sequence[Continuation]) -> Iterator[Draw]:
+    """The generation loop. It grows the samples of one start side by side, until all have ended."""
+    tokens = np.array([[*each.start.context, *each.ids] for each in batch])  # [batch, time]
     state = None  # what the model keeps between steps, such as a KV cache
-    for time in range(len(context), tokens.shape[1]):
-        # A state covers the whole batch, so finished samples can leave only if there is none.
-        rows = list(going) if state is None else list(range(len(batch)))
-        log_probs, state = model.predict(tokens[rows, :time], state)  # [rows, ids]
-        for row, own_log_probs in zip(rows, log_probs, strict=True):
-            if row in going:
-                sample = batch[row]
-                token = sample_next_token(sample, own_log_probs)
-                if token is None or token == eot or len(sample.ids) == sample.params.max_tokens:
-                    going.remove(row)
-                else:
-                    tokens[row, time] = token
-        if not going:
-            break
+    while going := [row for row, each in enumerate(batch) if not each.ended]:
+        # 1. Ask the model. A state covers the whole batch, so with one no sample can leave.
+        rows = going if state is None else list(range(len(batch)))
+        predictions, state = model.predict(tokens[rows], state)  # [rows, ids]
+        tokens = np.column_stack([tokens, tokens[:, 0]])  # room for the next, with end-of-text
+
+        for row, log_probs in zip(rows, predictions, strict=True):
+            sample = batch[row]
+            if sample.ended:
+                continue
+
+            # 2. Leave out the tokens that may not come next.
+            allowed = sample.allowed()
+            candidates = log_probs.take(allowed)  # [allowed]
+            if is_dead_end(candidates):
+                sample.end("dead_end")
+                continue
+
+            # 3. Apply temperature, top-k and top-p to the rest, and draw one.
+            token = int(allowed[draw(weigh(candidates, sample.params), sample.generator)])
+
+            # 4. Append it. The next prediction reads it as part of the context.
+            sample.append(token, float(log_probs[token]))
+            tokens[row, -1] = token
+            yield Draw(log_probs, allowed, token)
 
 
 def sample(
-    model: Model, context: Array, *settings: Sampling, joins: WordJoins | None = None
+    model: Model, start: Start, *settings: Sampling, joins: WordJoins | None = None
 ) -> list[Continuation]:
-    """Continue the context until end-of-text or `max_tokens`, `samples` times for each setting."""
-    samples = [each for params in settings for each in begin(model, context, params, joins)]
-    for start in range(0, len(samples), BATCH):
-        _grow(model, context, samples[start : start + BATCH])
-    for each in samples:
-        each.finish()
+    """Continue until end-of-text or `max_tokens`, `samples` times for each setting."""
+    samples = [each for params in settings for each in begin(model, start, params, joins)]
+    for first in range(0, len(samples), BATCH):
+        for _ in steps(model, samples[first : first + BATCH]):
+            pass
     return samples

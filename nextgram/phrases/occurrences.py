@@ -63,7 +63,7 @@ def _occurrence(index: PhraseIndex, position: int, length: int, whole_words: boo
     ends = np.flatnonzero(ids == index.tokenizer.eot)  # show nothing of other documents
     first = max(ends[ends < at], default=-1) + 1
     stop = min(ends[ends > at], default=len(ids))
-    pieces, at = index.tokenizer.spell(ids[first:stop].tolist()), at - first
+    pieces, at = index.tokenizer.pieces(ids[first:stop].tolist()), at - first
     begin, end = max(0, at - AROUND), at + length + AROUND
     while whole_words and _inside_a_word(pieces, begin):
         begin -= 1
@@ -80,7 +80,7 @@ def _occurrence(index: PhraseIndex, position: int, length: int, whole_words: boo
     )
 
 
-def _other_spellings(phrase: str) -> list[str]:
+def other_spellings(phrase: str) -> list[str]:
     """The phrase with other quotes, dashes and dots, and in other letter case."""
     spellings = [phrase]
     for group in LOOK_ALIKES:
@@ -93,7 +93,7 @@ def _other_spellings(phrase: str) -> list[str]:
 
 def _spelling_that_occurs(index: PhraseIndex, phrase: str) -> str | None:
     tokenizer = index.tokenizer
-    for spelling in _other_spellings(phrase):
+    for spelling in other_spellings(phrase):
         if tokenizer.unknown_words(tokenizer.clean(spelling)):
             continue
         if any(index.find(ids, 1)[0] for ids in phrase_forms(tokenizer, spelling)):

@@ -6,7 +6,7 @@ token, again and again. So " the" ends up as one token, and a rare word as a few
 
 import codecs
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
@@ -32,13 +32,12 @@ class ByteTokenizer(Tokenizer):
         ids = np.frombuffer(b"".join(encoded), np.uint8).astype(np.uint32)
         return ids, np.array([len(row) for row in encoded])
 
-    def spell(self, ids: Iterable[int]) -> list[str]:
-        """A character that spans tokens goes to the last of them."""
+    def decode_stream(self, ids: Iterable[int]) -> Iterator[str]:
         decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        texts = [decoder.decode(self.bytes_of(token_id)) for token_id in ids]
-        if texts:
-            texts[-1] += decoder.decode(b"", final=True)
-        return texts
+        for token_id in ids:
+            yield decoder.decode(self.bytes_of(token_id))
+        if cut_character := decoder.decode(b"", final=True):
+            yield cut_character
 
 
 class BytePairTokenizer(ByteTokenizer):

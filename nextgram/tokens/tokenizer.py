@@ -8,7 +8,7 @@ import hashlib
 import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -46,6 +46,11 @@ class Style:
     lowercase: bool = False
     prefix_space: bool = False
     join_lines: bool = True  # of a paragraph
+
+    @property
+    def separator(self) -> str:
+        """What stands between two documents, where they are shown as one text."""
+        return "\n" if self.document == "line" else "\n\n"
 
     def spaced(self, rows: Iterable[tuple[str, bool]]) -> list[str]:
         """The texts to encode, for rows that each say whether they begin a document."""
@@ -123,8 +128,16 @@ class Tokenizer(ABC):
         """The ids of all rows in one array, and how many belong to each row."""
 
     @abstractmethod
-    def spell(self, ids: Iterable[int]) -> list[str]:
-        """What each token adds to the text."""
+    def decode_stream(self, ids: Iterable[int]) -> Iterator[str]:
+        """What each token adds to the text, as the ids come. A cut character adds a last piece."""
+
+    def pieces(self, ids: Iterable[int]) -> list[str]:
+        """What each token adds to the text. A character that spans tokens goes to the last."""
+        ids = list(ids)
+        pieces = list(self.decode_stream(ids))
+        if len(pieces) > len(ids):
+            pieces[-2:] = ["".join(pieces[-2:])]
+        return pieces
 
     def unknown_words(self, text: str) -> list[str]:
         """The words of a text that the vocabulary lacks."""
@@ -153,7 +166,7 @@ class Tokenizer(ABC):
 
     def decode(self, ids: Iterable[int]) -> str:
         """The text that the ids stand for."""
-        return "".join(self.spell(ids))
+        return "".join(self.decode_stream(ids))
 
     def bytes_of(self, token_id: int) -> bytes:
         """One token's bytes."""

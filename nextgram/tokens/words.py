@@ -1,6 +1,6 @@
 """Tokenizers of whole words. A word that the vocabulary lacks becomes the unknown word."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import repeat
 
@@ -67,7 +67,7 @@ class WordTokenizer(Tokenizer):
         lacking = words.filter(self._look_up(words) == self.unknown).unique().to_pylist()
         return [word for word in lacking if word != CORPUS_UNKNOWN]
 
-    def spell(self, ids: Iterable[int]) -> list[str]:
-        tight = set(PUNCTUATION) if self.name == "word" else set()
-        words = enumerate(map(self.label, ids))
-        return [word if place == 0 or word in tight else f" {word}" for place, word in words]
+    def decode_stream(self, ids: Iterable[int]) -> Iterator[str]:
+        attached = set(PUNCTUATION) if self.name == "word" else set()
+        for position, word in enumerate(map(self.label, ids)):
+            yield word if position == 0 or word in attached else f" {word}"

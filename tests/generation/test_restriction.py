@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nextgram.generation.healing import Start
 from nextgram.generation.params import Sampling
 from nextgram.generation.restriction import unfinished_character
 from nextgram.generation.sampler import sample
@@ -26,7 +27,7 @@ def scripts(request, tmp_path_factory):
 
 def drawn(model, **settings):
     params = Sampling(**{"temperature": 3, "samples": 16, "max_tokens": 13, **settings})
-    return [each.ids for each in sample(model, model.tokenizer.context(""), params)]
+    return [each.ids for each in sample(model, Start(model.tokenizer.context("")), params)]
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from scipy.stats import chisquare
 
+from nextgram.generation.healing import Start
 from nextgram.generation.params import Sampling
 from nextgram.generation.sampler import distribution, sample
 from tests.support import TO_INDEX
@@ -27,7 +28,9 @@ class Fixed:
 @pytest.mark.parametrize("temperature", [0.5, 1, 2])
 def test_sampled_frequencies_fit_the_distribution(temperature):
     params = Sampling(temperature=temperature, max_tokens=500, samples=20, unseen=True)
-    counts = Counter(token for each in sample(Fixed(), np.array([0]), params) for token in each.ids)
+    counts = Counter(
+        token for each in sample(Fixed(), Start(np.array([0])), params) for token in each.ids
+    )
     expected = CHANCES ** (1 / temperature)
     assert set(counts) == set(IDS)
     assert chisquare([counts[i] for i in IDS], 10_000 * expected / expected.sum()).pvalue > 0.001
@@ -41,7 +44,9 @@ def test_samples_of_a_real_model_fit_what_it_scores(make, temperature):
     expected = np.exp(np.array(scores, float) / temperature)
     expected *= 1000 / expected.sum()
     made = sample(
-        model, context, Sampling(temperature=temperature, max_tokens=1, samples=1000, unseen=True)
+        model,
+        Start(context),
+        Sampling(temperature=temperature, max_tokens=1, samples=1000, unseen=True),
     )
     counts = np.bincount([each.ids[0] for each in made], minlength=len(expected))
     bins = np.unique(

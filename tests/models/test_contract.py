@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from nextgram.generation.healing import Start
 from nextgram.generation.params import Sampling
 from nextgram.generation.sampler import sample
 from nextgram.tokens.stream import Stream
@@ -82,7 +83,7 @@ def test_cached_and_uncached_prediction_agree(case):
 def test_samples_are_real_ids_with_the_probabilities_that_scoring_gives(case):
     model, sequence = case
     for each in sample(
-        model, sequence[:3], Sampling(temperature=50, unseen=True, max_tokens=20, samples=3)
+        model, Start(sequence[:3]), Sampling(temperature=50, unseen=True, max_tokens=20, samples=3)
     ):
         assert model.tokenizer.exists[each.ids].all()
         scores = model.log_probs(np.append(sequence[:3], each.ids))[2:]

@@ -5,11 +5,11 @@ from nextgram.evaluation.next_tokens import next_tokens
 from nextgram.generation.generated_text import generate
 from nextgram.generation.params import GenerateParams, Sampling
 from nextgram.generation.prompts import Prompt
+from nextgram.generation.trace import trace
 from nextgram.generation.whole_words import WordJoins, word_joins
 from nextgram.phrases.index import PhraseIndex
 from nextgram.project.runs.run import Run
 from nextgram.runtime.errors import UserError
-from nextgram.views.steps import trace
 from tests.support import NO_HELD_OUT, TO_INDEX, Project
 
 
