@@ -30,7 +30,8 @@ stages:
       params:
         - corpora.${key}.source
       outs:
-        - data/raw/${key}
+        - data/raw/${key}:
+            persist: true  # in a clone, this is the only copy of a text that has no URL
 
   clean:
     foreach: ${corpora}

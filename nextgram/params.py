@@ -5,7 +5,9 @@ stage depends on the sections that it reads, and on no others.
 """
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, get_type_hints
 
@@ -95,16 +97,36 @@ def _network(name: str, section: object) -> NetworkParams:
     return KINDS[kind].params_class().parse(values, name)
 
 
+def _is_network(key: str, section: object) -> bool:
+    has_kind = isinstance(section, dict) and str(section.get("kind")) in KINDS
+    return key in KINDS or key in PRESETS or (has_kind and key not in TAKEN)
+
+
+def own_sections(values: dict[str, Any]) -> list[str]:
+    """The top-level keys that are not nextgram's. A project may have them for its own stages."""
+    ours = {"corpora", "networks", *SECTIONS, *network_names(values)}
+    return [key for key in values if key not in ours and not _is_network(key, values[key])]
+
+
+def require_no_misspelt_section(values: dict[str, Any], listed: Iterable[str]) -> None:
+    """Refuse a section that is named almost as one of ours, unless a stage has `listed` it."""
+    known = ["corpora", "networks", *SECTIONS, *KINDS, *PRESETS, *network_names(values)]
+    in_use = {key.partition(".")[0] for key in listed}
+    for key in own_sections(values):
+        near = get_close_matches(str(key).lower(), known, 1, cutoff=0.7)
+        if near and key not in in_use:
+            raise UserError(
+                f"{key} is not a section of params.yaml.",
+                f"Did you mean {near[0]}? If it is your own, list it under a stage's `params`.",
+            )
+
+
 def parse_params(values: dict[str, Any]) -> Params:
-    """Check every section, so that a late stage's mistake shows before the first stage runs."""
+    """Check every section of ours, so that a late stage's mistake shows before the first runs."""
     names = network_names(values)
-    known = ["corpora", "networks", *SECTIONS, *KINDS, *PRESETS, *names]
     for key, section in values.items():
-        has_kind = key not in known and isinstance(section, dict) and "kind" in section
-        if key in KINDS or key in PRESETS or has_kind:
+        if _is_network(key, section):
             _network(key, section)  # checked, even if `networks` leaves it out for now
-        elif key not in known:
-            raise UserError(f"{key} is not a section of params.yaml.", unknown_name(key, known))
     sections: dict[str, Any] = {
         key: section.parse(values.get(key), key) for key, section in SECTIONS.items()
     }

@@ -1,4 +1,4 @@
-"""What every stage begins with. Import it first: from then on a fault gets a message, also when it
+"""What every stage begins with. Import it first: from then on an error gets a message, also when it
 is a missing dependency."""
 
 import atexit
@@ -29,3 +29,7 @@ gc.set_threshold(100_000)
 atexit.register(gc.freeze)
 
 from nextgram.project.pipeline.stage import stage as stage  # noqa: E402
+from nextgram.project.privacy import restrict_umask  # noqa: E402
+from nextgram.runtime.machine import workspace  # noqa: E402
+
+restrict_umask(workspace())

@@ -2,15 +2,15 @@
 
 from stages._run import stage
 
-from nextgram.corpus.download import fetch_output
 from nextgram.params import Params
+from nextgram.project.texts.snapshots import fill_raw_folder
 from nextgram.storage.layout import RANKS
 from nextgram.tokens.published import FILES
 
 
 @stage
 def main(params: Params) -> None:
-    fetch_output(FILES.get(params.tokenize.tokenizer), RANKS)
+    fill_raw_folder(FILES.get(params.tokenize.tokenizer), RANKS)
 
 
 if __name__ == "__main__":

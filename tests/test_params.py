@@ -55,6 +55,15 @@ def test_a_bad_param_stops_the_first_stage(make, change, message):
         make().set(**change).run(["check"])
 
 
+def test_a_users_own_section_passes_unless_it_looks_like_ours_and_no_stage_lists_it(make):
+    project = make().set(plot={"kind": "bar"}, threshold=3).run(["check"])
+    with pytest.raises(UserError, match="Did you mean train"):
+        project.set(training={"rounds": 2}).run(["check"])
+    with (project.root / "dvc.yaml").open("a") as pipeline:
+        pipeline.write("  mine: {cmd: ls, params: [training.rounds, {other.yaml: [a]}]}\n")
+    assert read_yaml(project.run(["check"]).root / "params.yaml")["training"] == {"rounds": 2}
+
+
 def test_yaml_is_read_as_dvc_reads_it(tmp_path):
     text = (REPO / "params.yaml").read_text("utf-8")
     text = text.replace("temperature: 0.8", "temperature: 1e-05").replace(
@@ -106,7 +115,7 @@ def test_any_override_there_and_back_leaves_params_yaml_valid(tmp_path):
             assert flatten(read_yaml(path)) == values
 
 
-def test_every_setting_is_documented():
+def test_every_setting_is_documented_under_its_own_section():
     page = (REPO / "docs/params.md").read_text("utf-8")
-    keys = [key for section in SECTIONS.values() for key in section.model_fields]
-    assert [key for key in keys if f"{key}`" not in page] == []
+    keys = [f"{name}.{key}" for name, section in SECTIONS.items() for key in section.model_fields]
+    assert [key for key in keys if f"`{key}`" not in page] == []

@@ -1,6 +1,7 @@
 """export: models to share, and in other tools' formats."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from nextgram.cli.subject import Subject
 from nextgram.escaping import spreadsheet_text
 from nextgram.models.ngram.arpa import word, write_arpa
 from nextgram.project.embeddings import trained_space
+from nextgram.project.privacy import private_output
 from nextgram.runtime.errors import UserError
 from nextgram.storage.disk import replacing
 from nextgram.tokens.tokenizer import Tokenizer
@@ -21,11 +23,13 @@ from nextgram.views.text import visible
 KENLM_MAX_ORDER = 6  # unless it is built with another
 
 
-def _writing(path: Path, force: bool) -> AbstractContextManager[Path]:
+@contextmanager
+def _writing(path: Path, force: bool) -> Iterator[Path]:
     if str(path) == "-":
         raise UserError("Exports go to files, not to standard output.", "Give a file's name.")
     check_free_file(path, force)
-    return replacing(path)
+    with private_output(path), replacing(path) as staged:
+        yield staged
 
 
 def model(subject: Subject, name: str, folder: Path) -> Answer:
@@ -33,7 +37,8 @@ def model(subject: Subject, name: str, folder: Path) -> Answer:
     check_free(folder)  # before a network takes seconds to load
     chosen = subject.model(name)
     answer = subject.answer_of(chosen, None, [])  # may refuse
-    manifest = export_model(subject.models, chosen, folder)
+    with private_output(folder):
+        manifest = export_model(subject.models, chosen, folder)
     size = ByteSize(sum((folder / file).stat().st_size for file in manifest.files))
     lines = [
         f"Wrote {size.human_readable(decimal=True, separator=' ')} to {folder}. In Python, "

@@ -72,6 +72,6 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")  # for terminals that are not UTF-8
     atexit.register(gc.freeze)  # or Python searches all objects for garbage on its way out
     try:
-        app(prog_name="nextgram")
+        app(prog_name="nextgram", windows_expand_args=False)  # a prompt's * and ~ are text
     finally:
         explain_uncaught_errors()  # last, because Typer sets a hook of its own

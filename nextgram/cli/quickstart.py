@@ -9,8 +9,9 @@ from pydoc_data.topics import topics
 
 from nextgram.cli.summary import summarise
 from nextgram.corpus.download import fetch, mirror, read_pointer
+from nextgram.corpus.urls import redacted
 from nextgram.params import read_params
-from nextgram.project.root import find_root, git
+from nextgram.project.root import find_root, git, require_repository_for_dvc
 from nextgram.project.runs.run import Run
 from nextgram.project.scaffold.init import UNFINISHED, commit_first, in_repository, init
 from nextgram.runtime import machine
@@ -43,14 +44,15 @@ def _missing_downloads(root: Path) -> list[str]:
         pointer
         for pointer, folder in wanted
         if pointer
-        and not any((place / pointer.file).exists() for place in (root / folder, mirror()))
+        and pointer.urls
+        and not any((each / pointer.file).exists() for each in (root / folder, mirror()))
     ]
     for done, pointer in enumerate(missing):
         try:
             with machine.scratch("quickstart") as scratch:
                 fetch(pointer, mirror(), scratch)
         except UserError as error:  # one failure is enough: without a network, each can take long
-            needed = (f"  {each.file} from {each.urls[0]}" for each in missing[done:])
+            needed = (f"  {each.file} from {redacted(each.urls[0])}" for each in missing[done:])
             return [
                 f"  {error.cause}",
                 "These files are needed:",
@@ -79,6 +81,7 @@ def _ensure_committed(root: Path) -> None:
     """A downloaded zip is in no commit. Inside a repository it joins that, and makes no other."""
     if not in_repository(root):
         git(root, "init", "--quiet")
+    require_repository_for_dvc(root)
     if not git(root, "ls-files", "dvc.yaml"):
         commit_first(root, ["."])
         note("Committed this folder's files to git, which DVC's experiments need.")

@@ -16,6 +16,7 @@ from nextgram.escaping import printable
 from nextgram.evaluation.documents import column_types
 from nextgram.evaluation.scored_files import ENDINGS, ending_of, json_lines, write_file
 from nextgram.evaluation.scored_rows import Scored, score_records
+from nextgram.project.privacy import private_output
 from nextgram.runtime.errors import UserError, note
 from nextgram.runtime.progress import progress
 from nextgram.storage.disk import replacing
@@ -121,7 +122,7 @@ def score_rows(scorer: Scorer, path: Path, options: Settings, out: Output) -> No
         with closing(batches), _tuned_for_rows():
             if out.path:
                 scores, ending = column_types(against is not None), str(ending_of(out.path))
-                with replacing(out.path) as staged:
+                with private_output(out.path, path), replacing(out.path) as staged:
                     write_file(staged, ending, batches, scores, lambda: declared_types(source))
                     out.check([])  # another program may have taken the name meanwhile
             elif not _print(batches):

@@ -10,7 +10,7 @@ from nextgram.project.runs.grid import Cell, read_grid
 from nextgram.project.runs.launch import run_experiment, why_it_failed
 from nextgram.project.runs.plan import Inputs, Step, plan
 from nextgram.project.runs.stored import Stored
-from nextgram.project.texts.masters import new_snapshot_command
+from nextgram.project.texts.originals import new_snapshot_command
 from nextgram.runtime.errors import UserError, note
 from nextgram.runtime.progress import progress
 from nextgram.storage.settings import unknown_name

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
+from nextgram.corpus.urls import redacted
 from nextgram.runtime import machine
 from nextgram.runtime.errors import UserError, explain
 from nextgram.runtime.progress import progress
+from nextgram.runtime.version import VERSION
 from nextgram.storage.settings import Section, read_yaml
-from nextgram.storage.stamps import write_json
 
 if TYPE_CHECKING:
     from requests import Response
@@ -23,11 +24,11 @@ TIMEOUT = 20  # seconds of silence from a server
 
 
 class Pointer(Section):
-    """A file that lives elsewhere."""
+    """A text that lives elsewhere: at its URLs, or without any, as a snapshot in a project."""
 
     file: str = Field(pattern=r"^[^./\\][^/\\]*$", description="a file name without folders")
     urls: list[Annotated[str, Field(pattern=r"^https?://")]] = Field(
-        min_length=1, description="a list of http or https addresses"
+        default=[], description="a list of http or https addresses"
     )
     sha256: str = Field(pattern=r"^[0-9a-f]{64}$", description="64 lower-case hexadecimal digits")
     title: str | None = Field(default=None, description="text")
@@ -40,7 +41,12 @@ def read_pointer(source: Path) -> Pointer | None:
         return None
     values = read_yaml(source)
     if isinstance(urls := values.get("urls"), list) and urls:
-        values.setdefault("file", str(urls[0]).split("?")[0].rsplit("/", 1)[-1])
+        values.setdefault("file", redacted(str(urls[0])).split("?")[0].rsplit("/", 1)[-1])
+    shown = values  # an error quotes a bad value, so the URLs are checked without their secrets
+    if urls is not None:
+        hidden = list(map(redacted, map(str, urls))) if isinstance(urls, list) else "not a list"
+        shown = values | {"urls": hidden}
+    Pointer.parse(shown, source.name)
     return Pointer.parse(values, source.name)
 
 
@@ -62,31 +68,23 @@ def fetch(pointer: Pointer, folder: Path, scratch: Path) -> None:
         if (found := sha256(by_hand)) != pointer.sha256:
             raise UserError(
                 f"{by_hand} has sha256 {found}, not the pinned {pointer.sha256}.",
-                f"Replace it with a copy of {pointer.urls[0]}, or delete it.",
+                f"Replace it with a copy of {redacted(pointer.urls[0])}, or delete it.",
             )
         shutil.copyfile(by_hand, staged)
     else:
-        faults = []
+        causes = []
         for url in pointer.urls:
             try:
                 download(url, pointer.sha256, staged)
                 break
-            except UserError as fault:
-                faults.append(fault.cause)
+            except UserError as error:
+                causes.append(error.cause)
         else:
             raise UserError(
-                " ".join(faults), f"Try again later, or save the file by hand as {by_hand}."
+                " ".join(causes), f"Try again later, or save the file by hand as {by_hand}."
             )
     folder.mkdir(parents=True, exist_ok=True)
     shutil.move(staged, folder / pointer.file)
-
-
-def fetch_output(pointer: Pointer | None, folder: Path) -> None:
-    """Fill a stage's output folder: the file, if there is one to fetch, and where it came from."""
-    if pointer:
-        with machine.scratch("-".join(folder.parts)) as scratch:
-            fetch(pointer, folder, scratch)
-    write_json(folder / "_origin.json", pointer.model_dump() if pointer else {})
 
 
 def _keep_packed(response: "Response", **_: object) -> None:
@@ -103,9 +101,11 @@ def download(url: str, digest: str | None, target: Path) -> None:
     pup = pooch.create(
         target.parent, "", registry={staged: digest}, urls={staged: url}, retry_if_failed=RETRIES
     )
-    options: dict[str, object] = {"timeout": TIMEOUT, "chunk_size": 1 << 16}
+    headers = {"User-Agent": f"nextgram/{VERSION}"}  # some hosts refuse a library's default
+    options: dict[str, object] = {"timeout": TIMEOUT, "chunk_size": 1 << 16, "headers": headers}
     if target.suffix.lower() in (".gz", ".tgz"):
-        options |= {"headers": {"Accept-Encoding": "identity"}, "hooks": {"response": _keep_packed}}
+        headers["Accept-Encoding"] = "identity"
+        options["hooks"] = {"response": _keep_packed}
     try:
         with progress(None, target.name, total=1, unit="B", unit_scale=True, leave=False) as bar:
             getter = pooch.HTTPDownloader(progressbar=bar, **options)
@@ -114,7 +114,8 @@ def download(url: str, digest: str | None, target: Path) -> None:
         if explain(error):
             raise
         raise UserError(
-            f"Could not fetch {url}: {_cause(error)}.", "Check the address, or try again later."
+            f"Could not fetch {redacted(url)}: {_cause(error)}.",
+            "Check the address, or try again later.",
         ) from None
     shutil.copyfile(fetched, target)  # pooch's own file is readable by its owner alone
     Path(fetched).unlink()
@@ -126,6 +127,8 @@ def _cause(error: Exception) -> str:
     match error:
         case exceptions.HTTPError(response=response) if response is not None:
             return f"the server answered {response.status_code} {response.reason}"
+        case exceptions.InvalidURL() | exceptions.InvalidSchema():
+            return "the address is malformed, and a / ? # or @ in a password must be %-encoded"
         case exceptions.SSLError():
             return "the server's certificate could not be verified"
         case exceptions.ChunkedEncodingError():

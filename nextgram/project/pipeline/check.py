@@ -4,10 +4,11 @@ import json
 from pathlib import Path
 
 from nextgram.models.neural.auto import require_least_memory
-from nextgram.params import Params, read_params
+from nextgram.params import Params, read_params, require_no_misspelt_section
 from nextgram.project.pipeline.code_hash import code_hashes, last_edit
-from nextgram.project.pipeline.definition import read_pipeline
-from nextgram.project.texts.masters import new_snapshot_command
+from nextgram.project.pipeline.definition import listed_params
+from nextgram.project.texts.originals import new_snapshot_command
+from nextgram.project.texts.sources import guard_source
 from nextgram.runtime import machine
 from nextgram.runtime.errors import UserError, note
 from nextgram.storage.disk import edit_mark, write_text
@@ -20,11 +21,10 @@ CHECKED_PARAMS = CHECKED / "params.json"
 
 def _add_listed_defaults(root: Path, params: Params) -> None:
     """DVC stops at a section or key that dvc.yaml lists and params.yaml lacks. Write those in."""
-    listed = {key for stage in read_pipeline(root).values() for key in stage.params}
     values, defaults = read_yaml(root / PARAMS), params.tree()
     present = {*values, *flatten(values)}
     known = {*defaults, *flatten(defaults)}
-    needed = (listed | set(params.networks)) & known
+    needed = (listed_params(root) | set(params.networks)) & known
     if missing := sorted(needed - present):
         with editing_yaml(root / PARAMS) as content:
             for section, _, key in (name.partition(".") for name in missing):
@@ -47,15 +47,12 @@ def _check_machine(params: Params) -> None:
 
 def check(root: Path) -> None:
     """Write each stage's code hash and the checked params. Every other stage depends on those."""
+    require_no_misspelt_section(read_yaml(root / PARAMS), listed_params(root))
     _add_listed_defaults(root, read_params(root / PARAMS))
     before = edit_mark(root / PARAMS), last_edit(root)
     params = read_params(root / PARAMS)
     for name, corpus in params.corpora.items():
-        if not (root / corpus.source).exists():
-            raise UserError(
-                f"corpora.{name}.source is {corpus.source}, which does not exist.",
-                f"Mend the path, get the text with `dvc pull`, or run `nextgram add {name} PATH`.",
-            )
+        guard_source(root, name, corpus.source)
         if command := new_snapshot_command(root, name):
             note(f"Your own file of {name} has changed. To read it anew, run `{command}`.")
     _check_machine(params)

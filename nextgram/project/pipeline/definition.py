@@ -22,6 +22,11 @@ def _names(entries: list[object], values: Mapping[str, str]) -> list[str]:
     return names
 
 
+def _keys(entry: object) -> list[object]:
+    """An entry of `params` is a key of params.yaml, or a mapping from a file to its keys."""
+    return entry.get("params.yaml") or [] if isinstance(entry, dict) else [entry]
+
+
 def read_pipeline(root: Path, corpus: str = "", network: str = "") -> dict[str, StageEntry]:
     """Each stage's entry, as it reads for one corpus and one network."""
     values = {"key": corpus, "item.corpus": corpus, "item.model": network}
@@ -29,5 +34,11 @@ def read_pipeline(root: Path, corpus: str = "", network: str = "") -> dict[str, 
     for name, stage in read_yaml(root / "dvc.yaml")["stages"].items():
         stage = stage.get("do", stage)
         outs = [out for kind in ("outs", "plots", "metrics") for out in stage.get(kind, [])]
-        entries[name] = StageEntry(_names(stage.get("params", []), values), _names(outs, values))
+        params = [key for entry in stage.get("params", []) for key in _keys(entry)]
+        entries[name] = StageEntry(_names(params, values), _names(outs, values))
     return entries
+
+
+def listed_params(root: Path) -> set[str]:
+    """Every section and key of params.yaml that a stage lists."""
+    return {key for stage in read_pipeline(root).values() for key in stage.params}

@@ -6,7 +6,7 @@ from typing import Any
 
 from nextgram.corpus.text import TextSummary
 from nextgram.project.runs.run import Run
-from nextgram.project.texts.masters import new_snapshot_command, remembered_hash
+from nextgram.project.texts.originals import new_snapshot_command, remembered_hash
 from nextgram.runtime.errors import UserError
 from nextgram.storage.disk import ArtifactError
 from nextgram.storage.layout import REPORTED_PARAMS, REPORTED_SOURCES, Corpus

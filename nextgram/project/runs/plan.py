@@ -13,7 +13,7 @@ from nextgram.project.root import git
 from nextgram.project.runs.experiments import Experiment, read_experiments, refs
 from nextgram.project.runs.grid import Cell
 from nextgram.project.runs.stored import Stored
-from nextgram.project.texts.masters import is_tracked, remembered_hash
+from nextgram.project.texts.originals import is_tracked, remembered_hash
 from nextgram.runtime.errors import UserError
 from nextgram.storage.layout import REPORTED_PARAMS, REPORTED_SOURCES
 

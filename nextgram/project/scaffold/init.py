@@ -9,8 +9,9 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from nextgram.corpus.params import check_name
+from nextgram.corpus.urls import redacted
 from nextgram.project.release import REQUIREMENTS, requirements_for
-from nextgram.project.root import git, is_ignored
+from nextgram.project.root import git, is_ignored, require_repository_for_dvc
 from nextgram.project.scaffold.template import (
     FIRST_COMMIT,
     TEMPLATE,
@@ -60,7 +61,7 @@ def commit_first(root: Path, paths: list[str]) -> None:
 
 def name_for(source: str) -> str:
     """A corpus name made of a file's name."""
-    path = Path(urlsplit(source).path) if "://" in source else Path(source).resolve()
+    path = Path(urlsplit(redacted(source)).path) if "://" in source else Path(source).resolve()
     plain = (
         unicodedata.normalize("NFKD", path.name.split(".")[0]).encode("ascii", "ignore").decode()
     )
@@ -127,7 +128,9 @@ def init(root: Path, corpus: str | None, name: str | None, options: Settings) ->
     made = list(OURS)
     try:
         new_repository = not in_repository(root)
-        if new_repository and not (root / ".git").exists():
+        if not new_repository:
+            require_repository_for_dvc(root)
+        elif not (root / ".git").exists():
             made.append(".git")
         write_text(root / UNFINISHED, "\n".join(made))
         _write_files(root, with_books=not corpus)

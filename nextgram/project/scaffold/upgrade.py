@@ -21,7 +21,7 @@ from nextgram.project.scaffold import template
 from nextgram.project.scaffold.list_layout import with_safe_lists
 from nextgram.project.scaffold.merge import merge_lines, with_own_stages
 from nextgram.project.scaffold.template import PRISTINE, Files, write_whole
-from nextgram.project.texts.masters import secure_local_texts
+from nextgram.project.texts.originals import keep_tracked_texts
 from nextgram.runtime.errors import UserError
 from nextgram.runtime.version import VERSION
 from nextgram.storage.layout import PARAMS
@@ -182,13 +182,13 @@ def upgrade(root: Path) -> list[str]:
     """Upgrade the project in `root`. Gives the lines that say what was done."""
     if is_checkout(root):
         said = "This is a checkout of nextgram itself, which `git pull` upgrades."
-        return [said, *(secure_local_texts(root) or ["Nothing changed."])]
+        return [said, *(keep_tracked_texts(root) or ["Nothing changed."])]
     _refuse_what_cannot_be_upgraded(root)
     step = Upgrade(root, template.pristine_files(root), template.release_files())
     if step.old == step.new and recorded_release(root) == VERSION:
         return [f"This project runs with nextgram {VERSION} already. Nothing changed."]
 
-    step.notes += secure_local_texts(root)
+    step.notes += keep_tracked_texts(root)
     if not (root / PRISTINE).exists():
         _keep_sampling_of_0_1_0(root / PARAMS)
     _mend_params(root / PARAMS)

@@ -7,9 +7,10 @@ from pathlib import Path
 from nextgram.corpus.formats import is_table
 from nextgram.corpus.params import CleanParams, CorpusParams, check_names
 from nextgram.corpus.survey import Survey, survey
+from nextgram.project.privacy import restrict_project
 from nextgram.project.texts.incoming import Incoming, receive
-from nextgram.project.texts.masters import LOCAL
-from nextgram.project.texts.snapshots import Shelf, keep_pointer, take_snapshot
+from nextgram.project.texts.originals import LOCAL
+from nextgram.project.texts.snapshots import SnapshotStore, keep_pointer, take_snapshot
 from nextgram.runtime import machine
 from nextgram.runtime.errors import UserError, note
 from nextgram.storage.layout import PARAMS
@@ -100,28 +101,28 @@ def add(root: Path, name: str, source: str, options: Settings, alone: bool = Fal
         options = {"document": "file"} | options
     given = known | options
     CorpusParams.parse({"source": source, **given}, "the corpus")  # before any download
-    if (root / LOCAL).is_relative_to(Path(source).expanduser().resolve()):
+    if "://" not in source and (root / LOCAL).is_relative_to(Path(source).expanduser().resolve()):
         raise UserError(
             f"{source} holds the project's own data.", "Put the texts in a folder of their own."
         )
 
     with machine.scratch(f"add-{name}", root) as scratch:
-        (incoming := scratch / "incoming").mkdir()
+        (incoming := scratch / "incoming").mkdir(mode=0o700)
         text = receive(name, source, incoming)
+        if text.path:
+            restrict_project(root, text.path)
         clean = CleanParams.parse(params.get("clean"), "clean")
         found = _look_at(text, given, clean, scratch, new=current is None)
-        shelf = Shelf(root, name, None if current in others else current, others, scratch)
+        store = SnapshotStore(root, name, None if current in others else current, others, scratch)
         if text.pointer:
-            kept, again = keep_pointer(shelf, text), f"nextgram add {name} {shlex.quote(source)}"
+            kept, again = keep_pointer(store, text), f"nextgram add {name} {shlex.quote(source)}"
             advice = "Its address and its hash are in"
         else:
-            kept, master = take_snapshot(shelf, text, found.corpus.include)
-            again = f"nextgram add {name} {_shown(master, root)}"
-            advice = f"After any edit to your text, run `{again}`. The pipeline reads a snapshot,"
+            kept, original = take_snapshot(store, text, found.corpus.include)
+            again = f"nextgram add {name} {_shown(original, root)}"
+            advice = f"After any edit to your text, run `{again}`. Its snapshot's hash is in"
         listed = kept.relative_to(root).as_posix()
         _register(root, name, found.settings | {"source": listed}, alone)
-        if kept != current:
-            shelf.retire_current()
 
     if text.path:
         note("\n".join(_describe(found, again)))

@@ -11,6 +11,7 @@ from nextgram.corpus.download import Pointer, download, fetch, read_pointer, sha
 from nextgram.corpus.file import File
 from nextgram.corpus.formats import COMPRESSIONS
 from nextgram.corpus.packing import UNPACKERS, is_archive, open_bytes
+from nextgram.corpus.urls import has_credentials, may_be_secret, redacted
 from nextgram.runtime.errors import UserError, note
 
 STANDARD_INPUT = ("-", "/dev/stdin")
@@ -62,19 +63,36 @@ def _holds_tar(path: Path, suffix: str) -> bool:
         return stream.read(262).endswith(b"ustar")
 
 
+def _without_address(path: Path, url: str, pointer_file: Path | None) -> Incoming:
+    """A download whose URL may hold a secret is kept as the user's own text is."""
+    note("The address may hold a password or a token, so only the text is kept.")
+    if has_credentials(url):
+        path.chmod(0o600)
+    return Incoming(path, redacted(url), pointer_file=pointer_file, only_copy=True)
+
+
 def _from_url(name: str, url: str, folder: Path) -> Incoming:
-    path = folder / file_name(name, unquote(urlsplit(url).path))
+    path = folder / file_name(name, unquote(urlsplit(redacted(url)).path))
     download(url, None, path)
     path = _with_true_ending(path)
+    if may_be_secret(url):
+        return _without_address(path, url, None)
     return Incoming(path, url, Pointer(urls=[url], sha256=sha256(path), file=path.name))
 
 
 def _from_pointer(pointer: Pointer, source: Path, folder: Path) -> Incoming:
+    if not pointer.urls:
+        raise UserError(f"{source} has no `urls`.", "Give the text itself, or a pointer with URLs.")
+    secret = next(filter(may_be_secret, pointer.urls), None)
     try:
         fetch(pointer, folder / "fetched", folder)
-    except UserError as fault:
-        note(f"The text could not be looked at, so its settings are the defaults. {fault}")
+    except UserError as error:
+        if secret:
+            raise
+        note(f"The text could not be looked at, so its settings are the defaults. {error}")
         return Incoming(None, pointer.file, pointer, source)
+    if secret:
+        return _without_address(folder / "fetched" / pointer.file, secret, source)
     return Incoming(folder / "fetched" / pointer.file, pointer.urls[0], pointer, source)
 
 
@@ -83,6 +101,8 @@ def _from_pipe(name: str, source: str, folder: Path) -> Incoming:
     with path.open("wb") as copy:
         if source in STANDARD_INPUT:
             shutil.copyfileobj(sys.stdin.buffer, copy)
+            if Path("/dev/stdin").is_file():  # redirected from a file, which may be private
+                path.chmod(path.stat().st_mode & (Path("/dev/stdin").stat().st_mode | 0o700))
         else:
             with Path(source).open("rb") as pipe:
                 shutil.copyfileobj(pipe, copy)
@@ -100,7 +120,7 @@ def receive(name: str, source: str, folder: Path) -> Incoming:
     if source in STANDARD_INPUT or path.is_fifo():
         return _from_pipe(name, source, folder)
     if not path.exists():
-        raise UserError(f"{source} does not exist.", "Check the path.")
+        raise UserError(f"{redacted(source)} does not exist.", "Check the path.")
     if not path.is_file() and not path.is_dir():
         raise UserError(f"{source} is a device, not a text.", "Give a file, a folder or a URL.")
     if pointer := read_pointer(path):

@@ -1,32 +1,40 @@
-"""Putting a text into the project, so that it reaches experiments and never reaches git."""
+"""Putting a text into the project, so that it reaches experiments and never reaches git.
+
+Git gets a pointer with the text's hash. The text goes to data/local/, where neither git nor DVC
+ever writes, and the fetch stage copies it from there. So DVC caches and pushes a text only as that
+stage's output, for as long as params.yaml lists its corpus.
+"""
 
 import errno
 import os
-import re
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from nextgram.corpus.download import Pointer, read_pointer, sha256
+from nextgram.corpus.download import Pointer, fetch, read_pointer, sha256
 from nextgram.corpus.listing import walk
 from nextgram.corpus.tally import Tally
-from nextgram.project.root import dvc, git
-from nextgram.project.texts import masters
+from nextgram.project.privacy import keep_out_of_git, private_files
+from nextgram.project.root import git
+from nextgram.project.texts import originals
 from nextgram.project.texts.incoming import Incoming, file_name
-from nextgram.project.texts.masters import LOCAL
+from nextgram.project.texts.originals import LOCAL
+from nextgram.runtime import machine
 from nextgram.runtime.errors import UserError, note
 from nextgram.storage.disk import content_hash
 from nextgram.storage.settings import write_yaml
+from nextgram.storage.stamps import write_json
 
 SOURCES = Path("data/sources")
 # What the pipeline makes, and so replaces.
 OUTPUTS = ("artifacts", "data/raw", "data/text", "data/tokens")
+COPIES = 3  # of a text: its snapshot, the fetch stage's output, and that in DVC's cache
 
 
 @dataclass(frozen=True)
-class Shelf:
-    """The place of one corpus in a project."""
+class SnapshotStore:
+    """Where one corpus's text and its pointer are kept in a project."""
 
     root: Path
     name: str
@@ -34,52 +42,52 @@ class Shelf:
     others: set[Path]  # the sources of the other corpora
     scratch: Path
 
-    def free_place(self, wanted: Path, is_ours: Callable[[Path], bool]) -> Path:
+    def free_path(self, wanted: Path, is_ours: Callable[[Path], bool]) -> Path:
         """`wanted`, or a name like it if something of the user's or another corpus's is there."""
-        places = (each for each in masters.numbered(wanted) if each not in self.others)
-        return next(each for each in places if not os.path.lexists(each) or is_ours(each))
+        paths = (each for each in originals.numbered(wanted) if each not in self.others)
+        return next(each for each in paths if not os.path.lexists(each) or is_ours(each))
 
-    def is_snapshot(self, path: Path) -> bool:
-        """Whether this is the corpus's snapshot, or one that a stopped `add` left."""
-        master = masters.read_master(self.root, self.name)
-        if master and path == self.root / master.snapshot and path not in self.others:
-            return True
-        return (
-            path == self.current and path.parent == self.root / LOCAL and masters.is_tracked(path)
-        )
+    def snapshots(self) -> set[Path]:
+        """The corpus's snapshot so far, and one that a stopped `add` left."""
+        found = set()
+        if original := originals.read_original(self.root, self.name):
+            found.add(self.root / original.snapshot)
+        if self.current and self.current.parent == self.root / LOCAL:
+            found |= {self.current} if originals.is_tracked(self.current) else set()
+        pointers = (read_pointer(each) for each in self.others if each.is_file())
+        return found - self.others - {self.root / LOCAL / each.file for each in pointers if each}
 
-    def clear(self, snapshot: Path, replacement: str | None = None) -> None:
+    def remove(self, snapshot: Path, replacement: str | None = None) -> None:
         """Take a snapshot away. It is kept if it has edits that the `replacement` hash lacks."""
-        if not snapshot.exists():
-            return
-        differs = content_hash(snapshot) != replacement
-        if differs and (said := masters.keep_edits(self.root, self.name, snapshot)):
-            note(said)
-        snapshot.rename(self.scratch / f"old-{snapshot.name}")
+        if snapshot.exists():
+            differs = content_hash(snapshot) != replacement
+            if differs and (kept := originals.keep_if_only_copy(self.root, self.name, snapshot)):
+                shown = kept.relative_to(self.root).as_posix()
+                note(
+                    f"The last snapshot has edits, or its original is gone. It is kept in {shown}."
+                )
+            snapshot.rename(self.scratch / f"old-{snapshot.name}")
+        if (tracker := Path(f"{snapshot}.dvc")).exists():  # from an earlier release
+            git(self.root, "rm", "-q", "--cached", "-f", "--ignore-unmatch", "--", str(tracker))
+            tracker.unlink()
 
-    def retire_current(self) -> None:
-        """Remove the earlier snapshot, once params.yaml names another source."""
-        old = self.current
-        if old and old.parent == self.root / LOCAL and masters.is_tracked(old):
-            self.clear(old)
-            git(
-                self.root,
-                "rm",
-                "--quiet",
-                "--cached",
-                "--force",
-                "--ignore-unmatch",
-                "--",
-                f"{old}.dvc",
-            )
-            Path(f"{old}.dvc").unlink()
+    def write_pointer(self, pointer: Pointer) -> Path:
+        """Put a pointer into data/sources/, where git keeps it. Gives its path."""
+
+        def is_ours(path: Path) -> bool:
+            left = read_pointer(path) if path != self.current else pointer  # by a stopped `add`
+            return left is not None and (left.file, left.urls) == (pointer.file, pointer.urls)
+
+        path = self.free_path(self.root / SOURCES / f"{self.name}.yaml", is_ours)
+        write_yaml(path, pointer.model_dump(exclude_defaults=True))
+        git(self.root, "add", "--force", "--", str(path))
+        return path
 
 
 def _copy(source: Path, target: Path, include: list[str] | None) -> None:
     """Copy a file, or those of a folder's files that may hold text."""
     paths = list(walk(source, include, Tally())) if source.is_dir() else [source]
-    # DVC's cache takes a second copy.
-    if 2 * sum(path.stat().st_size for path in paths) > shutil.disk_usage(target.parent).free:
+    if COPIES * sum(path.stat().st_size for path in paths) > shutil.disk_usage(target.parent).free:
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
     for path in paths:
         copy = target / path.relative_to(source)
@@ -87,83 +95,94 @@ def _copy(source: Path, target: Path, include: list[str] | None) -> None:
         shutil.copyfile(path, copy)
 
 
-def _track(root: Path, snapshot: Path) -> None:
-    """DVC's cache brings the text to temporary and queued experiments; git gets only its hash."""
-    try:
-        dvc(root, "add", "--quiet", "--", str(snapshot))
-    except UserError as error:
-        # DVC takes a full disk for a bug of its own. Its exit status does not tell.
-        if re.search(r"No space left|disk is full|quota exceeded|File too large", error.cause):
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)) from None
-        raise
-    git(root, "add", "--", f"{snapshot}.dvc")
-
-
-def _keep_out_of_git(root: Path, master: Path) -> None:
-    """A master that lies in the repository must not be swept up by `git add .` later."""
-    top = (root / git(root, "rev-parse", "--show-cdup").strip()).resolve()
-    if master == top or not master.is_relative_to(top):
-        return
-    if not master.is_relative_to(root) and git(root, "ls-files", "--", str(master)):
-        return  # the rest of the repository has chosen to keep it
-    exclude = root / git(root, "rev-parse", "--git-path", "info/exclude").strip()
-    exclude.parent.mkdir(exist_ok=True)
-    pattern = re.sub(r"[\\*?\[ ]", r"\\\g<0>", master.relative_to(top).as_posix())
-    line = os.fsencode("/" + pattern.replace("\n", "?"))
-    with exclude.open("a+b") as file:
-        file.seek(0)
-        if line not in file.read().splitlines():
-            file.write(b"\n" + line + b"\n")
-
-
-def take_snapshot(shelf: Shelf, text: Incoming, include: list[str] | None) -> tuple[Path, Path]:
-    """Copy a text into data/local/, and have DVC track it. Gives that snapshot and its master."""
+def take_snapshot(
+    store: SnapshotStore, text: Incoming, include: list[str] | None
+) -> tuple[Path, Path]:
+    """Copy a text into data/local/. Gives the pointer to that snapshot, and its original."""
     assert text.path is not None
-    root, master = shelf.root, text.path.resolve()
-    is_output = any(master.is_relative_to(root / each) for each in OUTPUTS)
-    if text.only_copy or is_output or (master.is_relative_to(root) and masters.is_tracked(master)):
-        master = masters.keep_original(root, master)
-    name = shelf.name if master.is_dir() else file_name(shelf.name, text.path.name)
-    snapshot = shelf.free_place(root / LOCAL / name, shelf.is_snapshot)
-    _copy(master, staged := shelf.scratch / "snapshot", include)
+    root, original, earlier = store.root, text.path.resolve(), store.snapshots()
+    # Where DVC's cache uses links, a path of the project's resolves to one in the cache.
+    given = text.path.parent.resolve() / text.path.name
+    replaced = [*earlier, *(root / each for each in OUTPUTS)]
+    if (
+        text.only_copy
+        or any(path.is_relative_to(each) for each in replaced for path in (given, original))
+        or (given.is_relative_to(root) and originals.is_tracked(given))
+    ):
+        original = originals.keep_original(root, given)
+    name = store.name if original.is_dir() else file_name(store.name, text.path.name)
+    snapshot = store.free_path(root / LOCAL / name, earlier.__contains__)
+    with private_files(root):
+        _copy(original, staged := store.scratch / "snapshot", include)
     taken = content_hash(staged)
-    _keep_out_of_git(root, master)
+    for path in filter(None, (original, text.pointer_file)):
+        keep_out_of_git(root, path)
 
     snapshot.parent.mkdir(exist_ok=True)
-    shelf.clear(snapshot, replacement=taken)
-    masters.record_master(root, shelf.name, master, snapshot, taken)
+    for old in earlier:
+        store.remove(old, replacement=taken)
+    originals.record_original(root, store.name, original, snapshot, taken)
     staged.rename(snapshot)
-    _track(root, snapshot)
-    return snapshot, master
+    return store.write_pointer(Pointer(file=snapshot.name, sha256=taken)), original
 
 
-def _keep_download(shelf: Shelf, path: Path, pointer: Pointer) -> Path:
+def _keep_download(store: SnapshotStore, path: Path, pointer: Pointer) -> Path:
     """Keep a download where the fetch stage looks first. No earlier edition is overwritten."""
 
     def is_same(other: Path) -> bool:
-        return other.is_file() and not masters.is_tracked(other) and sha256(other) == pointer.sha256
+        return other.is_file() and sha256(other) == pointer.sha256
 
-    copy = shelf.free_place(shelf.root / LOCAL / pointer.file, is_same)
+    copy = store.free_path(store.root / LOCAL / pointer.file, is_same)
     copy.parent.mkdir(exist_ok=True)
     return path.replace(copy)
 
 
-def keep_pointer(shelf: Shelf, text: Incoming) -> Path:
-    """Put a pointer into data/sources/, where git keeps it. Gives its path."""
-    root, pointer = shelf.root, text.pointer
+def keep_pointer(store: SnapshotStore, text: Incoming) -> Path:
+    """Keep the pointer to a text that anyone can download. Gives its path."""
+    root, pointer = store.root, text.pointer
     assert pointer is not None
+    for old in store.snapshots():
+        store.remove(old)
+    if text.pointer_file and text.pointer_file.is_relative_to(root / SOURCES):
+        git(root, "add", "--", str(text.pointer_file))
+        return text.pointer_file
     if text.path and not text.pointer_file:
-        pointer = pointer.model_copy(
-            update={"file": _keep_download(shelf, text.path, pointer).name}
+        file = _keep_download(store, text.path, pointer).name
+        pointer = pointer.model_copy(update={"file": file})
+    return store.write_pointer(pointer)
+
+
+def _holds(path: Path, pointer: Pointer) -> bool:
+    if pointer.urls:
+        return path.is_file() and sha256(path) == pointer.sha256
+    return path.exists() and content_hash(path) == pointer.sha256
+
+
+def _get(pointer: Pointer, folder: Path, scratch: Path) -> None:
+    if _holds(snapshot := machine.workspace() / LOCAL / pointer.file, pointer):
+        originals.copy_text(snapshot, folder / pointer.file)
+    elif pointer.urls:
+        fetch(pointer, folder, scratch)
+    else:
+        state = "is not the text that the corpus was added with" if snapshot.exists() else "is gone"
+        raise UserError(
+            f"{LOCAL / pointer.file} {state}.",
+            f"Take a new snapshot with `nextgram add {folder.name} PATH`, or get the text as it "
+            "was with `dvc checkout` or `dvc pull`.",
         )
 
-    def is_ours(path: Path) -> bool:
-        return path == shelf.current or read_pointer(path) == pointer
 
-    if text.pointer_file and text.pointer_file.is_relative_to(root / SOURCES):
-        kept = text.pointer_file
-    else:
-        kept = shelf.free_place(root / SOURCES / f"{shelf.name}.yaml", is_ours)
-        write_yaml(kept, pointer.model_dump(exclude_none=True))
-    git(root, "add", "--", str(kept))
-    return kept
+def fill_raw_folder(pointer: Pointer | None, folder: Path) -> None:
+    """Leave in a fetch stage's output the pointer's text, if there is one, and where it is from.
+
+    A text that is there already stays: in a clone it may be the only copy.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    present = folder / pointer.file if pointer and _holds(folder / pointer.file, pointer) else None
+    with machine.scratch("-".join(folder.parts)) as scratch:
+        (outdated := scratch / ".outdated").mkdir()
+        for path in set(folder.iterdir()) - {present}:
+            path.rename(outdated / path.name)
+        if pointer and not present:
+            _get(pointer, folder, scratch)
+    write_json(folder / "_origin.json", pointer.model_dump() if pointer else {})

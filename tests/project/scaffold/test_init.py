@@ -78,6 +78,16 @@ def test_a_folder_that_the_repository_ignores_gets_its_own(outer):
     assert status(outer) == "A  .gitignore\n"
 
 
+def test_a_repository_that_dvc_cannot_open_is_refused_and_never_made(tmp_path, monkeypatch):
+    monkeypatch.setenv("GIT_DEFAULT_HASH", "sha256")
+    init(tmp_path / "own", None, None, {})
+    assert len(module.git(tmp_path / "own", "rev-parse", "HEAD").strip()) == 40
+    Project(tmp_path).shell("git", "init", "outer")
+    with pytest.raises(UserError, match="SHA-256"):
+        init(tmp_path / "outer/p", None, None, {})
+    assert not (tmp_path / "outer/p").exists()
+
+
 @pytest.mark.slow
 def test_a_project_works_in_a_subfolder_of_a_repository(outer):
     source = outer.write("course/week 1/mine.md", f"my private diary entry\n{story()}")

@@ -1,0 +1,41 @@
+"""What every run first makes sure of for each corpus's source, however that was written in."""
+
+from pathlib import Path
+
+from nextgram.corpus.download import read_pointer
+from nextgram.corpus.urls import has_credentials, redacted
+from nextgram.project.privacy import keep_out_of_git, restrict_project
+from nextgram.project.texts.originals import LOCAL, read_original
+from nextgram.runtime import machine
+from nextgram.runtime.errors import UserError, note
+
+
+def guard_source(root: Path, name: str, source: str) -> None:
+    """Keep a text or a password out of git, and a private text private.
+
+    `dvc exp run` commits every dependency that git does not ignore, once its stage has run.
+    """
+    path = root / source
+    if not path.exists():
+        raise UserError(
+            f"corpora.{name}.source is {redacted(source)}, which does not exist.",
+            f"Correct the path, get the text with `dvc pull`, or run `nextgram add {name} PATH`. "
+            "A URL goes through `add` too, and so does a text for `--temp` or `--queue`.",
+        )
+    pointer = read_pointer(path)
+    if pointer and any(map(has_credentials, pointer.urls)):
+        keep_out_of_git(root, path)
+        raise UserError(
+            f"{source} has a URL with a password or a token, which git would keep.",
+            f"Run `nextgram add {name} {source}`, which keeps the text and not its address. If the "
+            "file was ever committed, change the password.",
+        )
+    if not pointer and keep_out_of_git(root, path):
+        note(
+            f"Git now ignores {source}, so that no experiment commits it. For `--temp` runs and "
+            f"for clones, bring it in with `nextgram add {name} {source}`."
+        )
+    workspace = root / machine.workspace()
+    restrict_project(workspace, workspace / (LOCAL / pointer.file if pointer else source))
+    if original := read_original(workspace, name):
+        restrict_project(workspace, workspace / original.path)
