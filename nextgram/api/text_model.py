@@ -108,9 +108,9 @@ class TextModel(Model):
         """A row for each text, scored alone as one document. A Series keeps its index.
 
         `log_prob` is the natural logarithm of the text's probability, end-of-text included, and
-        `bpb` is bits per byte. Under a word tokenizer that is NaN, and `unknown` counts the words
-        that the vocabulary lacks. `against` adds `difference`: this model's bits per byte less
-        that other model's.
+        `bpb` is bits per byte. Under a word tokenizer that pays for the letters of the words that
+        the vocabulary lacks, which `unknown` counts. `against` adds `difference`: this model's bits
+        per byte less that other model's.
 
         >>> model = load.model("frankenstein")
         >>> model.score(["I had always been happy.", "Happy been always had I."]).round(1)

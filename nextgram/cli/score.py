@@ -1,24 +1,29 @@
 """score: how surprising a new text is to a model."""
 
+import filecmp
+import math
 import os
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 from rich.console import RenderableType
 
 from nextgram.api.text_model import TextModel
 from nextgram.cli.output import Answer, bar, chips, plain, table
 from nextgram.cli.subject import Subject
-from nextgram.corpus.params import find_encoding
-from nextgram.corpus.source import Source, open_source
-from nextgram.corpus.tally import Tally
-from nextgram.evaluation.surprise import difference, surprise
-from nextgram.runtime.errors import note
+from nextgram.corpus.source import is_pipe, open_source
+from nextgram.corpus.survey import Source
+from nextgram.evaluation.scores import bits_per_byte
+from nextgram.evaluation.surprise import Surprise, surprise
+from nextgram.models.interface import Model
+from nextgram.runtime.errors import UserError, note
 from nextgram.runtime.machine import SCRATCH
 from nextgram.storage.settings import Settings
-from nextgram.tokens.new_text import read_sequence
+from nextgram.tokens.texts import encode_texts
 from nextgram.views.text import figure
 
 MOST_BITS = 24  # that a bar of surprise shows
@@ -41,38 +46,86 @@ class Scorer(NamedTuple):
         return Answer(data, view, f"{own.about}, against {other.about}", own.stale or other.stale)
 
 
+def _same_text(path: Path, other: Path) -> bool:
+    if path.is_file() and other.is_file():
+        return filecmp.cmp(path, other, shallow=False)
+    return path.is_dir() and other.is_dir() and path.samefile(other)
+
+
+@contextmanager
 def opened_text(
-    subject: Subject, path: Path, options: Settings, by_row: bool = False
-) -> AbstractContextManager[Source]:
-    """The text to score. `options` replace the corpus's own reading settings."""
-    corpus = subject.run.params.corpora[subject.models.corpus.name]
-    scratch = subject.run.root / SCRATCH / f"score-{os.getpid()}"
-    return open_source(path, corpus, options, scratch, by_row)
+    scorer: Scorer, path: Path, options: Settings, by_row: bool = False
+) -> Iterator[Source]:
+    """The text to score, read by its own layout. The corpus's own text keeps its settings."""
+    run, style = scorer.subject.run, scorer.model.tokenizer.style
+    # The tokenizer remembers how the corpus was cut, even if params.yaml has changed since.
+    cutting = {"document": style.document, "join_lines": style.join_lines}
+    corpus = run.params.corpora[scorer.subject.models.corpus.name].model_copy(update=cutting)
+    if _same_text(path, run.root / corpus.source):
+        options = corpus.model_dump(exclude={"source"}) | options
+    given = options | {"own_split": False, "shuffle": False}
+    scratch = run.root / SCRATCH / f"score-{os.getpid()}"
+    try:
+        with open_source(path, given, scratch, corpus, by_row) as source:
+            if is_pipe(path) and source.files:
+                note(f"Reading {source.shown} as {source.files[0].format}; see --format.")
+            if source.removed and "strip" not in given:
+                note(f"Removing the likes of {source.removed[:80]!r}; see --strip.")
+            elif corpus.strip and "strip" not in given:
+                note(f"Nothing is stripped from {source.shown}, as from the corpus; see --strip.")
+            for doubt in source.doubts:
+                note(doubt)
+            yield source
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
-def remark_on_unknown(scorer: Scorer, share: float) -> None:
-    """Say so if this share of unknown words makes perplexity mislead. `difference` is immune."""
-    if share >= MANY_UNKNOWN and scorer.against is None:
+def warn_of_unknown(share: float) -> None:
+    """Say so if this share of unknown words makes perplexity mislead."""
+    if share >= MANY_UNKNOWN:
         note(
-            f"{share:.0%} of the words are unknown to the model. They all count as one word, which "
-            "can give strange text a low perplexity. To filter or compare texts, set "
-            "tokenize.tokenizer to bpe or gpt2, or use --against."
+            f"{share:.0%} of the words are unknown to the model. Perplexity counts them all as one "
+            "word, so compare texts by bits per byte, which pays for their letters."
         )
+
+
+def fresh_start(model: TextModel) -> str | None:
+    """Why rows that are scored alone differ from a running text, for a model where they do."""
+    if model.forgets_between_documents:
+        return None
+    what = "the cache starts" if model.name == "mixture" else "the context starts"
+    return f"Each row is scored alone: {what} empty, so scores are worse than in running text."
+
+
+def _score(model: Model, texts: list[str], per_token: bool) -> tuple[Surprise, float | None]:
+    """A text's scores, and its bits per byte with the letters of its unknown words.
+
+    For `per_token` each row is scored alone, as under --per-document.
+    """
+    encoded = encode_texts(model.tokenizer, texts, spelling=model.tokenizer.unknown is not None)
+    size, ends = int(encoded.sizes.sum()), np.cumsum(encoded.tokens) if per_token else None
+    found = surprise(model, encoded.sequence, size, per_token, ends)
+    if found.scores.perplexity is None or model.tokenizer.unknown is None:
+        return found, found.scores.bpb
+    log_prob = -found.tokens * math.log(found.scores.perplexity)
+    return found, bits_per_byte(log_prob + float(encoded.spelling.sum()), size)
 
 
 def score_whole(scorer: Scorer, path: Path, options: Settings, per_token: bool) -> Answer:
     """A model's scores on all of a new text."""
-    model, against, clean = scorer.model, scorer.against, scorer.subject.run.params.clean
-    with opened_text(scorer.subject, path, options) as source:
-        text = read_sequence(source, clean, model.tokenizer, spelling=against is not None)
-        for sentence in source.tally.sentences():
-            note(sentence)
-        if against:
-            again = source._replace(tally=Tally())
-            other_text = read_sequence(again, clean, against.model.tokenizer, spelling=True)
-    found = surprise(model, text.sequence, text.size, per_token)
+    against = scorer.against
+    clean = scorer.subject.run.params.clean.model_copy(update={"lowercase": False})
+    with opened_text(scorer, path, options) as source:
+        texts = [text for _, text in source.documents(clean, source.tally)]
+    for sentence in source.tally.sentences():
+        note(sentence)
+    if not texts:
+        raise UserError(f"{source.shown} has no text to score.", "Choose a file that has some.")
+    found, bpb = _score(scorer.model, texts, per_token)
+    if per_token and len(texts) > 1 and (why := fresh_start(scorer.model)):
+        note(why)
 
-    scores, words = found.scores, [f"{found.tokens:,} tokens"]
+    scores, words = found.scores.model_copy(update={"bpb": bpb}), [f"{found.tokens:,} tokens"]
     if scores.perplexity is None:
         words.append(f"infinite perplexity: {scores.zero_share:.1%} of them have probability 0")
     else:
@@ -81,17 +134,13 @@ def score_whole(scorer: Scorer, path: Path, options: Settings, per_token: bool) 
         words.append(f"{figure(scores.bpb, 4)} bits per byte")
     if scores.unknown_rate is not None:
         words.append(f"{scores.unknown_rate:.1%} unknown words")
-        remark_on_unknown(scorer, scores.unknown_rate)
+        warn_of_unknown(scores.unknown_rate)
     data = {"tokens": found.tokens, "perplexity": None, **scores.model_dump(exclude_none=True)}
     if against:
-        other = surprise(against.model, other_text.sequence, other_text.size, per_token=False)
-        data["difference"] = gap = difference(found, text, other, other_text)
+        _, other = _score(against.model, texts, per_token)
+        data["difference"] = gap = None if bpb is None or other is None else bpb - other
         amount = "no finite difference" if gap is None else f"{gap:+.4f} bits per byte"
         words.append(f"{amount} against {against.subject.models.corpus.name}")
-    encoding = source.reading.encoding
-    if "encoding" not in options and find_encoding(encoding).codec_info.name != "utf-8":
-        data["encoding"] = encoding
-        words.append(f"read in the corpus's encoding, {encoding} (see --encoding)")
     view: list[RenderableType] = [plain(", ".join(words))]
     if per_token:
         data["per_token"] = found.per_token

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from nextgram.cli.output import check_free_file
-from nextgram.cli.score import Scorer, opened_text, remark_on_unknown
+from nextgram.cli.score import Scorer, fresh_start, opened_text, warn_of_unknown
 from nextgram.corpus.records import declared_types, expected_size, read_records
-from nextgram.corpus.source import Source
+from nextgram.corpus.survey import Source
 from nextgram.escaping import printable
 from nextgram.evaluation.documents import column_types
 from nextgram.evaluation.scored_files import ENDINGS, ending_of, json_lines, write_file
@@ -88,21 +88,12 @@ def _print(batches: Iterable[Scored]) -> bool:
     return True
 
 
-def _cutting(options: Settings) -> Settings:
-    """A choice of what one document is replaces all of the corpus's, as it does in `add`."""
-    if options.get("separator"):
-        return {"document": "file"} | options
-    if "document" in options:
-        return {"separator": None} | options
-    return options
-
-
-def _remarks(source: Source, counter: _Counter, out: Path | None) -> list[str]:
-    remarks = source.tally.sentences()
+def _notes(source: Source, counter: _Counter, out: Path | None) -> list[str]:
+    notes = source.tally.sentences()
     for old, new in sorted(counter.renamed):
-        remarks.append(f"The rows' own field {old} is kept as {new}.")
+        notes.append(f"The rows' own field {old} is kept as {new}.")
     rows = "1 row" if counter.rows == 1 else f"{counter.rows:,} rows"
-    return [*remarks, f"Wrote {rows} to {out}." if out else f"Wrote {rows}."]
+    return [*notes, f"Wrote {rows} to {out}." if out else f"Wrote {rows}."]
 
 
 def score_rows(scorer: Scorer, path: Path, options: Settings, out: Output) -> None:
@@ -111,9 +102,9 @@ def score_rows(scorer: Scorer, path: Path, options: Settings, out: Output) -> No
     if answer.stale:  # now, while a long run can still be stopped
         note(answer.stale)
     counter = _Counter()
-    with opened_text(scorer.subject, path, _cutting(options), by_row=True) as source:
+    with opened_text(scorer, path, options, by_row=True) as source:
         out.check([path, *(file.path for file in source.files)])
-        cut_rows = "document" in options or bool(options.get("separator"))
+        cut_rows = "document" in options
         records = read_records(source, cut_rows, scorer.subject.run.params.clean.gutenberg)
         against = scorer.against.model if scorer.against else None
         batches = counter.watch(
@@ -127,7 +118,9 @@ def score_rows(scorer: Scorer, path: Path, options: Settings, out: Output) -> No
                     out.check([])  # another program may have taken the name meanwhile
             elif not _print(batches):
                 return
-    if counter.words:
-        remark_on_unknown(scorer, counter.unknown / counter.words)
-    for remark in [answer.about, *_remarks(source, counter, out.path)]:
-        note(remark)
+    if counter.words and not scorer.against:
+        warn_of_unknown(counter.unknown / counter.words)
+    for line in filter(
+        None, [answer.about, fresh_start(scorer.model), *_notes(source, counter, out.path)]
+    ):
+        note(line)

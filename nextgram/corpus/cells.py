@@ -1,123 +1,97 @@
-"""From what a reader gives to texts. One odd row is mended or dropped; many are refused."""
+"""From a reader's rows to texts. One malformed row is repaired or dropped; many are refused."""
 
-import math
 import pkgutil
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from nextgram.corpus.decode import LONGEST_RUN
-from nextgram.corpus.file import Cell, File, Odd
-from nextgram.corpus.formats import FORMATS, format_of
+from nextgram.corpus.decode import refuse_if_long
+from nextgram.corpus.file import Cell, File, Malformed
+from nextgram.corpus.formats import FORMATS
 from nextgram.corpus.params import CorpusParams
 from nextgram.corpus.tally import Tally
 from nextgram.runtime.errors import Setting, UserError
 
-FEW = 3  # odd rows that a file may have, if it has as many sound ones
-ODD_SHARE = 0.2  # and the share of its rows that may be odd beyond those
-PATIENCE = 10_000  # odd rows after which a file is judged without reading on
+FEW = 3  # malformed rows that a file may have, if it has as many valid ones
+MALFORMED_SHARE = 0.2  # and the share of its rows that may be malformed beyond those
+PATIENCE = 10_000  # malformed rows after which a file is judged without reading on
 OPENING = 100  # and those at its start, if its rows are passed on as they come
 NO_CHARACTER = re.compile("[\0\ud800-\udfff]")  # NUL, and half of a surrogate pair
 
 
 @dataclass
 class _Count:
-    sound: int = 0
-    odd: int = 0
-    first_fault: UserError | None = None
+    valid: int = 0
+    malformed: int = 0
+    first_error: UserError | None = None
 
-    def add_odd(self, fault: UserError) -> None:
-        """Count a row, with the message that it would get."""
-        self.odd += 1
-        self.first_fault = self.first_fault or fault
+    def add(self, row: Malformed) -> None:
+        self.malformed += not row.harmless
+        if self.first_error is None or (self.malformed == 1 and not row.harmless):
+            self.first_error = row.error
 
     def refuse_if_many(self) -> None:
-        """Raise the first odd row's message, if so many are odd that a setting must be wrong."""
-        rows = self.sound + self.odd
-        if self.first_fault and (self.odd > self.sound or self.odd > max(FEW, ODD_SHARE * rows)):
-            share = f" {self.odd:,} of the {rows:,} rows read are odd, too many to leave out."
-            cause = self.first_fault.cause + (share if self.odd > 1 else "")
-            raise UserError(cause, *self.first_fault.remedy_parts)
+        """Raise the first error, if so many rows are malformed that a setting must be wrong."""
+        bad, rows = self.malformed, self.valid + self.malformed
+        too_many = not self.valid or bad > self.valid or bad > max(FEW, MALFORMED_SHARE * rows)
+        if self.first_error and too_many:
+            share = f" {bad:,} of the {rows:,} rows read are malformed, too many to leave out."
+            cause = self.first_error.cause + (share if bad > 1 else "")
+            raise UserError(cause, *self.first_error.remedy_parts)
 
 
 @dataclass
 class Cells:
-    """Reads the files of one corpus that are not plain text, and keeps count of their odd rows."""
+    """Reads the files of one corpus row by row, and keeps count of the malformed rows."""
 
     corpus: CorpusParams
-    tally: Tally
+    tally: Tally = field(default_factory=Tally)
     total: _Count = field(default_factory=_Count)
 
-    def texts(self, file: File) -> Iterator[tuple[int, str]]:
-        """Each text in a file, with its line or number."""
-        for cell, text in self.rows(file):
-            if text:
-                yield cell.number, text
-            else:
-                what = cell.text.what if isinstance(cell.text, Odd) else "rows without text"
-                self.tally.drop(what, self.place(file, cell.number))
+    def read(self, file: File) -> Iterator[Cell]:
+        """What the reader of a file's format finds."""
+        reader = pkgutil.resolve_name(str(FORMATS[file.format].reader))
+        return reader(file, self.corpus, self.tally)
 
-    def place(self, file: File, number: int) -> str:
-        """What messages call a row."""
-        row = FORMATS[format_of(file.name, self.corpus.format)].row
-        return f"{file.name}, {row} {number}" if row else file.name
-
-    def rows(self, file: File) -> Iterator[tuple[Cell, str]]:
-        """Each row in a file, with its text, which is "" if the row is empty or `Odd`."""
-        reader = FORMATS[format_of(file.name, self.corpus.format)].reader
+    def checked(self, file: File, cells: Iterable[Cell]) -> Iterator[tuple[Cell, str]]:
+        """Each row with its text, which is "" if the row is empty or malformed."""
         count = _Count()
-        for cell in pkgutil.resolve_name(str(reader))(file, self.corpus, self.tally):
+        for cell in cells:
             text = cell.text
-            if _is_empty(text):
-                yield cell, ""
-            elif isinstance(text, str):
-                if len(text) > LONGEST_RUN:
-                    raise UserError(
-                        f"{self.place(file, cell.number)} holds over {LONGEST_RUN:,} characters.",
-                        "Save so long a text as a text file of its own.",
-                    )
+            if isinstance(text, str) and text and not text.isspace():
+                refuse_if_long(text, file.shown)
                 if has_no_character(text):
-                    place = self.place(file, cell.number)
-                    self.tally.mend("rows with half an emoji or a NUL", place)
-                    text = NO_CHARACTER.sub("", text)
-                count.sound += 1
+                    text = without_half_characters(text, file.location(cell.number), self.tally)
+                count.valid += 1
                 yield cell, text
-            elif isinstance(text, Odd):
-                count.add_odd(text.error)
+                continue
+            if isinstance(text, Malformed):
+                count.add(text)
+                yield cell, ""
+            elif text is None or isinstance(text, str) or text != text:  # pandas writes NaN
                 yield cell, ""
             else:
-                place = self.place(file, cell.number)
-                self.tally.mend("rows with a number for a text", place)
-                count.add_odd(self._number(place, text))
+                count.add(self._number(file.location(cell.number), text))
                 yield cell, str(text)
-            if count.odd == PATIENCE or (
-                file.with_fields and not count.sound and count.odd == OPENING
-            ):
+            at_start = file.by_row and not count.valid
+            if count.malformed == (OPENING if at_start else PATIENCE):
                 count.refuse_if_many()
-        if count.odd > FEW:  # a smaller file is judged with the others
+        if count.malformed > FEW:  # a smaller file is judged with the others
             count.refuse_if_many()
-        self.total.sound += count.sound
-        self.total.odd += count.odd
-        self.total.first_fault = self.total.first_fault or count.first_fault
+        self.total.valid += count.valid
+        self.total.malformed += count.malformed
+        self.total.first_error = self.total.first_error or count.first_error
 
-    def refuse_if_many_were_odd(self) -> None:
-        """Judge all the files together. Each may have had a single row."""
-        self.total.refuse_if_many()
-
-    def _number(self, place: str, number: float) -> UserError:
-        return UserError(
-            f"{place}: {self.corpus.field!r} holds the number {number}, not text.",
+    def _number(self, location: str, number: float) -> Malformed:
+        """A number is taken as its digits, but many are a sign of the wrong field."""
+        self.tally.repair(what := "rows with a number for a text", location)
+        error = UserError(
+            f"{location}: {self.corpus.field!r} holds the number {number}, not text.",
             "Use ",
             Setting("field"),
             " to name the field that holds the text.",
         )
-
-
-def _is_empty(cell: object) -> bool:
-    """pandas writes NaN for a missing text."""
-    if isinstance(cell, str):
-        return not cell or cell.isspace()
-    return cell is None or (isinstance(cell, float) and math.isnan(cell))
+        return Malformed(what, error)
 
 
 def has_no_character(text: str) -> bool:
@@ -128,3 +102,9 @@ def has_no_character(text: str) -> bool:
         return b"\0" in text.encode()
     except UnicodeEncodeError:
         return True
+
+
+def without_half_characters(text: str, location: str, tally: Tally) -> str:
+    """A text without what `has_no_character` found in it."""
+    tally.repair("rows with half an emoji or a NUL", location)
+    return NO_CHARACTER.sub("", text)

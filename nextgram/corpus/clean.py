@@ -6,16 +6,15 @@ to disk and keeps a few numbers for each. The second deals them out.
 
 import hashlib
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from nextgram.corpus import documents, text
-from nextgram.corpus.file import File
-from nextgram.corpus.formats import format_of
+from nextgram.corpus.cells import has_no_character, without_half_characters
 from nextgram.corpus.listing import list_files
 from nextgram.corpus.params import CleanParams, CorpusParams, SplitParams
 from nextgram.corpus.split import Cut, find_cuts
@@ -31,20 +30,19 @@ from nextgram.storage.stamps import Lineage, Stamp
 
 PART = 1 << 21  # bytes
 SHUFFLE_SEED = 123
-# Of each row: its bytes' place in the spool, whether it begins a document, and where it came from.
-ROW_FACTS = np.dtype([(name, np.int64) for name in ("at", "size", "first", "file", "line")])
+# Of each row: its bytes' offset in the spool, whether it begins a document, and where it came from.
+ROW_INFO = np.dtype([(key, np.int64) for key in ("at", "size", "first", "file", "line", "split")])
+Found = Iterable[tuple[int, str, documents.Row]]  # each row with its file's number and its split
 
 
-def _spool(
-    found: Iterable[tuple[int, documents.Row]], spool: BinaryIO, dedupe: bool, tally: Tally
-) -> Array:
-    """Write every row's bytes. Gives the ROW_FACTS of those that are to be kept."""
-    facts, digests, at = array("q"), bytearray(), 0
+def _spool(found: Found, spool: BinaryIO, dedupe: bool, tally: Tally) -> Array:
+    """Write every row's bytes. Gives the ROW_INFO of those that are to be kept."""
+    info, digests, at = array("q"), bytearray(), 0
     with progress(None, "Reading", unit="B", unit_scale=True) as bar:
         shown = 0
-        for file, (content, first, line) in found:
+        for file, split, (content, first, line) in found:
             size = spool.write(encoded := content.encode())
-            facts.extend((at, size, first, file, line))
+            info.extend((at, size, first, file, line, SPLITS.index(split)))
             at += size
             if at - shown > PART:
                 bar.update(at - shown)
@@ -54,7 +52,7 @@ def _spool(
             elif dedupe:
                 digests[-16:] = hashlib.blake2b(digests[-16:] + encoded, digest_size=16).digest()
         bar.update(at - shown)
-    rows = np.frombuffer(facts, ROW_FACTS)
+    rows = np.frombuffer(info, ROW_INFO)
     if not dedupe:
         return rows
     keep = np.zeros(len(digests) // 16, bool)
@@ -70,8 +68,8 @@ def _document_of(rows: Array) -> Array:
 def _shuffled(rows: Array) -> Array:
     """The documents in a random order. RandomState draws the same in every version of NumPy."""
     document = _document_of(rows)
-    new_place = np.random.RandomState(SHUFFLE_SEED).permutation(document[-1] + 1)
-    return rows[np.argsort(new_place[document], kind="stable")]
+    new_position = np.random.RandomState(SHUFFLE_SEED).permutation(document[-1] + 1)
+    return rows[np.argsort(new_position[document], kind="stable")]
 
 
 def _read(spool: BinaryIO, rows: Array) -> bytes:
@@ -100,19 +98,14 @@ def _cut(rows: Array, spool: BinaryIO, cut: Cut) -> tuple[Array, Array]:
     return before, after if after["size"][0] else after[1:]
 
 
-def _deal(rows: Array, spool: BinaryIO, files: list[File], cuts: list[Cut]) -> list[Array]:
+def _deal(rows: Array, spool: BinaryIO, cuts: list[Cut]) -> list[Array]:
     """The rows of train, valid and test."""
     if not cuts:
-        return np.split(rows, np.searchsorted(_split_of_row(rows, files), [1, 2]))
+        return np.split(rows, np.searchsorted(rows["split"], [1, 2]))
     rest, test = _cut(rows, spool, cuts[1])
     train, valid = _cut(rest, spool, cuts[0])
     valid["first"][:1] = test["first"][:1] = True
     return [train, valid, test]
-
-
-def _split_of_row(rows: Array, files: list[File]) -> Array:
-    """For each row, the number of the split that its file names. Train's if it names none."""
-    return np.array([SPLITS.index(file.split or "train") for file in files], np.uint8)[rows["file"]]
 
 
 def _parts(rows: Array) -> Iterator[Array]:
@@ -123,13 +116,13 @@ def _parts(rows: Array) -> Iterator[Array]:
         start = stop
 
 
-def _lineage(rows: Array, spool: BinaryIO, files: list[File], cuts: list[Cut]) -> Lineage:
+def _lineage(rows: Array, spool: BinaryIO, cuts: list[Cut]) -> Lineage:
     """Fingerprints of the documents, and of where they are split."""
     spool.seek(0)
     content = hashlib.file_digest(spool, "sha256")  # type: ignore[call-overload]
     for name in ("at", "size", "first"):
         content.update(rows[name].astype("<i8").data)
-    split = hashlib.sha256(_split_of_row(rows, files).tobytes() + repr(cuts).encode())
+    split = hashlib.sha256(rows["split"].astype(np.uint8).tobytes() + repr(cuts).encode())
     return Lineage(text=content.hexdigest()[:12], split=split.hexdigest()[:12])
 
 
@@ -151,9 +144,9 @@ def _table(rows: Array, spool: BinaryIO, names: pa.Array, split: str, document: 
 
 
 def _write(
-    dealt: list[Array], spool: BinaryIO, files: list[File], folder: Path, lineage: Lineage
+    dealt: list[Array], spool: BinaryIO, files: list[str], folder: Path, lineage: Lineage
 ) -> dict[str, text.SplitSize]:
-    names = pa.array([file.name for file in files], pa.string())
+    names = pa.array(files, pa.string())
     splits = dict.fromkeys(SPLITS, text.SplitSize(documents=0, bytes=0, parts=(0, 0)))
     number = document = 0
     with progress(None, "Writing", total=sum(map(len, dealt))) as bar:
@@ -178,6 +171,66 @@ def _write(
     return splits
 
 
+class _Input(NamedTuple):
+    """The rows of a text as they are read, and what the summary says of their origin."""
+
+    shown: str
+    rows: Found
+    files: list[str]
+    tally: Tally
+    own_split: bool
+    tables: bool
+    source_hash: str | None
+
+
+def _clean(
+    given: _Input,
+    corpus: CorpusParams,
+    params: CleanParams,
+    shares: SplitParams,
+    folder: Path,
+    scratch: Path,
+) -> text.TextSummary:
+    tally = given.tally
+    with (scratch / "spool").open("wb") as file:
+        rows = _spool(given.rows, file, params.dedupe, tally)
+    if given.own_split:
+        rows = rows[np.argsort(rows["split"], kind="stable")]
+    if not len(rows) or rows["split"][0]:
+        raise tally.no_text(given.shown)
+    # Without a buffer, since a shuffled split reads a few bytes here and there.
+    with (scratch / "spool").open("rb", buffering=0) as spool:
+        cuts: list[Cut] = []
+        if not given.own_split:
+            rows = _shuffled(rows) if corpus.shuffle else rows
+            cuts += find_cuts(
+                rows["size"],
+                rows["first"],
+                lambda row: _read(spool, rows[row : row + 1]).decode(),
+                shares,
+                whole=corpus.shuffle,
+            )
+        lineage = _lineage(rows, spool, cuts)
+        splits = _write(_deal(rows, spool, cuts), spool, given.files, folder, lineage)
+    settings: Settings = corpus.settings(f"corpora.{folder.name}") | params.settings("clean")
+    del settings[f"corpora.{folder.name}.source"]  # a path; the hash stands for its content
+    summary = text.TextSummary(
+        document=corpus.document,
+        join_lines=corpus.join_lines,
+        lowercase=params.lowercase,
+        own_split=given.own_split,
+        tables=given.tables,
+        splits=splits,
+        dropped=dict(sorted((+tally.dropped).items())),
+        mended=dict(sorted(tally.repaired.items())),
+        places=tally.locations,
+        settings=settings | shares.settings("split"),
+        source_hash=given.source_hash,
+    )
+    parquet.write_summary(folder, text.SCHEMA, Stamp("text summary", lineage), summary)
+    return summary
+
+
 def clean(
     source: Path,
     corpus: CorpusParams,
@@ -189,42 +242,49 @@ def clean(
     """Write the cleaned text into `folder`, which is named for its corpus. Gives its summary."""
     tally = Tally()
     files = list_files(source, corpus, scratch, tally)
-    own_split = any(each.split for each in files)
-    with (scratch / "spool").open("wb") as file:
-        rows = _spool(documents.read_all(files, corpus, params, tally), file, params.dedupe, tally)
-    # Without a buffer, since a shuffled split reads a few bytes here and there.
-    with (scratch / "spool").open("rb", buffering=0) as spool:
-        if not len(rows) or files[rows["file"][0]].split not in (None, "train"):
-            raise UserError(
-                " ".join([f"{source} has no text to train on.", *tally.sentences()]),
-                "Add some, or choose another source.",
-            )
-        cuts: list[Cut] = []
-        if not own_split:
-            rows = _shuffled(rows) if corpus.shuffle else rows
-            cuts += find_cuts(
-                rows["size"],
-                rows["first"],
-                lambda row: _read(spool, rows[row : row + 1]).decode(),
-                shares,
-                whole=corpus.shuffle,
-            )
-        lineage = _lineage(rows, spool, files, cuts)
-        splits = _write(_deal(rows, spool, files, cuts), spool, files, folder, lineage)
-    settings: Settings = corpus.settings(f"corpora.{folder.name}") | params.settings("clean")
-    del settings[f"corpora.{folder.name}.source"]  # a path; the hash stands for its content
-    summary = text.TextSummary(
-        document=corpus.document,
-        join_lines=corpus.join_lines,
-        lowercase=params.lowercase,
-        own_split=own_split,
-        tables=any(format_of(each.name, corpus.format) != "text" for each in files),
-        splits=splits,
-        dropped=dict(sorted((+tally.dropped).items())),
-        mended=dict(sorted(tally.mended.items())),
-        places=tally.places,
-        settings=settings | shares.settings("split"),
+    given = _Input(
+        shown=str(source),
+        rows=documents.read_all(files, corpus, params, tally),
+        files=[file.name for file in files],
+        tally=tally,
+        own_split=bool(corpus.split_field) or any(file.split for file in files),
+        tables=any(file.format != "text" for file in files),
         source_hash=content_hash(Path(corpus.source)),
     )
-    parquet.write_summary(folder, text.SCHEMA, Stamp("text summary", lineage), summary)
-    return summary
+    return _clean(given, corpus, params, shares, folder, scratch)
+
+
+def clean_texts(
+    texts: Iterable[str] | Mapping[str, Iterable[str]],
+    corpus: CorpusParams,
+    params: CleanParams,
+    shares: SplitParams,
+    folder: Path,
+    scratch: Path,
+) -> text.TextSummary:
+    """As `clean`, for strings. Each is cut as a table's row is, by `document` and `join_lines`.
+
+    Texts by split, as in {"train": ..., "valid": ...}, are a split of their own.
+    """
+    tally = Tally()
+    by_split = texts if isinstance(texts, Mapping) else {"train": texts}
+    names = ["texts" if split == "train" else split for split in by_split]
+    cutting = corpus.model_copy(update={"strip": None, "separator": None})  # `read` has done those
+    cleaner = documents.Cleaner(cutting, params, tally)
+
+    def rows() -> Found:
+        for file, (split, items) in enumerate(by_split.items()):
+            name = names[file]
+            for index, item in enumerate(items):
+                if not isinstance(item, str):
+                    raise UserError(
+                        f"{name}[{index}] is {item!r:.60}, which is no text.",
+                        "Give strings alone. A column's `.dropna()` leaves out the missing ones.",
+                    )
+                if has_no_character(item):
+                    item = without_half_characters(item, f"{name}[{index}]", tally)
+                for row in cleaner.of_cell(item, name, index + 1):
+                    yield file, split, row
+
+    given = _Input("texts", rows(), names, tally, isinstance(texts, Mapping), True, None)
+    return _clean(given, corpus, params, shares, folder, scratch)

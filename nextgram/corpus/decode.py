@@ -1,18 +1,21 @@
-"""A file's bytes as text, in blocks. Nothing is guessed: a wrong byte stops the reading."""
+"""A file's bytes as text, in blocks. Nothing is guessed: an invalid byte stops the reading."""
 
 import io
+import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import webencodings
 
-from nextgram.corpus.file import File
+from nextgram.corpus.file import UNREAD, Cell, File, Malformed
+from nextgram.corpus.formats import LINE_BY_LINE
 from nextgram.corpus.packing import open_bytes
 from nextgram.corpus.params import find_encoding
 from nextgram.corpus.tally import Tally
 from nextgram.runtime.errors import Setting, UserError
 
 BLOCK = 1 << 22
-LONGEST_RUN = 32_000_000  # characters that are ever held without a place to cut them
+LONGEST_RUN = 32_000_000  # characters that are ever held in one piece
 BYTE_ORDER_MARK = "\ufeff"
 COMMON_ENCODINGS = {
     "utf-8": "most programs",
@@ -25,42 +28,49 @@ COMMON_ENCODINGS = {
     "shift_jis": "Japanese",
     "euc-kr": "Korean",
 }
+# By its first characters: what a binary file is, and how to get its text.
+BINARIES: dict[str, tuple[str | Setting, ...]] = {
+    r"%PDF-": ("a PDF file", "Save it as text, as `pdftotext FILE.pdf` does."),
+    r"PK\x03\x04.{0,200}epub": ("an EPUB file", "Run `pandoc FILE.epub -t plain -o book.txt`."),
+    r"PK\x03\x04": ("an Office file", "Save it as text or CSV. If it is a zip file, name it .zip."),
+    r"(?:[^\0]\0){2}": ("UTF-16 without a mark", "Use ", Setting("encoding", "utf-16le"), "."),
+    r"(?:\0[^\0]){2}": ("UTF-16 without a mark", "Use ", Setting("encoding", "utf-16be"), "."),
+    r"": ("binary", "Save it as UTF-8 text. If it is compressed, give it its ending, such as .gz."),
+}
+# What `surrogateescape` makes of each invalid byte, and how a row shows that byte.
+ESCAPED_BYTES = {0xDC00 + byte: f"\\x{byte:02x}" for byte in range(128, 256)}
 
 
 def is_binary(text: str) -> bool:
     """Whether these characters are no plain text. A stray NUL, or padding at the end, is none."""
-    if text.startswith("%PDF-"):
+    if text.startswith(("%PDF-", "PK\3\4")):
         return True
     nuls = text.rstrip("\0").count("\0") if "\0" in text else 0
     return nuls > max(2, len(text) // 500) or 0 < len(text) // 4 <= nuls
 
 
-def _binary(file: File) -> UserError:
-    return UserError(
-        f"{file.shown} is not plain text: it is a binary file such as a PDF or a Word document, or "
-        "UTF-16 without a byte-order mark.",
-        "Save it as UTF-8 text, or take it out of the corpus. For UTF-16, use ",
-        Setting("encoding", "utf-16le"),
-        " or utf-16be.",
-    )
+def _binary(file: File, text: str) -> UserError:
+    kind, *remedy = next(each for start, each in BINARIES.items() if re.match(f"(?s){start}", text))
+    return UserError(f"{file.shown} is not plain text: it is {kind}.", *remedy)
 
 
-def _wrong_byte(file: File, line: int, error: UnicodeDecodeError, encoding: str) -> UserError:
-    before = error.object[: error.start]
-    if error.encoding.startswith(("utf-8", "utf-16")):  # as a byte-order mark may have ruled
-        encoding = error.encoding
-    if "16" not in error.encoding and is_binary(error.object.decode("latin-1")):
-        return _binary(file)
+def _invalid_byte(file: File, line: int, error: UnicodeError, encoding: str) -> UserError:
+    what = str(error)
+    if isinstance(error, UnicodeDecodeError):
+        if error.encoding.startswith(("utf-8", "utf-16")):  # as a byte-order mark may have ruled
+            encoding = error.encoding
+        if "16" not in error.encoding and is_binary(text := error.object.decode("latin-1")):
+            return _binary(file, text)
+        line += error.object.count(b"\n", 0, error.start)
+        what = f"byte 0x{error.object[error.start]:02x} is not valid {encoding}"
     failed = find_encoding(encoding).codec_info.name
     others = [
         f"{name} ({where})"
         for name, where in COMMON_ENCODINGS.items()
         if find_encoding(name).codec_info.name != failed
     ]
-    line += before.count(b"\n")
     return UserError(
-        f"{file.shown}, line {line}: byte 0x{error.object[error.start]:02x} is not valid "
-        f"{encoding}.",
+        f"{file.shown}, line {line}: {what}.",
         "Take that byte out if it is a stray one, or convert this file. If every file of the "
         "corpus has one other encoding, use ",
         Setting("encoding"),
@@ -68,14 +78,29 @@ def _wrong_byte(file: File, line: int, error: UnicodeDecodeError, encoding: str)
     )
 
 
-def blocks(
-    file: File, encoding: str, tally: Tally, errors: str = "strict", translate: bool = True
-) -> Iterator[str]:
-    """The text. A byte-order mark overrides `encoding`, and `errors` is as for `bytes.decode`.
+def invalid_row(file: File, number: int, text: str, encoding: str) -> Cell | None:
+    """In a file that is read `by_row`, an invalid byte costs only its row. This is that row."""
+    if not file.by_row or text.isascii():
+        return None
+    try:
+        text.encode()  # which fails if `blocks` has escaped a byte
+    except UnicodeEncodeError:
+        error = UserError(
+            f"{file.shown}, line {number} is not valid {encoding}.",
+            "If the file has another encoding, name it, as with ",
+            Setting("encoding", "windows-1252"),
+            ".",
+        )
+        row = {UNREAD: text.rstrip("\r\n").translate(ESCAPED_BYTES)}
+        return Cell(number, Malformed(f"rows that are not valid {encoding}", error), row)
+    return None
 
-    `translate` makes every line end a newline.
-    """
-    newlines = io.IncrementalNewlineDecoder(None, translate)
+
+def blocks(file: File, encoding: str, tally: Tally) -> Iterator[str]:
+    """The text, with every line end a newline. A byte-order mark overrides `encoding`."""
+    errors = "surrogateescape" if file.by_row and file.format in LINE_BY_LINE else "strict"
+    as_written = file.by_row and file.format == "csv"  # a cell that is passed on keeps its ends
+    newlines = io.IncrementalNewlineDecoder(None, translate=not as_written)
     line = 1
     with open_bytes(file) as stream:
         try:
@@ -83,74 +108,55 @@ def blocks(
             decoded, _ = webencodings.iter_decode(raw, find_encoding(encoding), errors)
             for block in decoded:
                 if is_binary(block):
-                    raise _binary(file)
+                    raise _binary(file, block)
                 # Files that were joined bring their marks along.
                 text = newlines.decode(block).replace(BYTE_ORDER_MARK, "")
                 if "\0" in text:
                     first = line + text.count("\n", 0, text.index("\0"))
-                    place = f"{file.name}, line {first}"
-                    tally.drop("NUL characters", place, text.count("\0"))
+                    tally.drop("NUL characters", f"{file.name}, line {first}", text.count("\0"))
                     text = text.replace("\0", "")
                 yield text
                 line += text.count("\n")
-        except UnicodeDecodeError as error:
-            raise _wrong_byte(file, line, error, encoding) from None
+        except UnicodeError as error:
+            raise _invalid_byte(file, line, error, encoding) from None
     yield newlines.decode("", final=True)
 
 
-def lines(file: File, encoding: str, tally: Tally, errors: str = "strict") -> Iterator[str]:
-    """The text a line at a time, each with its newline."""
-    return lines_of(blocks(file, encoding, tally, errors), file.shown)
+def refuse_if_long(text: str, name: str) -> None:
+    """Refuse what would have to be held whole, and is too long for that."""
+    if len(text) > LONGEST_RUN:
+        raise UserError(
+            f"{name} has a row, a document or a page of over {LONGEST_RUN:,} characters.",
+            "Save it as plain text, in shorter lines and paragraphs.",
+        )
 
 
-def lines_as_written(file: File, encoding: str, tally: Tally) -> Iterator[str]:
-    """The text a line at a time, each with the end that it has: LF, CRLF or CR."""
+def lines(text: Iterable[str], name: str) -> Iterator[str]:
+    """The lines of a text that comes in blocks, each with its end."""
     held = ""
-    for block in blocks(file, encoding, tally, translate=False):
+    for block in text:
         *ended, held = io.StringIO(held + block, newline="").readlines() or [""]
-        _refuse_if_long(held, file.shown)
+        refuse_if_long(held, name)
         yield from ended
     if held:
         yield held
 
 
-def _refuse_if_long(line: str, name: str) -> None:
-    if len(line) > LONGEST_RUN:
-        raise UserError(
-            f"{name} has a row of over {LONGEST_RUN:,} characters.",
-            "Save so long a text as a text file of its own.",
-        )
-
-
-def lines_of(text: Iterable[str], name: str) -> Iterator[str]:
-    """The lines of a text that comes in blocks."""
+def _up_to(text: Iterable[str], size: int) -> str:
     held = ""
     for block in text:
-        *ended, held = (held + block).split("\n")
-        _refuse_if_long(held, name)
-        yield from (f"{line}\n" for line in ended)
-    if held:
-        yield held
+        held += block
+        if len(held) >= size:
+            break
+    return held[:size]
 
 
 def head(file: File, encoding: str, size: int) -> str:
-    """The text's first `size` characters."""
-    text = ""
-    for block in blocks(file, encoding, Tally()):
-        text += block
-        if len(text) >= size:
-            break
-    return text[:size]
+    """The text's first `size` characters, as a sample: an invalid byte is no error yet."""
+    return _up_to(blocks(replace(file, format="text", by_row=True), encoding, Tally()), size)
 
 
 def whole(file: File, encoding: str, tally: Tally) -> str:
     """All of the text, for a format that cannot be read in parts."""
-    text = ""
-    for block in blocks(file, encoding, tally):
-        text += block
-        if len(text) > LONGEST_RUN:
-            raise UserError(
-                f"{file.shown} has over {LONGEST_RUN:,} characters, and its format is read whole.",
-                "Save it as plain text, or as several files in a folder.",
-            )
+    refuse_if_long(text := _up_to(blocks(file, encoding, tally), LONGEST_RUN + 1), file.shown)
     return text

@@ -4,25 +4,25 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple, Self
 
-from nextgram.corpus import decode, gutenberg
+from nextgram.corpus import decode, fields, gutenberg
 from nextgram.corpus.cells import Cells
-from nextgram.corpus.file import File
-from nextgram.corpus.formats import format_of
+from nextgram.corpus.file import Cell, File, Malformed
 from nextgram.corpus.normalize import normalize, unwrap
+from nextgram.corpus.own_split import split_named
 from nextgram.corpus.params import CleanParams, CorpusParams
 from nextgram.corpus.tally import Tally
 from nextgram.runtime.errors import Setting, UserError
 
 ROW = 1 << 16  # characters, after which a row ends at the next safe cut
 
-# Places where every tokenizer starts a new token, and treats what came before the same whether or
-# not more text follows. Rows cut here tokenize apart to the very ids that the whole would get.
+# Positions where every tokenizer starts a new token, and treats what came before the same whether
+# or not more text follows. Rows cut here tokenize apart to the very ids that the whole would get.
 SAFE_CUT = re.compile(r"(?<=\S)(?=[ \t\xa0\u3000])|(?<=\S\n)(?=\S)|(?<=[^\W_])(?=\n)")
 BETWEEN = {"line": [r"\n"], "paragraph": [r"\n\s*\n"], "file": []}
 
 
 class Row(NamedTuple):
-    """A document, or a stretch of a long one."""
+    """A document, or a chunk of a long one."""
 
     text: str
     first: bool  # of its document
@@ -94,10 +94,34 @@ def pieces(blocks: Iterable[str], name: str) -> Iterator[str]:
     yield held
 
 
+def _stripped(texts: Iterable[str], pattern: re.Pattern[str], name: str) -> Iterator[str]:
+    """The text without a pattern's matches, which are looked for in whole paragraphs or lines."""
+    held = ""
+    for text in texts:
+        if end := held.rfind("\n\n") + 1 or held.rfind("\n") + 1:
+            yield pattern.sub("", held[:end])
+            held = held[end:]
+        _check_run(held, name)
+        held += text
+    yield pattern.sub("", held)
+
+
+def prose(
+    blocks: Iterable[str], name: str, corpus: CorpusParams, licence: bool, tally: Tally
+) -> Iterator[str]:
+    """A text in `pieces`, without what `strip` matches, and perhaps Gutenberg's `licence`."""
+    text = pieces(blocks, name)
+    if licence:
+        text = gutenberg.strip(text, name, tally)
+    if pattern := corpus.strip_pattern:
+        text = pieces(_stripped(text, pattern, name), name)
+    return text
+
+
 def _fragments(
     texts: Iterable[str], between: re.Pattern[str] | None
 ) -> Iterator[tuple[str, bool, int]]:
-    """Stretches of text, each with whether it ends a document and the line that it starts on."""
+    """Chunks of text, each with whether it ends a document and the line that it starts on."""
     line, after_separator = 1, False
     for piece in texts:
         if after_separator:  # the spaces that follow one belong to it, even in the next piece
@@ -142,30 +166,69 @@ def rows(texts: Iterable[str], cutting: Cutting, name: str) -> Iterator[Row]:
             _check_run(held, name)
 
 
-def _read(file: File, corpus: CorpusParams, clean: CleanParams, cells: Cells) -> Iterator[Row]:
-    """The cleaned documents of one file. Each row of a table is read as a file of its own."""
-    cutting = Cutting.of(corpus, clean.lowercase)
+class Cleaner:
+    """Makes rows of texts, under one corpus's settings."""
 
-    def cleaned(texts: Iterable[str]) -> Iterator[Row]:
-        kept = gutenberg.strip(texts, file.shown, cells.tally) if clean.gutenberg else texts
-        return rows((normalize(text, clean.lowercase) for text in kept), cutting, file.shown)
+    def __init__(self, corpus: CorpusParams, clean: CleanParams, tally: Tally) -> None:
+        self.corpus, self.clean, self.tally = corpus, clean, tally
+        self.cutting = Cutting.of(corpus, clean.lowercase)
+        self.plain = not corpus.strip and not corpus.separator
 
-    if format_of(file.name, corpus.format) == "text":
-        yield from cleaned(pieces(decode.blocks(file, corpus.encoding, cells.tally), file.shown))
-    else:
-        for number, text in cells.texts(file):
-            yield from (Row(row.text, row.first, number) for row in cleaned([text]))
+    def of_file(self, blocks: Iterable[str], name: str) -> Iterator[Row]:
+        """The rows of a text that comes in blocks."""
+        text = prose(blocks, name, self.corpus, self.clean.gutenberg, self.tally)
+        return rows((normalize(piece, self.clean.lowercase) for piece in text), self.cutting, name)
+
+    def of_cell(self, text: str, name: str, number: int) -> Iterable[Row]:
+        """The rows of a table's cell, which is read as a file of its own."""
+        if self.plain and len(text) <= ROW // 4 and not gutenberg.is_named_in(text):
+            line = normalize(text, self.clean.lowercase).rstrip()
+            if "\n" not in line and line[:1].strip():  # most cells, by a shorter way
+                return [Row(line, True, number)]
+        return (Row(row.text, row.first, number) for row in self.of_file([text], name))
+
+
+def _with_split(cells: Iterable[Cell], file: File, field: str) -> Iterator[Cell]:
+    """The same rows, each with its split for its record. One that names none is malformed."""
+    for cell in cells:
+        value = fields.value_of(cell.record, field)
+        if (split := split_named(value)) or not cell.text or isinstance(cell.text, Malformed):
+            yield cell._replace(record=split)
+            continue
+        error = UserError(
+            f"{file.location(cell.number)}: {field!r} is {value!r:.40}, not train, valid or test.",
+            "Use ",
+            Setting("split_field"),
+            " to name the field that says so, or ",
+            Setting("own_split", False),
+            " to read all rows as one text.",
+        )
+        yield Cell(cell.number, Malformed("rows of no split", error))
 
 
 def read_all(
     files: list[File], corpus: CorpusParams, clean: CleanParams, tally: Tally
-) -> Iterator[tuple[int, Row]]:
-    """The cleaned documents of all the files, each row with the number of its file."""
-    cells = Cells(corpus, tally)
+) -> Iterator[tuple[int, str, Row]]:
+    """The cleaned documents of all the files, each row with its file's number and its split."""
+    cells, cleaner = Cells(corpus, tally), Cleaner(corpus, clean, tally)
     for number, file in enumerate(files):
-        row = None
-        for row in _read(file, corpus, clean, cells):
-            yield number, row
+        row, split = None, file.split or "train"
+        if file.format == "text":
+            for row in cleaner.of_file(decode.blocks(file, corpus.encoding, tally), file.shown):
+                yield number, split, row
+        else:
+            found, by_field = cells.read(file), bool(corpus.split_field and file.row)
+            if by_field:
+                found = _with_split(found, file, str(corpus.split_field))
+            for cell, text in cells.checked(file, found):
+                if not text:
+                    what = (
+                        cell.text.what if isinstance(cell.text, Malformed) else "rows without text"
+                    )
+                    tally.drop(what, file.location(cell.number))
+                    continue
+                for row in cleaner.of_cell(text, file.shown, cell.number):
+                    yield number, cell.record if by_field else split, row
         if row is None:
             tally.drop("files without text", file.name)
-    cells.refuse_if_many_were_odd()
+    cells.total.refuse_if_many()  # each file may have had a single row

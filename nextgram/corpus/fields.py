@@ -1,25 +1,26 @@
 """Finding a corpus's `field` in a record: by name, by number, or along a dotted path."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from nextgram.corpus.file import Odd
+from nextgram.corpus.file import Malformed
 from nextgram.runtime.errors import Setting, UserError
 
 AS_IT_STANDS = (" To read the file as it stands, use ", Setting("format", "text"), ".")
+PROSE = 4  # words from which a value is taken for a text
 DEEPEST = 8  # levels of a record in which a message looks for fields to name
 
 
 def matches(names: Sequence[str], field: str) -> list[int]:
-    """Where the field is among the names: spelt exactly, or else apart from case and spaces."""
-    exact = [place for place, name in enumerate(names) if name == field]
+    """Where the field is among the names: written exactly, or else apart from case and spaces."""
+    exact = [index for index, name in enumerate(names) if name == field]
     wanted = field.strip().casefold()
-    return exact or [place for place, name in enumerate(names) if name.strip().casefold() == wanted]
+    return exact or [index for index, name in enumerate(names) if name.strip().casefold() == wanted]
 
 
-def place_of(names: Sequence[str], field: str) -> int | None:
-    """The place of the one name that is the field, or else of the field's number, from 1."""
+def index_of(names: Sequence[str], field: str) -> int | None:
+    """The index of the one name that is the field, or else of the field's number, from 1."""
     if found := matches(names, field):
         return found[0] if len(found) == 1 else None
     return int(field) - 1 if is_number(field, len(names)) else None
@@ -34,8 +35,8 @@ def first_step(names: Sequence[str], path: str) -> tuple[str, str] | None:
     """The name that a dotted path begins with, and the rest of it. A name may hold dots itself."""
     steps = path.split(".")
     for length in range(len(steps), 0, -1):
-        if (place := place_of(names, ".".join(steps[:length]))) is not None:
-            return names[place], ".".join(steps[length:])
+        if (index := index_of(names, ".".join(steps[:length]))) is not None:
+            return names[index], ".".join(steps[length:])
     return None
 
 
@@ -43,9 +44,24 @@ def _is_text_part(value: dict[str, Any]) -> bool:
     return value.get("type") == "text" and "text" in value
 
 
+def _is_one_text(items: list[Any]) -> bool:
+    """Whether a list holds the pieces of one text: a notebook's lines, or Telegram's styles."""
+    styled = [
+        item
+        for item in items
+        if isinstance(item, dict) and len(item) < 5 and {"type", "text"} <= item.keys()
+        if not str(item["type"]).endswith(("text", "message"))
+    ]
+    plain = [item for item in items if isinstance(item, str)]
+    are_lines = len(plain) > 1 and all(line.endswith("\n") for line in plain[:-1])
+    return len(styled) + len(plain) == len(items) and bool(styled or are_lines)
+
+
 def follow(value: Any, path: str) -> list[Any]:
     """All that lies at the end of a dotted path. The path goes through each item of a list."""
     if isinstance(value, list):
+        if not path and _is_one_text(value):
+            return ["".join(item if isinstance(item, str) else str(item["text"]) for item in value)]
         number, _, rest = path.partition(".")
         if is_number(number, len(value)):
             return follow(value[int(number) - 1], rest)
@@ -58,25 +74,40 @@ def follow(value: Any, path: str) -> list[Any]:
     return [value] if not path or value is None else []
 
 
-def _texts(value: Any, path: str = "", depth: int = 0) -> Iterator[tuple[str, int]]:
-    """Each field's dotted path, with the length of its text."""
+def value_of(record: Any, path: str) -> Any:
+    """The first value at the end of a dotted path, or None."""
+    return next(iter(follow(record, path)), None)
+
+
+def leaves(value: Any, path: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:
+    """Each field's dotted path, with its value."""
     if isinstance(value, dict) and path and _is_text_part(value):
-        yield path, len(str(value["text"]))  # `follow` goes the last step by itself
+        yield path, value["text"]  # `follow` goes the last step by itself
     elif isinstance(value, dict) and depth < DEEPEST:
         for key, inner in value.items():
-            yield from _texts(inner, f"{path}.{key}" if path else str(key), depth + 1)
+            yield from leaves(inner, f"{path}.{key}" if path else str(key), depth + 1)
+    elif isinstance(value, list) and path and _is_one_text(value):
+        yield path, value_of(value, "")
     elif isinstance(value, list) and depth < DEEPEST:
         for number, item in enumerate(value[:20], 1):
-            yield from _texts(item, path or str(number), depth + 1)
+            yield from leaves(item, path or str(number), depth + 1)
     else:
-        yield path, len(value) if isinstance(value, str) else 0
+        yield path, value
+
+
+def prose_in(value: Any) -> float:
+    """About how many words a value has. A name, a date or an address counts as next to none."""
+    if not isinstance(value, str):
+        return 0
+    words = sum(1 for word in value.split() if word[0].isalpha() and "/" not in word)
+    return words + len(value) / (1000 if value.isascii() else 10)
 
 
 def no_field(record: Any, field: str, where: str, *more: str | Setting) -> UserError:
     """The message for a record that lacks the field. It names the one with the most text."""
-    lengths: Counter[str] = Counter()
-    for path, length in _texts(record):
-        lengths[path] += length
+    lengths: defaultdict[str, float] = defaultdict(float)
+    for path, value in leaves(record):
+        lengths[path] += prose_in(value)
     names = list(record) if isinstance(record, dict) else []
     has = "more than one" if len(matches(names, field)) > 1 else "no"
     likeliest = max(lengths, key=lambda path: lengths[path], default=None)
@@ -90,7 +121,9 @@ def no_field(record: Any, field: str, where: str, *more: str | Setting) -> UserE
     )
 
 
-def text_of(record: Any, field: str, where: str, number: int) -> str | int | float | Odd | None:
+def text_of(
+    record: Any, field: str, where: str, number: int
+) -> str | int | float | Malformed | None:
     """The text of a record, with a line for each that the path leads to, as for a chat.
 
     Messages call the record `where` with its `number`.
@@ -112,7 +145,8 @@ def text_of(record: Any, field: str, where: str, number: int) -> str | int | flo
             Setting("field"),
             " to name the field that holds the text.",
         )
-        return Odd("rows whose field holds no text", error)
-    return Odd(
-        "rows without the field", no_field(record, field, f"{where} {number}", *AS_IT_STANDS)
-    )
+        return Malformed("rows whose field holds no text", error)
+    # A photo in a chat has no text. A row that has some in another field is a sign of a wrong one.
+    harmless = all(prose_in(value) < PROSE for _, value in leaves(record))
+    error = no_field(record, field, f"{where} {number}", *AS_IT_STANDS)
+    return Malformed("rows without the field", error, harmless)

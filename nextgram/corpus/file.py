@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+from nextgram.corpus.formats import FORMATS
 from nextgram.runtime.errors import UserError
 
 UNREAD = "row"  # the one field of a row that cannot be read as fields
@@ -16,22 +17,33 @@ class File:
     path: Path
     name: str  # within the corpus, and the same on every system
     shown: str  # what messages call it
+    format: str = "text"
     split: str | None = None  # where the corpus brings its own
     stream: IO[bytes] | None = None  # read in place of the path, and only once, as a pipe is
-    with_fields: bool = False  # whether a row's other fields are wanted beside its text
+    by_row: bool = False  # whether every row is passed on with all its fields, as for scoring
+
+    @property
+    def row(self) -> str | None:
+        """What one of its rows is called, if it is a table of many texts."""
+        return FORMATS[self.format].row
+
+    def location(self, number: int) -> str:
+        """What messages call a row."""
+        return f"{self.name}, {self.row or 'line'} {number}"
 
 
-class Odd(NamedTuple):
+class Malformed(NamedTuple):
     """A row that holds no text to take: what to count it as, and the message if many are so."""
 
     what: str
     error: UserError
+    harmless: bool = False  # as a photo in a chat is, however many there are
 
 
 class Cell(NamedTuple):
     """What a reader finds in one row."""
 
     number: int  # of the row, or of its line
-    text: str | int | float | Odd | None  # None is an empty row. A number is taken as its digits.
-    record: Any = None  # all of the row, at least if the file is read `with_fields`
+    text: str | int | float | Malformed | None  # None is an empty row
+    record: Any = None  # all of the row, at least if it is read `by_row` or has a `split_field`
     line: str | None = None  # as it was written, if that is as JSON on one line

@@ -1,5 +1,6 @@
 """The formats that a corpus's files may have. A new one is a module in readers/ and a line here."""
 
+import json
 import re
 from dataclasses import dataclass
 from pathlib import PurePosixPath
@@ -13,15 +14,10 @@ class Format:
 
     reader: str | None  # "module:function", imported when it is first needed
     endings: str
-    row: str | None = None  # what a place in it is called, if it holds many texts
+    row: str | None = None  # what one of its rows is called, if it holds many texts
     opening: str | None = None  # a pattern for its first characters, by which `add` knows it
 
-    def opens(self, head: str) -> bool:
-        """Whether a text that begins with `head` is plainly of this format."""
-        return bool(self.opening and re.match(self.opening, head.lstrip()))
 
-
-_JSON_LINES = r'(?:\{\s*"[^\n]*\}\s*(?:\n|\Z)){2}'
 _JSON = r'\[\s*(?:\{\s*"|"(?:[^"\\\n]|\\.)*"\s*,)|\{\s*"[^\n"]*"\s*:'
 _HTML = r"(?is)(?>\s*<\?xml.*?>|\s*<!--.*?-->)*\s*<(?:!doctype html|html[\s>]|head[\s>]|body[\s>])"
 _SUBTITLES = r"WEBVTT|\[Script Info\]|\d+ *\n\d+:\d\d:\d\d[,.]\d+ *--> *\d"
@@ -32,9 +28,7 @@ _EMAIL = (
 
 FORMATS = {
     "text": Format(None, ".txt .md .rst"),  # and every ending that no other format has
-    "jsonl": Format(
-        "nextgram.corpus.readers.jsonl:read", ".jsonl .ndjson .jl", "line", _JSON_LINES
-    ),
+    "jsonl": Format("nextgram.corpus.readers.jsonl:read", ".jsonl .ndjson .jl", "line"),
     "json": Format("nextgram.corpus.readers.whole_json:read", ".json", "row", _JSON),
     "csv": Format("nextgram.corpus.readers.delimited:read", ".csv .tsv", "line"),
     "parquet": Format("nextgram.corpus.readers.parquet:read", ".parquet .pq", "row"),
@@ -45,9 +39,11 @@ FORMATS = {
     ),
     "email": Format("nextgram.corpus.readers.mail:read", ".eml .mbox", "message", _EMAIL),
 }
+LINE_BY_LINE = ("text", "jsonl", "csv")  # the formats that can be read from a pipe as it comes
 BY_ENDING = {ending: name for name, each in FORMATS.items() for ending in each.endings.split()}
 # A corpus's `format` may be a rule in place of one format. `auto`, which holds where the key is
 # absent, knows these tables and reads all else as it stands. `by_ending` knows every format.
+# Listing gives each file its one format, so nothing after that knows of either.
 RULES = ("auto", "by_ending")
 TABLE_ENDINGS = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet", ".pq")
 
@@ -68,3 +64,29 @@ def format_of(name: str, setting: str = "by_ending") -> str:
 def is_table(name: str, setting: str = "by_ending") -> bool:
     """Whether a file of this name holds many texts, as rows do."""
     return FORMATS[format_of(name, setting)].row is not None
+
+
+def _is_record(line: str) -> bool:
+    try:
+        return isinstance(json.loads(line), dict)
+    except (ValueError, RecursionError):
+        return False
+
+
+def is_json_lines(head: str) -> bool:
+    """Whether a text has several lines, with a record on its first, or on half of its first 100."""
+    lines = [line for line in head.split("\n", 100)[:100] if line.strip()]
+    records = [_is_record(line) for line in lines]
+    in_list = head.lstrip().startswith("[") and head.rstrip().endswith("]")
+    return len(lines) > 1 and (records[0] or (2 * sum(records) >= len(lines) and not in_list))
+
+
+def format_shown_by(head: str, name: str) -> str:
+    """The format that a text's first characters show, or else the one that its ending says."""
+    by_ending, start = format_of(name), head.lstrip()[:8000]
+    shown = [key for key, each in FORMATS.items() if each.opening and re.match(each.opening, start)]
+    if is_json_lines(head) or (by_ending == "jsonl" and start.startswith('{"')):
+        shown = ["jsonl", "json"]  # a .json file may hold JSON Lines
+    elif ending(name) == ".jl" and not start.startswith("{"):  # a Julia program
+        return "text"
+    return by_ending if by_ending in shown or not shown else shown[0]

@@ -43,6 +43,11 @@ def _header_end(text: str, first: re.Match[str]) -> int:
     return max((entry.end() for entry in entries), default=0)
 
 
+def is_named_in(text: str) -> bool:
+    """Whether a text may have a marker. This is a far quicker search than the one for markers."""
+    return "utenberg" in text or "UTENBERG" in text
+
+
 def strip(pieces: Iterable[str], name: str, tally: Tally) -> Iterator[str]:
     """Keep what lies between START and END, for one book or several in a row.
 
@@ -65,8 +70,7 @@ def strip(pieces: Iterable[str], name: str, tally: Tally) -> Iterator[str]:
 
     in_book = True
     for number, piece in enumerate(pieces):
-        named = "utenberg" in piece or "UTENBERG" in piece
-        if in_book and not named:  # a far quicker search than the one for markers
+        if in_book and not is_named_in(piece):
             yield piece
             continue
         markers = list(MARKER.finditer(piece))

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from nextgram.corpus.decode import is_binary
 from nextgram.corpus.file import File
-from nextgram.corpus.formats import BY_ENDING, ending
-from nextgram.corpus.own_split import with_own_split, without_papers
+from nextgram.corpus.formats import BY_ENDING, ending, format_of
+from nextgram.corpus.own_split import with_own_split, without_metadata
 from nextgram.corpus.packing import Unpacker, is_archive, open_bytes, refuse_if_endless
 from nextgram.corpus.params import CorpusParams, find_encoding
 from nextgram.corpus.tally import Tally
@@ -124,13 +124,14 @@ def list_files(
         raise UserError(f"{whole.shown} does not exist.", "Check the path.")
     if not source.is_dir() and not is_archive(source.name):
         refuse_if_endless(whole)
-        return [whole]
+        return [replace(whole, format=format_of(whole.name, corpus.format))]
     files = []
     for file in _gather(whole, corpus, scratch, tally):
-        file = replace(file, name=_portable(file.name))
+        file = replace(file, name=_portable(file.name), format=format_of(file.name, corpus.format))
         if _is_other_binary(file, corpus):
             tally.drop("binary files", file.name)
         else:
             files.append(file)
-    files = without_papers(sorted(files, key=lambda file: file.name), corpus, tally)
-    return with_own_split(files, whole.shown) if corpus.own_split else files
+    files = without_metadata(sorted(files, key=lambda file: file.name), corpus, tally)
+    by_name = corpus.own_split and not corpus.split_field
+    return with_own_split(files, whole.shown) if by_name else files

@@ -22,7 +22,7 @@ _REACH = 12  # characters on either side of a line end that tell its script
 
 
 def normalize(text: str, lowercase: bool) -> str:
-    """Give line ends and accented letters one spelling each, and drop byte-order marks."""
+    """Give line ends and accented letters one form each, and drop byte-order marks."""
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
     text = text.replace("\ufeff", "")

@@ -1,10 +1,13 @@
-"""Finding the split that a data set brings along, in the names of its files and folders."""
+"""Finding the split that a data set brings along: in the names of its files, or in a field."""
 
 import re
+from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import PurePosixPath
 
+from nextgram.corpus import fields
 from nextgram.corpus.file import File
 from nextgram.corpus.formats import ending, is_table
 from nextgram.corpus.params import CorpusParams
@@ -19,18 +22,47 @@ SPLIT_WORDS = {
 }
 SPLIT_WORD = re.compile("|".join(sorted(SPLIT_WORDS, key=len, reverse=True)))
 # What describes a data set, and is no part of it.
-PAPERS = re.compile(
+METADATA = re.compile(
     r"(readme|licen[cs]e).*|(copying|citation|changelog|notice|_success)(\.\w+)?"
     r"|(dataset_\w+|state|metadata|dataset-metadata|datapackage|croissant)\.json",
     re.IGNORECASE,
 )
-PAPERS_BESIDE_TABLES = (".md", ".py", ".sh", ".ipynb", ".yaml", ".yml", ".toml", ".cff")
+METADATA_BESIDE_TABLES = (".md", ".py", ".sh", ".ipynb", ".yaml", ".yml", ".toml", ".cff")
 
 
 def _split_in(part: str) -> str | None:
     words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", part)  # also those of trainData
     named = {SPLIT_WORDS[word.lower()] for word in words if word.lower() in SPLIT_WORDS}
     return named.pop() if len(named) == 1 else None
+
+
+def split_named(value: object) -> str | None:
+    """The split that a field's value names, such as "dev", "Train" or "test_matched"."""
+    word = (
+        re.fullmatch(r"\s*([A-Za-z]+)(?:[_-]\w+|\d+)?\s*", value)
+        if isinstance(value, str)
+        else None
+    )
+    return SPLIT_WORDS.get(word[1].lower()) if word else None
+
+
+def find_split_field(
+    first_records: list[object], text_field: str, column: Callable[[str], Iterable[object]]
+) -> str | None:
+    """The field that names a split in most rows, and has both train and held-out rows.
+
+    A table may be sorted by it, so `column` gives all its values.
+    """
+    leaves = (leaf for record in first_records for leaf in fields.leaves(record))
+    naming = Counter(name for name, value in leaves if split_named(value))
+    for name, count in naming.most_common():
+        if 2 * count > len(first_records) and not fields.matches([name], text_field):
+            seen = set()
+            for value in column(name):
+                seen.add(split_named(value))
+                if "train" in seen and seen & {"valid", "test"}:
+                    return name
+    return None
 
 
 def named_splits(files: list[File]) -> list[File]:
@@ -73,17 +105,17 @@ def _is_data_set(files: list[File]) -> bool:
     return holds_out(at_the_top) or holds_out(tables) or 2 * len(named) >= len(files)
 
 
-def _are_tables(files: list[File], corpus: CorpusParams) -> bool:
-    return bool(files) and all(is_table(file.name, corpus.format) for file in files)
+def _are_tables(files: list[File]) -> bool:
+    return bool(files) and all(file.row for file in files)
 
 
-def without_papers(files: list[File], corpus: CorpusParams, tally: Tally) -> list[File]:
+def without_metadata(files: list[File], corpus: CorpusParams, tally: Tally) -> list[File]:
     """Leave out a data set's README and the like. In any other folder they are text."""
-    data = [file for file in files if not PAPERS.fullmatch(PurePosixPath(file.name).name)]
-    core = [file for file in data if ending(file.name) not in PAPERS_BESIDE_TABLES]
-    if _are_tables(core, corpus) and corpus.own_split and _is_data_set(core):
+    data = [file for file in files if not METADATA.fullmatch(PurePosixPath(file.name).name)]
+    core = [file for file in data if ending(file.name) not in METADATA_BESIDE_TABLES]
+    if _are_tables(core) and corpus.own_split and _is_data_set(core):
         data = core
-    elif not (_are_tables(data, corpus) or (corpus.own_split and _is_data_set(data))):
+    elif not (_are_tables(data) or (corpus.own_split and _is_data_set(data))):
         return files
     kept = set(data)
     for file in files:

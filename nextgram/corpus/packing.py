@@ -15,9 +15,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
-
-import pyarrow as pa
+from typing import IO, Any, Self
 
 from nextgram.corpus.file import File
 from nextgram.corpus.formats import ending
@@ -31,17 +29,28 @@ RATIO = 200  # and so many more for each of its own bytes
 BYTES_OF_A_FILE = 4096  # what even an empty one takes on a disk
 DEEPEST = 3  # archives within each other
 
+
+def _open_zstd(file: IO[bytes]) -> Any:
+    import pyarrow as pa  # slow to import
+
+    return pa.input_stream(file, compression="zstd")
+
+
 UNPACKERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys((".gz", ".tgz"), gzip.open),
     **dict.fromkeys((".bz2", ".tbz2"), bz2.open),
     **dict.fromkeys((".xz", ".txz"), lzma.open),
-    **dict.fromkeys((".zst", ".zstd"), lambda file: pa.input_stream(file, compression="zstd")),
+    **dict.fromkeys((".zst", ".zstd"), _open_zstd),
 }
+# A pipe has no name, and a URL may end in /download. Packed formats show in their first bytes.
 OPENINGS = {
     ".gz": rb"\x1f\x8b",
     ".bz2": rb"BZh\d1AY&SY",
     ".xz": rb"\xfd7zXZ\x00",
-    ".zst": rb"\x28\xb5\x2f\xfd",
+    ".zst": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
+    ".zip": rb"PK\x03\x04",
+    ".tar": rb"(?s).{257}ustar(?:  )?\0",
+    ".parquet": rb"PAR1\x15",
 }
 ARCHIVES = (".zip", ".tar", ".tgz", ".tbz2", ".txz")
 DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
@@ -57,9 +66,26 @@ def is_compressed(file: File) -> bool:
     return PurePosixPath(file.name).suffix.lower() in UNPACKERS
 
 
-def compression_of(head: bytes) -> str:
-    """The ending of a compressed file that begins with these bytes, or "" if none does."""
+def packed_ending(head: bytes) -> str:
+    """The ending of a packed file that begins with these bytes, or "" if none does."""
     return next((name for name, opening in OPENINGS.items() if re.match(opening, head)), "")
+
+
+def with_true_ending(path: Path) -> Path:
+    """Rename a file of ours whose name hides that it is packed."""
+
+    def shown_by(name: str) -> str:
+        with open_bytes(File(path, name, path.name)) as stream:
+            return packed_ending(stream.read(512))
+
+    suffix = shown_by("packed")
+    named = path.suffix.lower() in (*UNPACKERS, ".parquet", ".pq") or is_archive(path.name)
+    is_document = suffix == ".zip" and path.suffix.lower() not in ("", ".php", ".aspx")  # as .docx
+    if named or is_document or not suffix:
+        return path
+    if suffix in UNPACKERS and shown_by(f"packed{suffix}") == ".tar":
+        return path.rename(path.with_suffix(f".tar{suffix}"))
+    return path.rename(path.with_name(path.name + suffix))
 
 
 def _too_large(shown: str) -> UserError:
@@ -159,14 +185,29 @@ def _zip_members(archive: File) -> Iterator[_Member]:
                 yield _Member(entry.filename, entry.file_size, None if is_link else content)
 
 
+class _CheckedHeader(tarfile.TarInfo):
+    """`tarfile` takes a header that is damaged or cut short for the end of the archive."""
+
+    @classmethod
+    def fromtarfile(cls, archive: tarfile.TarFile) -> Self:
+        try:
+            return super().fromtarfile(archive)
+        except (tarfile.InvalidHeaderError, tarfile.TruncatedHeaderError) as error:  # type: ignore[attr-defined]
+            raise tarfile.ReadError(f"{error} at byte {archive.offset:,}") from None
+
+
 def _tar_members(archive: File) -> Iterator[_Member]:
-    with open_bytes(archive) as stream, tarfile.open(fileobj=stream, mode="r|") as opened:
+    # `ignore_zeros` reads to the very end, where a compressed file has its checksum.
+    options: dict[str, Any] = {"mode": "r|", "tarinfo": _CheckedHeader, "ignore_zeros": True}
+    with open_bytes(archive) as stream, tarfile.open(fileobj=stream, **options) as opened:
+        end = 0
         for entry in opened:
+            end = opened.offset
             if not entry.isdir():
                 content = opened.extractfile(entry) if entry.isfile() else None
                 yield _Member(entry.name, entry.size, content)
-        while stream.read(1 << 20):  # a compressed file's checksum stands at its very end
-            pass
+        if opened.offset == end:  # a whole archive ends in blocks of zeros
+            raise tarfile.ReadError(f"it breaks off at byte {end:,}")
 
 
 @dataclass

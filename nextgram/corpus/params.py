@@ -10,7 +10,7 @@ from pydantic import Field, field_validator, model_validator
 
 from nextgram.corpus.formats import FORMATS, RULES
 from nextgram.runtime.errors import UserError
-from nextgram.storage.settings import Count, Section, Share, Switch
+from nextgram.storage.settings import Count, Section, Settings, Share, Switch
 
 Document = Literal["line", "paragraph", "file"]
 Word = Annotated[str, Field(min_length=1)]
@@ -18,14 +18,32 @@ Word = Annotated[str, Field(min_length=1)]
 RESERVED = ("report", "results")  # folders of artifacts/ that belong to no corpus
 NOT_WORDS = ("true", "false", "null")  # what YAML would not read back as a name
 DEVICES = re.compile(r"con|prn|aux|nul|(com|lpt)\d", re.IGNORECASE)  # no file's name on Windows
+NOT_FOR_FILES = ("punycode", "idna", "unicode-escape", "raw-unicode-escape", "replacement")
 
 
 def find_encoding(name: str) -> webencodings.Encoding:
     """The encoding of a name that web browsers or Python know. Else raises LookupError."""
-    if found := webencodings.lookup(name):
-        return found
-    "text".encode(name)  # raises for a codec such as zip, which gives no text
-    return webencodings.Encoding(name, codecs.lookup(name))
+    found = webencodings.lookup(name)
+    if found is None:
+        "text".encode(name)  # raises for a codec such as zip, which gives no text
+        found = webencodings.Encoding(codecs.lookup(name).name, codecs.lookup(name))
+    if found.name in NOT_FOR_FILES:
+        raise LookupError(name)
+    return found
+
+
+def as_settings(options: dict[str, Any]) -> Settings:
+    """Reading options as people type them, in the form that params.yaml has. "" sets none."""
+    settings = {key: value for key, value in options.items() if value is not None}
+    for key in ("field", "split_field"):
+        if re.fullmatch("[1-9][0-9]*", str(settings.get(key))):
+            settings[key] = int(settings[key])
+    for key in ("separator", "strip"):
+        if options.get(key, False) in ("", None):
+            settings[key] = None
+    if settings.get("separator"):  # what lies between two separators is one document
+        settings.setdefault("document", "file")
+    return settings
 
 
 class CorpusParams(Section):
@@ -36,13 +54,22 @@ class CorpusParams(Section):
     document: Document = Field(default="paragraph", description="line, paragraph or file")
     join_lines: Switch = True
     separator: Word | None = Field(default=None, description="text, such as <|endoftext|>")
+    strip: Word | None = Field(default=None, description="a regular expression, as Python has them")
     shuffle: Switch = False
     format: str = Field(default="auto", description=f"one of {', '.join([*RULES, *FORMATS])}")
     field: Word | Count = Field(
         default="text",
         description="a column's name or number, or a key or a path such as messages.content",
     )
+    split_field: Word | Count | None = Field(
+        default=None, description="the name or number of the column that says train, valid or test"
+    )
     header: Switch = True
+    delimiter: str | None = Field(
+        default=None,
+        pattern=r'^[^"\r\n\x00]$',
+        description="one character, such as ;, or the word tab",
+    )
     encoding: str = Field(
         default="utf-8",
         description="a name such as utf-8, windows-1252, utf-16le, shift_jis or gbk",
@@ -50,14 +77,32 @@ class CorpusParams(Section):
     quotes: bool | None = Field(default=None, description="true or false")
     own_split: Switch = True
 
+    @classmethod
+    def of_options(cls, source: str, options: Settings) -> Self:
+        """Check settings that were given as options or arguments, and so stand under no key."""
+        try:
+            return cls.parse({"source": source, **options}, "")
+        except UserError as error:
+            raise UserError(error.cause.removeprefix("."), *error.remedy_parts) from None
+
+    @property
+    def strip_pattern(self) -> re.Pattern[str] | None:
+        """`strip`, with ^ and $ at the ends of each line."""
+        return re.compile(self.strip, re.MULTILINE) if self.strip else None
+
     @model_validator(mode="before")
     @classmethod
     def _fill_in(cls, values: object) -> object:
-        """What lies between two separators is one document, and one pattern needs no list."""
-        if isinstance(values, dict) and values.get("separator"):
-            values = {"document": "file", **values}
-        if isinstance(values, dict) and isinstance(values.get("include"), str):
-            values = {**values, "include": [values["include"]]}
+        """Fill in what one key implies for another, and take the short forms that people type."""
+        if not isinstance(values, dict):
+            return values
+        values = {"document": "file", **values} if values.get("separator") else dict(values)
+        if isinstance(values.get("include"), str):
+            values["include"] = [values["include"]]
+        if values.get("delimiter") in ("\\t", "tab"):
+            values["delimiter"] = "\t"
+        if values.get("own_split") is False:
+            values["split_field"] = None
         return values
 
     @field_validator("format")
@@ -66,6 +111,15 @@ class CorpusParams(Section):
         if name not in (*RULES, *FORMATS):
             raise ValueError("unknown format")
         return name
+
+    @field_validator("strip")
+    @classmethod
+    def _is_a_pattern(cls, pattern: str | None) -> str | None:
+        try:
+            re.compile(pattern or "")
+        except (re.error, OverflowError, RecursionError):
+            raise ValueError("no regular expression") from None
+        return pattern
 
     @field_validator("encoding")
     @classmethod

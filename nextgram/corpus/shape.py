@@ -1,6 +1,6 @@
 """Telling from a sample whether a text is a list, verse or wrapped prose.
 
-Only `add` and `init` ask. They write the answer into params.yaml, and the stages follow that.
+Only the survey asks. `add` writes the answer into params.yaml, and the stages follow that.
 """
 
 import re
@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from nextgram.corpus.normalize import has_unspaced_script
 from nextgram.runtime.errors import Setting
+from nextgram.storage.settings import Settings
 
 MOST_LINES = 5000  # that are measured
 MARKER = re.compile(
@@ -37,7 +38,7 @@ class Shape(NamedTuple):
     """What a text seems to be, and the settings that read it so."""
 
     title: str
-    settings: dict[str, str | bool]
+    settings: Settings
     hints: list[Hint]
     in_doubt: bool = False
 
@@ -111,7 +112,7 @@ def _separated(texts: list[str]) -> Shape | None:
     inside_words = sum(len(re.findall(rf"\w{re.escape(marker)}\w", text)) for text in texts)
     if count < (2 if marker == "%" else 1) or edges + inside_words <= count / 2:
         return None
-    settings: dict[str, str | bool] = {"document": "file", "separator": marker}
+    settings: Settings = {"document": "file", "separator": marker}
     hint = Hint([Setting("document", "paragraph")], "makes a document of each paragraph")
     return Shape(f"documents with {marker} between them", settings, [hint])
 
@@ -120,7 +121,7 @@ def _by_lines(texts: list[str]) -> Shape:
     paragraphs = [paragraph for text in texts for paragraph in _paragraphs(text)]
     breaks = [pair for paragraph in paragraphs for pair in pairwise(paragraph)]
     breaks = breaks[:: len(breaks) // MOST_LINES + 1]
-    joined: dict[str, str | bool] = {"document": "paragraph", "join_lines": True}
+    joined: Settings = {"document": "paragraph", "join_lines": True}
     if not breaks:
         # Wrapped prose that is double-spaced has such paragraphs too, and they end anywhere.
         lone = [paragraph[0] for paragraph in paragraphs[:MOST_LINES]]
@@ -158,9 +159,11 @@ def _by_lines(texts: list[str]) -> Shape:
     )
 
 
-def _is_wrapped(text: str) -> bool:
-    breaks = [pair for paragraph in _paragraphs(text) for pair in pairwise(paragraph)][:200]
-    return len(breaks) >= 10 and _wrapped_share(breaks) >= 0.8
+def is_wrapped(text: str) -> bool:
+    """Whether the lines that end inside a sentence do so because the next word did not fit."""
+    breaks = [pair for paragraph in _paragraphs(text) for pair in pairwise(paragraph)][:500]
+    inside = [pair for pair in breaks if not ENDS_A_CLAUSE.search(pair[0][-8:])]
+    return len(inside) >= 2 and _wrapped_share(inside) >= 0.8
 
 
 def _has_columns(text: str) -> bool:
@@ -175,7 +178,8 @@ def shape_of(texts: list[str]) -> Shape:
     if separated := _separated(texts):
         return separated
     shape = _by_lines(texts)
-    if not shape.settings.get("join_lines") and any(map(_is_wrapped, texts)):
+    long_texts = (text for text in texts if text.count("\n") > 10)
+    if not shape.settings.get("join_lines") and any(map(is_wrapped, long_texts)):
         shape = shape._replace(in_doubt=True)  # the files are not all of one kind
     if texts and all(map(_has_columns, texts)):
         table = Hint([Setting("format", "csv")], "reads it as a table, with tabs between its cells")

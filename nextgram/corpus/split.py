@@ -38,7 +38,7 @@ def _gaps(pattern: re.Pattern[str], text: str, row: int, byte: int) -> list[Cut]
 
 
 def _between_letters(text: str, row: int, byte: int, mark: float) -> Cut:
-    """The place nearest to `mark` in a row that starts at `byte` and has no gap to cut at."""
+    """The position nearest to `mark` in a row that starts at `byte` and has no gap to cut at."""
     end = len(text.encode()[: int(mark) - byte].decode(errors="ignore"))
     while end and unicodedata.category(text[end]).startswith("M"):  # an accent or a vowel sign
         end -= 1
@@ -52,7 +52,7 @@ def find_cuts(
     """Cut between documents if that comes close to the shares, and else inside one.
 
     `sizes` holds each row's bytes, and `firsts` whether it begins a document. A split that was
-    asked for gets some text if there is a place to cut; test is served before valid. `whole`
+    asked for gets some text if it can be cut; test is served before valid. `whole`
     cuts no document, unless it is the only one.
     """
     starts = np.concatenate([[0], np.cumsum(sizes)])

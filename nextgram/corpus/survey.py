@@ -1,16 +1,24 @@
-"""Looking at a text once, to choose how to read it. What the user has set is never changed."""
+"""The first look at a text, which chooses how to read it. What the user has set is never changed.
 
-from dataclasses import dataclass, field
+`add`, `score` and `read` all decide here. The stages only follow what `add` wrote down.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 
-from nextgram.corpus import decode, documents, gutenberg
+from nextgram.corpus import decode, documents, fields, gutenberg
 from nextgram.corpus.cells import Cells
-from nextgram.corpus.file import File
-from nextgram.corpus.formats import BY_ENDING, FORMATS, ending, format_of, is_table
+from nextgram.corpus.file import Cell, File
+from nextgram.corpus.formats import BY_ENDING, ending, format_of, format_shown_by
+from nextgram.corpus.layouts import LAYOUTS
 from nextgram.corpus.listing import list_files
-from nextgram.corpus.own_split import holds_out, named_splits
+from nextgram.corpus.own_split import find_split_field, holds_out, named_splits
 from nextgram.corpus.params import CleanParams, CorpusParams
-from nextgram.corpus.shape import BY_LINE, Hint, Shape, needs_shuffling, shape_of
+from nextgram.corpus.shape import BY_LINE, JOIN, Hint, Shape, is_wrapped, needs_shuffling, shape_of
 from nextgram.corpus.tally import Tally
 from nextgram.runtime.errors import Setting, UserError
 from nextgram.runtime.progress import progress
@@ -20,30 +28,70 @@ from nextgram.storage.settings import Settings
 SAMPLE_FILES = 40
 SAMPLE = 2_000_000  # characters, of all those files together
 SAMPLE_DOCUMENTS = 50_000
-OPENING = 8000  # characters that tell a file's format
+SHOWN_DOCUMENTS = 3
+SAMPLE_ROWS = 100  # of a table, that tell its fields
+LAYOUT_SAMPLE = 20_000  # characters of each file
 CODE = ".py .c .h .cc .cpp .hpp .cs .java .kt .js .ts .tsx .go .rs .rb .php .swift .jl .r .sh .sql"
 WEB_PARTS = (".css", ".js", ".mjs", ".map", ".xml", ".json", ".webmanifest")
+ARPA = re.compile(r"(?:.*\n){0,20}\\data\\\s+(?:ngram +\d+ *= *\d+\s+)+\\1-grams:")
+CUTTING = ("document", "join_lines", "separator")
 
 
 @dataclass
-class Survey:
-    """The settings for a text, and what reading it with them gives."""
+class Source:
+    """The files of a text, and how to read them."""
 
-    settings: Settings
+    shown: str  # what messages call it
+    settings: Settings  # those that were given or chosen
+    files: list[File] = field(default_factory=list)
+    tally: Tally = field(default_factory=Tally)
     title: str | None = None  # what it was taken for, if the settings were chosen
+    removed: str | None = None  # an example of what `strip` takes out
     hints: list[Hint] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
-    tally: Tally = field(default_factory=Tally)
-    documents: dict[str, int] = field(
-        default_factory=dict
-    )  # by split; "train" has all if it has none
-    openings: list[str] = field(default_factory=list)  # of the first documents
-    own_split: bool = False
 
     @property
     def corpus(self) -> CorpusParams:
         """The settings so far, checked."""
-        return CorpusParams.parse({"source": "text", **self.settings}, "the corpus")
+        return CorpusParams.of_options(self.shown, self.settings)
+
+    @property
+    def own_split(self) -> bool:
+        """Whether the names of its files, or a field, say which split a document is for."""
+        return bool(self.corpus.split_field) or any(file.split for file in self.files)
+
+    def documents(self, clean: CleanParams, tally: Tally) -> Iterator[tuple[str, str]]:
+        """Each whole document with its split, which is train if the text has none of its own."""
+        parts: list[str] = []
+        split = "train"
+        for _, row_split, row in documents.read_all(self.files, self.corpus, clean, tally):
+            if row.first and parts:
+                yield split, "".join(parts)
+                parts = []
+            split = row_split
+            parts.append(row.text)
+        if parts:
+            yield split, "".join(parts)
+
+    def check(self, clean: CleanParams) -> tuple[dict[str, int], list[str]]:
+        """Read it all, so that an error shows now. Gives the documents' counts, and the first."""
+        counts, openings = dict.fromkeys(SPLITS, 0), []
+        rows = documents.read_all(self.files, self.corpus, clean, self.tally)
+        try:
+            for _, split, row in progress(rows, "Reading", unit=" rows", leave=False):
+                counts[split] += row.first
+                if row.first and len(openings) < SHOWN_DOCUMENTS:
+                    openings.append(row.text)
+        except UserError as error:
+            if len(self.files) < 2:
+                raise
+            leave_out = (" To read only some of the files, use ", Setting("include"), ".")
+            raise UserError(error.cause, *error.remedy_parts, *leave_out) from None
+        if not counts["train"]:
+            raise self.tally.no_text(self.shown)
+        if (separator := self.corpus.separator) and sum(counts.values()) <= len(self.files):
+            self.doubts.append(f"The separator {separator!r} stands between no documents.")
+        return counts, openings
 
 
 def _spread(files: list[File]) -> list[File]:
@@ -60,178 +108,246 @@ def _site_pages(files: list[File]) -> list[str] | None:
     return None
 
 
-def apparent_format(file: File, encoding: str) -> str:
+def apparent_format(file: File, given: CorpusParams) -> str:
     """The format that a file's content shows, or else the one that its ending says."""
-    by_ending = format_of(file.name)
-    if by_ending in ("csv", "parquet", "email"):
-        return by_ending
-    try:
-        head = decode.head(file, encoding, OPENING)
-    except UserError:  # which reading it will raise again
-        return by_ending
-    shown = [name for name, each in FORMATS.items() if each.opens(head)]
-    if by_ending in shown or (by_ending == "json" and "jsonl" in shown):
-        return by_ending
-    if by_ending == "jsonl" and head.lstrip().startswith('{"'):  # even if its first row is odd
-        return by_ending
-    if ending(file.name) == ".jl" and not head.lstrip().startswith("{"):  # a Julia program
-        return "text"
-    return shown[0] if shown else by_ending
-
-
-def _choose_format(survey: Survey, files: list[File]) -> None:
-    """An ending may mislead: a server may send a page for book.txt."""
-    apparent = {file: apparent_format(file, survey.corpus.encoding) for file in _spread(files)}
-    misleading = [file for file, kind in apparent.items() if kind != format_of(file.name)]
-    if misleading and len(set(apparent.values())) == 1:
-        survey.settings["format"] = apparent[misleading[0]]
-        return
-    if all(format_of(file.name) == format_of(file.name, "auto") for file in files):
-        del survey.settings["format"]  # the default reads them the same
-    if misleading:
-        file, kind = misleading[0], apparent[misleading[0]]
-        survey.doubts.append(
-            f"{file.name} looks like {kind}, but is read as {format_of(file.name)}, by its ending. "
-            "If that is wrong, rename it."
+    if format_of(file.name) in ("csv", "parquet", "email"):
+        return format_of(file.name)
+    if given.delimiter:
+        return "csv"
+    head = decode.head(file, given.encoding, 1 << 20)
+    if ARPA.match(head):
+        raise UserError(
+            f"{file.shown} is an n-gram model in ARPA format, not a text.",
+            "Give it to a command as `--model PATH`, or to `load.arpa`. To read it as it stands, "
+            "use ",
+            Setting("format", "text"),
+            ".",
         )
+    return format_shown_by(head, file.name)
+
+
+def _choose_format(source: Source) -> None:
+    """An ending may mislead: a server may send a page for book.txt."""
+    apparent = {file: apparent_format(file, source.corpus) for file in _spread(source.files)}
+    misleading = [file for file, kind in apparent.items() if kind != file.format]
+    if misleading and len(set(apparent.values())) == 1:
+        source.settings["format"] = apparent[misleading[0]]
+        source.files = [replace(file, format=source.corpus.format) for file in source.files]
+        return
+    if all(file.format == format_of(file.name, "auto") for file in source.files):
+        del source.settings["format"]  # the default reads them the same
+    for file in misleading[:1]:
+        source.doubts.append(
+            f"{file.name} looks like {apparent[file]}, but is read as {file.format}, by its "
+            "ending. If that is wrong, rename it."
+        )
+
+
+def _first_rows(file: File, corpus: CorpusParams) -> list[Cell]:
+    """The first rows of a table with all their fields. Reading it will raise any error again."""
+    with suppress(UserError):
+        return list(islice(Cells(corpus).read(replace(file, by_row=True)), SAMPLE_ROWS))
+    return []
+
+
+def _choose_field(source: Source, table: File, name: str) -> None:
+    """A table may have the field of the corpus that it is scored with, if that is a name."""
+    if name == "text" or any(step.isdecimal() for step in name.split(".")):
+        return
+
+    def texts(field: str) -> list[str]:
+        rows = _first_rows(table, source.corpus.model_copy(update={"field": field}))
+        return [cell.text for cell in rows if isinstance(cell.text, str)]
+
+    if named := texts(name):
+        if texts("text") not in ([], named):
+            raise UserError(
+                f"{table.shown} has a field 'text', and also the corpus's field {name!r}.",
+                "Name the one to score, as with ",
+                Setting("field", name),
+                ".",
+            )
+        source.settings["field"] = name
+
+
+def _choose_split_field(source: Source, tables: list[File]) -> None:
+    corpus = source.corpus
+    first = [cell.record for cell in _first_rows(tables[0], corpus)]
+
+    def column(name: str) -> Iterator[object]:
+        cells = Cells(corpus.model_copy(update={"split_field": name}))
+        for file in tables:
+            yield from (fields.value_of(cell.record, name) for cell in cells.read(file))
+
+    if name := find_split_field(first, str(corpus.field), column):
+        source.settings["split_field"] = int(name) if name.isdecimal() else name
 
 
 def _sample(file: File, corpus: CorpusParams, size: int) -> str:
     """The start of a file's text, without a Project Gutenberg header."""
-    if format_of(file.name, corpus.format) == "text":
+    if file.format == "text":
         text = decode.head(file, corpus.encoding, size)
     else:
-        text = "".join(text for _, text in Cells(corpus, Tally()).texts(file))[:size]
-    try:
+        text = "".join(str(cell.text) for cell in Cells(corpus).read(file))[:size]
+    with suppress(UserError):  # which reading it will raise again, unless the cleaning is off
         return "".join(gutenberg.strip([text], file.shown, Tally()))
-    except UserError:  # which reading it will raise again, unless the cleaning is turned off
-        return text
+    return text
 
 
-def _shape(survey: Survey, files: list[File]) -> Shape:
-    corpus = survey.corpus
-    prose = [file for file in files if not is_table(file.name, corpus.format)]
+def _layout(source: Source, texts: list[str]) -> Shape | None:
+    """Set `strip`, if all the files have one known layout. Gives the shape, if that follows."""
+    for layout in LAYOUTS:
+        fitting = [layout.fits(text[:LAYOUT_SAMPLE]) for text in texts if text.strip()]
+        if any(fitting) and 2 * sum(fitting) > len(fitting):
+            source.settings["strip"] = layout.strip
+            source.hints.append(Hint([Setting("strip", "")], "removes nothing"))
+            chosen = {"document": layout.document, "separator": layout.separator}
+            settings = {key: value for key, value in chosen.items() if value}
+            return Shape(layout.title, settings, []) if settings else None
+        if any(fitting):
+            source.doubts.append(f"Some files look like {layout.title}. Add those on their own.")
+    return None
+
+
+def _shape(source: Source, like: CorpusParams | None) -> Shape:
+    prose = [file for file in source.files if not file.row]
     if not prose:
-        row = FORMATS[format_of(files[0].name, corpus.format)].row
-        title = f"a document for each {'row' if row == 'line' else row}"
-        return Shape(
-            f"{format_of(files[0].name, corpus.format)}, {title}", {"document": "file"}, []
-        )
+        first = source.files[0]
+        row = "row" if first.row == "line" else first.row
+        return Shape(f"{first.format}, a document for each {row}", {"document": "file"}, [])
     code = [file for file in prose if ending(file.name) in CODE.split()]
-    if 2 * len(code) > len(prose):
+    if 2 * len(code) > len(prose) and not like:
         return Shape("source code, a document for each file", {"document": "file"}, [BY_LINE])
     chosen = _spread(prose)
     size = max(SAMPLE // len(chosen), gutenberg.LONGEST_DROP)
-    texts = [_sample(file, corpus, size) for file in chosen]
-    shape = shape_of(texts)
-    if {format_of(file.name, corpus.format) for file in prose} <= {"html", "rtf"}:
+    texts = [_sample(file, source.corpus, size) for file in chosen]
+    known = None if "strip" in source.settings else _layout(source, texts)
+    if pattern := source.corpus.strip_pattern:
+        matches = (found[0] for text in texts for found in pattern.finditer(text))
+        source.removed = next(filter(str.strip, matches), None)
+        texts = [pattern.sub("", text) for text in texts]
+    shape = known or shape_of(texts)
+    if {file.format for file in prose} <= {"html", "rtf"}:
         # These formats do not wrap their text, so every line break in it is meant.
         if shape.settings.get("join_lines"):
             settings = shape.settings | {"join_lines": False}
             shape = Shape("a document for each paragraph", settings, [BY_LINE])
-        return shape._replace(title=f"the visible text, {shape.title}")
-    return shape
+        shape = shape._replace(title=f"the visible text, {shape.title}")
+    if like is None or known or "separator" in shape.settings:
+        return shape
+    return _cut_like(source, like, shape, texts)
 
 
-def _choose_documents(survey: Survey, files: list[File]) -> None:
-    given = survey.settings
-    if given.get("separator"):
-        survey.settings = {"document": survey.corpus.document} | given
-        return
-    shape = _shape(survey, files)
-    chosen = dict(shape.settings)
+def _cut_like(source: Source, like: CorpusParams, own: Shape, texts: list[str]) -> Shape:
+    """Prose to score is cut into documents as the corpus was, but wrapping is no part of a text."""
+    settings = {key: getattr(like, key) for key in CUTTING}
+    joins = like.document == "paragraph" and like.join_lines
+    wrapped = not joins and any(map(is_wrapped, texts))
+    # Blank lines tell where the lines of the unwrapped text ended.
+    has_paragraphs = any("\n\n" in text.strip() for text in texts)
+    has_breaks = any(re.search(r"\S[^\S\n]*\n[^\S\n]*\S", text) for text in texts)
+    is_prose = wrapped or (own.settings.get("join_lines") and has_breaks and not own.in_doubt)
+    if like.document == "line" and has_paragraphs and is_prose:
+        settings = {"document": "paragraph", "join_lines": True}
+        source.doubts.append(f"{source.shown} is hard-wrapped, so its lines are joined.")
+    elif wrapped:
+        options = " ".join(setting.as_option() for setting in JOIN.settings)
+        source.doubts.append(
+            f"{source.shown} seems hard-wrapped, and each line break counts as one of the text. "
+            f"`{options}` joins the wrapped lines."
+        )
+    return Shape("the corpus was", settings, [])
+
+
+def _choose_documents(source: Source, like: CorpusParams | None) -> None:
+    cut_by_user = source.settings.keys() & CUTTING
+    shape = _shape(source, None if cut_by_user else like)
+    given, chosen = source.settings, dict(shape.settings)
     if "document" in given or "join_lines" in given:
         # A marker is no text however the rest is cut. The user's words rule all else.
-        chosen = {"document": "paragraph"} | {k: v for k, v in chosen.items() if k != "document"}
-        if given.get("document", "paragraph") != "paragraph":
+        chosen["document"] = "paragraph"
+        if given.get("document", "paragraph") != "paragraph" or given.get("separator"):
             chosen.pop("join_lines", None)
+        elif like:
+            chosen["join_lines"] = like.join_lines
     else:
-        survey.title, survey.hints = shape.title, list(shape.hints)
-        if shape.in_doubt:
-            survey.doubts.append("This text could be read in more than one way, so check that.")
-    survey.settings = chosen | given
+        source.title = shape.title
+        source.hints += shape.hints
+        if shape.in_doubt and not like:
+            source.doubts.append("This text could be read in more than one way, so check that.")
+    source.settings = chosen | given
 
 
-def _read(survey: Survey, files: list[File], clean: CleanParams) -> None:
-    """Read all of it, so that a fault shows now, and count the documents."""
-    counts = dict.fromkeys(SPLITS, 0)
-    rows = documents.read_all(files, survey.corpus, clean, survey.tally)
-    for number, row in progress(rows, "Reading", unit=" rows", leave=False):
-        if row.first:
-            counts[files[number].split or "train"] += 1
-            if len(survey.openings) < SAMPLE_DOCUMENTS:
-                survey.openings.append(row.text[:300])
-    survey.documents = counts
-
-
-def _choose_shuffle(survey: Survey, files: list[File]) -> None:
-    corpus = survey.corpus
-    tables = all(is_table(file.name, corpus.format) for file in files)
-    if corpus.document != "line" and not tables and not corpus.separator:
+def choose_shuffle(source: Source) -> None:
+    """The end of a list is no sample of it, so its held-out documents are drawn at random."""
+    corpus, files = source.corpus, source.files
+    is_list = corpus.document == "line" or corpus.separator or all(file.row for file in files)
+    if "shuffle" in source.settings or source.own_split or not is_list:
         return
-    speech = format_of(files[0].name, corpus.format) == "subtitles"
+    openings: list[str] = []
+    with suppress(UserError):  # which reading it will raise again
+        found = documents.read_all(files, corpus, CleanParams(), Tally())
+        openings += islice((row.text[:300] for *_, row in found if row.first), SAMPLE_DOCUMENTS)
     most_words = 6 if corpus.document == "line" else 2
-    if not speech and needs_shuffling(survey.openings, most_words):
-        survey.settings["shuffle"] = True
-        survey.hints.append(Hint([Setting("shuffle", False)], "holds out its end instead"))
-    elif sum(survey.documents.values()) > 1:
+    if files[0].format != "subtitles" and needs_shuffling(openings, most_words):
+        source.settings["shuffle"] = True
+        source.hints.append(Hint([Setting("shuffle", False)], "holds out its end instead"))
+    elif len(openings) > 1:
         effect = "holds out random documents, and not its end, as a sorted list needs"
-        survey.hints.append(Hint([Setting("shuffle", True)], effect))
+        source.hints.append(Hint([Setting("shuffle", True)], effect))
 
 
-def _note_doubts(survey: Survey, files: list[File]) -> None:
-    corpus = survey.corpus
-    if survey.own_split:
-        survey.hints.append(Hint([Setting("own_split", False)], "reads the files as one text"))
+def _note_doubts(source: Source) -> None:
+    corpus, files = source.corpus, source.files
+    if source.own_split:
+        source.hints.append(Hint([Setting("own_split", False)], "reads it all as one text"))
     elif corpus.own_split and holds_out(named_splits(files)):
-        survey.doubts.append(
+        source.doubts.append(
             "A few files have train or test in their names. They are read with the others, as one "
             "text. If they are a split, add their folder alone."
         )
-    has_csv = any(format_of(file.name, corpus.format) == "csv" for file in files)
+    has_csv = any(file.format == "csv" for file in files)
     if has_csv and corpus.header and str(corpus.field).isdecimal():
-        survey.doubts.append("The first row is taken for a header, and left out.")
-        survey.hints.append(Hint([Setting("header", False)], "reads the first row too"))
-    if corpus.separator and sum(survey.documents.values()) <= len(files):
-        survey.doubts.append(
-            f"The separator {corpus.separator!r} does not stand between any documents."
-        )
-    if "format" in survey.settings and corpus.format != "text":
-        survey.hints.append(Hint([Setting("format", "text")], "reads it as it stands"))
+        source.doubts.append("The first row is taken for a header, and left out.")
+        source.hints.append(Hint([Setting("header", False)], "reads the first row too"))
+    if "format" in source.settings and corpus.format != "text":
+        source.hints.append(Hint([Setting("format", "text")], "reads it as it stands"))
 
 
 def survey(
-    source: Path, shown: str, given: Settings, clean: CleanParams, scratch: Path, choose: bool
-) -> Survey:
-    """Read a source with the `given` settings, and with `choose`, find the others first.
+    path: Path,
+    shown: str,
+    given: Settings,
+    scratch: Path,
+    choose: bool = True,
+    like: CorpusParams | None = None,
+) -> Source:
+    """List a text's files, and with `choose`, find from samples the settings that are not `given`.
 
-    Messages call the source `shown`. Archives are unpacked into the folder `scratch`.
+    `like` is the corpus whose model will score the text. Archives are unpacked into `scratch`.
     """
-    found = Survey(dict(given))
-    if choose:
-        found.settings.setdefault("format", "by_ending")
-    files = list_files(source, found.corpus, scratch, found.tally, shown)
-    if choose and files:
-        if "include" not in given and (pages := _site_pages(files)):
-            found.settings["include"], found.tally = pages, Tally()
-            files = list_files(source, found.corpus, scratch, found.tally, shown)
+    source = Source(shown, {"format": "by_ending", **given} if choose else dict(given))
+    source.files = list_files(path, source.corpus, scratch, source.tally, shown)
+    if choose and source.files:
+        if "include" not in given and (pages := _site_pages(source.files)):
+            source.settings["include"], source.tally = pages, Tally()
+            source.files = list_files(path, source.corpus, scratch, source.tally, shown)
         if "format" not in given:
-            _choose_format(found, files)
-        _choose_documents(found, files)
-    found.own_split = any(file.split for file in files)
-    try:
-        _read(found, files, clean)
-    except UserError as error:
-        if len(files) < 2:
-            raise
-        leave_out = (" To read only some of the files, use ", Setting("include"), ".")
-        raise UserError(error.cause, *error.remedy_parts, *leave_out) from None
-    if not found.documents["train"]:
-        raise UserError(
-            " ".join([f"{shown} has no text to train on.", *found.tally.sentences()]),
-            "Add some, or choose another source.",
-        )
-    if choose and "shuffle" not in given and not found.own_split:
-        _choose_shuffle(found, files)
-    _note_doubts(found, files)
-    return found
+            _choose_format(source)
+        tables = [file for file in source.files if file.row]
+        for key in sorted(given.keys() & {"field", "split_field"}):
+            if given[key] and not tables and "format" not in given:
+                raise UserError(
+                    f"{shown} is read as plain text, which has no field {given[key]!r}.",
+                    "If it is a table, say which kind, as with ",
+                    Setting("format", "csv"),
+                    ".",
+                )
+        if tables and like and "field" not in given:
+            _choose_field(source, tables[0], str(like.field))
+        if tables and source.corpus.own_split and not source.own_split:
+            _choose_split_field(source, tables)
+        _choose_documents(source, like)
+        choose_shuffle(source)
+    _note_doubts(source)
+    return source

@@ -1,12 +1,12 @@
 """Scoring many texts, each alone, as a filter for training data does.
 
-A text's score depends on nothing but the text and the model: not on its neighbours, its place or
+A text's score depends on nothing but the text and the model: not on its neighbours, its position or
 the size of its batch. `score --per-document` and a model's `score` both end in `score_batch`.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -28,27 +28,25 @@ TYPES = {"tokens": int, "log_prob": float, "perplexity": float, "bpb": float, "u
 COUNTED_BATCH, NETWORK_BATCH, PER_TEXT = 1 << 22, 1 << 14, 32
 
 
-class _Totals(NamedTuple):
-    """What one model makes of each text."""
-
-    tokens: Array
-    log_prob: Array
-    unknown: Array
-    bpb: Array  # with the letters of unknown words, if they were asked for
-
-
-def _totals(model: Model, texts: Sequence[str], spelling: bool) -> _Totals:
-    encoded = encode_texts(model.tokenizer, texts, spelling)
+def _scores(model: Model, texts: Sequence[str]) -> Columns:
+    unknown_id = model.tokenizer.unknown
+    encoded = encode_texts(model.tokenizer, texts, spelling=unknown_id is not None)
     ends = np.cumsum(encoded.tokens)
     starts = ends - encoded.tokens
     log_probs = model.document_log_probs(encoded.sequence, ends)
     log_prob = np.add.reduceat(log_probs.astype(np.float64), starts)
     unknown = np.zeros(len(texts), np.int64)
-    if model.tokenizer.unknown is not None:
-        is_unknown = encoded.sequence[1:] == model.tokenizer.unknown
-        unknown = np.add.reduceat(is_unknown, starts, dtype=np.int64)
-    bpb = bits_per_byte(log_prob + encoded.spelling, encoded.sizes)
-    return _Totals(encoded.tokens, log_prob, unknown, bpb)
+    if unknown_id is not None:
+        unknown = np.add.reduceat(encoded.sequence[1:] == unknown_id, starts, dtype=np.int64)
+    return {
+        "tokens": encoded.tokens,
+        "log_prob": log_prob,
+        "perplexity": np.exp(-log_prob / encoded.tokens),
+        # All unknown words share one probability, and a large one. A word model must therefore
+        # pay for their letters too, or it would find gibberish the likeliest text of all.
+        "bpb": bits_per_byte(log_prob + encoded.spelling, encoded.sizes),
+        "unknown": unknown,
+    }
 
 
 def column_types(with_difference: bool) -> dict[str, type]:
@@ -60,20 +58,10 @@ def score_batch(model: Model, texts: Sequence[str], against: Model | None = None
     """The scores of some texts, all at once."""
     if not texts:
         return {name: np.empty(0, kind) for name, kind in column_types(against is not None).items()}
-    own = _totals(model, texts, spelling=against is not None)
-    loses_text = model.tokenizer.unknown is not None
-    columns = {
-        "tokens": own.tokens,
-        "log_prob": own.log_prob,
-        "perplexity": np.exp(-own.log_prob / own.tokens),
-        "bpb": np.full(len(texts), np.nan) if loses_text else own.bpb,
-        "unknown": own.unknown,
-    }
-    if against is not None:
-        # Cross-entropy difference (Moore and Lewis 2010). A word model must also spell out its
-        # unknown words, or the one that knows fewer words would find every strange text easy.
+    columns = _scores(model, texts)
+    if against is not None:  # cross-entropy difference (Moore and Lewis 2010)
         with np.errstate(invalid="ignore"):  # both may be infinite
-            columns["difference"] = own.bpb - _totals(against, texts, spelling=True).bpb
+            columns["difference"] = columns["bpb"] - _scores(against, texts)["bpb"]
     return columns
 
 

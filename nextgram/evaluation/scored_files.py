@@ -44,7 +44,7 @@ def _as_json(value: Any) -> str:
     """Dates go as ISO 8601, and the numbers that JSON lacks as null."""
     try:
         return to_json(value, inf_nan_mode="null", fallback=str).decode()
-    except PydanticSerializationError:  # half an emoji, which only an escape can spell
+    except PydanticSerializationError:  # half an emoji, which only an escape can hold
         return json.dumps(value)
 
 
@@ -53,16 +53,16 @@ def _left_open(record: InputRecord) -> str:
     if not record.fields:
         return "{"
     line = record.line or _as_json(_with_base64(record.fields))
-    return line.strip().removesuffix("}") + ", "
+    return line.removesuffix("}") + ", "
 
 
 def json_lines(batch: Scored) -> str:
     """A line for each record. One that came as a line of JSON keeps its very characters."""
     pieces: list[Iterable[str]] = [map(_left_open, batch.records)]  # each has one for every line
-    for place, (name, column) in enumerate(batch.scores.items()):
-        # Spelling a whole column at once, as "[1.5,null]", is much quicker than each number alone.
+    for index, (name, column) in enumerate(batch.scores.items()):
+        # Formatting a whole column at once, as "[1.5,null]", is far quicker than each number.
         numbers = _as_json(column).strip("[]").split(",")
-        pieces += [repeat(f', "{name}": ' if place else f'"{name}": '), numbers]
+        pieces += [repeat(f', "{name}": ' if index else f'"{name}": '), numbers]
     return "".join(chain.from_iterable(zip(*pieces, repeat("}\n"))))
 
 
@@ -101,7 +101,7 @@ class _Spool:
 
 
 def _as_text(value: Any) -> str | None:
-    """Text as it is, with half an emoji spelt out, and anything else as JSON has it."""
+    """Text as it is, with half an emoji escaped, and anything else as JSON has it."""
     if isinstance(value, str):
         return value.encode(errors="backslashreplace").decode()
     return None if value is None else _as_json(_with_base64(value)).strip('"')

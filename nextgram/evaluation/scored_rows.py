@@ -15,7 +15,9 @@ class Scored(NamedTuple):
     """A batch of records. No field of theirs has the name of a score."""
 
     records: list[InputRecord]
-    scores: dict[str, list[float | None]]  # None where a record is odd or a score is undefined
+    scores: dict[
+        str, list[float | None]
+    ]  # None where a record is malformed or a score is undefined
     renamed: set[tuple[str, str]]  # the old and new name of each field that had to give way
 
 
@@ -23,13 +25,13 @@ def _scores(records: list[InputRecord], model: Model, against: Model | None) -> 
     try:
         return score_batch(model, [record.text or "" for record in records], against)
     except UserError as error:
-        for record in records:  # look for the one at fault
+        for record in records:  # look for the one that fails
             try:
                 for each in filter(None, (model, against)):
                     each.tokenizer.encode(record.text or "")
             except UserError:
-                place = f"{record.where} {record.number}"
-                raise UserError(f"{place}: {error.cause}", *error.remedy_parts) from None
+                location = f"{record.where} {record.number}"
+                raise UserError(f"{location}: {error.cause}", *error.remedy_parts) from None
         raise
 
 
@@ -40,12 +42,12 @@ def _making_room(record: InputRecord, names: set[str]) -> InputRecord:
 
 
 def _scored(records: list[InputRecord], model: Model, against: Model | None) -> Scored:
-    odd = np.array([record.text is None for record in records])
+    malformed = np.array([record.text is None for record in records])
     scores = {}
     for name, column in _scores(records, model, against).items():
         scores[name] = column.tolist()
-        for place in np.flatnonzero(odd | np.isnan(column)).tolist():
-            scores[name][place] = None
+        for index in np.flatnonzero(malformed | np.isnan(column)).tolist():
+            scores[name][index] = None
     taken = set().union(*(record.fields for record in records)) & scores.keys()
     if not taken:
         return Scored(records, scores, set())

@@ -12,6 +12,7 @@ import math
 import signal
 import subprocess
 import sys
+import textwrap
 from collections import Counter
 
 import pandas as pd
@@ -28,6 +29,7 @@ from nextgram.models.ngram import arpa
 from nextgram.project.runs.run import Run
 from nextgram.runtime.errors import UserError
 from nextgram.storage.disk import replacing
+from tests.corpus.conftest import refused
 from tests.corpus.forms import jsonl, parquet, zipped
 from tests.support import STAGES, Project, need_module, story
 
@@ -68,7 +70,7 @@ def small_batches(monkeypatch):
 
 @pytest.fixture
 def score(trained, here):
-    """The rows for a file of this name and content. Standard error is left in `remarks`."""
+    """The rows for a file of this name and content. Standard error is left in `notes`."""
 
     def run(name, content, *options, project=trained):
         path = "-" if name == "-" else here.write(name, content)
@@ -78,7 +80,7 @@ def score(trained, here):
                 app, list(map(str, arguments)), content, catch_exceptions=False
             )
         assert done.exit_code == 0, done.output
-        run.remarks = done.stderr
+        run.notes = done.stderr
         return strict(done.stdout)
 
     return run
@@ -129,7 +131,6 @@ def test_standard_input_is_read_as_the_file_is(score, monkeypatch, name):
 def test_piped_json_lines_may_begin_with_a_broken_line(score, first):
     content = first + b"\n" + jsonl(ROWS).encode()
     rows = score("-", content)
-    assert "Reading standard input as jsonl" in score.remarks
     assert own(rows[1:]) == ROWS
     assert rows == score("a.jsonl", content, "--format", "jsonl")
 
@@ -140,7 +141,7 @@ def test_piped_json_lines_may_begin_with_a_broken_line(score, first):
 )
 def test_one_object_among_other_lines_makes_no_json_lines(score, content, format):
     score("-", content)
-    assert f"Reading standard input as {format}." in score.remarks
+    assert f" as {format};" in score.notes
 
 
 @pytest.mark.parametrize(
@@ -154,20 +155,27 @@ def test_standard_input_may_be_compressed(score, monkeypatch, pack):
         score("-", packed[:-9])
 
 
-def test_a_piped_archive_is_called_one(score):
-    with pytest.raises(UserError, match="standard input is an archive"):
-        score("-", FORMS["a.zip"][0])
+def test_a_piped_archive_is_read_as_the_file_is(score):
+    assert score("-", FORMS["a.zip"][0]) == score("a.zip", FORMS["a.zip"][0])
 
 
-@pytest.mark.parametrize("name", ["a.jsonl", "-"])
-def test_a_wrong_byte_costs_only_its_line_of_json(score, name):
-    sound, wrong = jsonl(ROWS).encode(), b'{"text": "caf\xe9"}\n'
-    rows = score(name, sound + wrong + sound)
-    assert own(rows) == [*ROWS, {"row": r'{"text": "caf\xe9"}'}, *ROWS]
-    assert rows[4]["tokens"] is None
-    assert "No scores for lines that are not valid utf-8: 1" in score.remarks
-    with pytest.raises(UserError, match=r"line 5 is not valid utf-8.*--encoding"):
-        score(name, sound + 9 * wrong)
+@pytest.mark.parametrize(
+    ("name", "top", "row"),
+    [
+        ("a.jsonl", b"", b'{"text": "%s"}'),
+        ("-", b"", b'{"text": "%s"}'),
+        ("a.txt", b"", b"%s"),
+        ("a.csv", b"id,text\n", b"1,%s"),
+    ],
+)
+def test_an_invalid_byte_costs_only_its_row(score, trained, name, top, row):
+    valid, invalid = (row % "a café".encode() + b"\n") * 4, row % b"caf\xe9" + b"\n"
+    rows = score(name, top + valid + invalid + valid)
+    others = log_probs(trained, ["a café"] * 4)
+    assert [each["log_prob"] for each in rows] == [*others, None, *others]
+    assert rows[4]["row"] == (row % rb"caf\xe9").decode()
+    with refused(encoding="windows-1252"):
+        score(name, top + valid + 9 * invalid)
 
 
 @pytest.mark.parametrize("end", ["\r\n", "\r", "\n"])
@@ -196,12 +204,12 @@ def test_json_lines_may_be_written_compressed(score, here):
     assert strict(written) == score("a.jsonl", jsonl(ROWS))
 
 
-def test_many_unknown_words_are_remarked_on(score, make, here):
+def test_many_unknown_words_get_a_warning(score, make, here):
     project = make(tokenize={"tokenizer": "word"}).run(TO_NGRAMS)
     score("a.txt", story(), project=project)
-    assert "unknown" not in score.remarks
+    assert "unknown" not in score.notes
     score("a.txt", "the cat qq zz\n\n", project=project)
-    assert score.remarks.count("50% of the words are unknown") == 1
+    assert score.notes.count("50% of the words are unknown") == 1
     with contextlib.chdir(project.root):
         whole = CliRunner().invoke(app, ["score", str(here.root / "a.txt")])
     assert "of the words are unknown" in whole.stderr
@@ -214,9 +222,7 @@ def test_standard_input_can_be_scored_whole(trained, here):
     assert not list((trained.root / "data/scratch").glob("score-*"))
 
 
-@pytest.mark.parametrize(
-    "options", [["--out", "o.csv"], ["--document", "line"], ["--per-token", "--per-document"]]
-)
+@pytest.mark.parametrize("options", [["--out", "o.csv"], ["--per-token", "--per-document"]])
 def test_options_that_would_have_no_effect_are_refused(options):
     done = CliRunner().invoke(app, ["score", "a.txt", *options])
     assert done.exit_code == 2
@@ -224,7 +230,7 @@ def test_options_that_would_have_no_effect_are_refused(options):
 
 
 def test_a_field_of_plain_text_is_refused(score):
-    with pytest.raises(UserError, match=r"standard input is read as plain text.*--format csv"):
+    with refused(format="csv"):
         score("-", FORMS["a.csv"][0], "--field", "text")
 
 
@@ -267,19 +273,70 @@ def test_the_corpuss_old_encoding_garbles_no_row(score, make, here):
     assert own(rows) == [{"text": "café"}]
     old = '{"text": "café"}'.encode("cp1252")
     assert score("a.jsonl", old, "--encoding", "windows-1252", project=project) == rows
-    path = here.write("a.txt", "café")
-    assert "the corpus's encoding, windows-1252" in project.say("score", path)
-    assert project.ask("score", path)["encoding"] == "windows-1252"
-    assert "encoding" not in project.ask("score", path, "--encoding", "utf-8")
+    as_utf_8 = project.ask("score", here.write("a.txt", story()))
+    assert project.ask("score", "data/sources/c.txt") == as_utf_8  # its own text, by its settings
 
 
-def test_odd_rows_keep_their_place_and_are_named(score):
-    odd = ['{"text": "cut sho', '{"id": 7}', "{}"]
-    rows = score("a.jsonl", jsonl(ROWS) + "\n".join([*odd, '{"text": null}', jsonl(ROWS[:1])]))
-    assert own(rows) == [*ROWS, {"row": odd[0]}, {"id": 7}, {}, {"text": None}, ROWS[0]]
+def test_a_table_is_read_by_its_own_layout(score, make, here):
+    corpus = {"source": "c.txt", "document": "file", "format": "csv", "header": False, "field": 2}
+    project = make(corpora={"c": corpus})
+    project.write("c.txt", "".join(f"ham\t{line}\n" for line in story().splitlines()))
+    project.run(TO_NGRAMS)
+    whole = project.ask("score", here.write("a.jsonl", jsonl(ROWS[:1])))
+    for name, content in (("a.csv", f"text,label\n{TEXTS[0]},good\n"), ("a.txt", TEXTS[0])):
+        (row,) = score(name, content, project=project)
+        assert row["perplexity"] == pytest.approx(whole["perplexity"])
+        assert project.ask("score", here.root / name) == whole
+    with refused(field="1"):
+        score("a.csv", f"{TEXTS[0]},good\n", project=project)
+
+    project.set(corpora={"c": corpus | {"field": "body", "header": True}})
+    (row,) = score("a.csv", f"label,body\ngood,{TEXTS[0]}\n", project=project)
+    assert row["perplexity"] == pytest.approx(whole["perplexity"])
+    with refused(field="body"):
+        score("a.csv", "text,body\na,b\n", project=project)
+
+
+def test_a_layout_is_stripped_with_and_without_rows(score, trained, here):
+    lines = story(3, 4).splitlines()
+    chat = "".join(f"3/14/26, 9:10 AM - Ann: {line}\n" for line in lines)
+    assert [row["text"] for row in score("chat.txt", chat)] == lines
+    plain = trained.ask("score", here.write("a.txt", story(3, 4)))
+    assert trained.ask("score", here.root / "chat.txt") == plain
+    (row,) = score("a.jsonl", jsonl([{"text": "@ann a cat"}]), "--strip", r"@\w+ ")
+    assert (row["text"], [row["log_prob"]]) == ("@ann a cat", log_probs(trained, ["a cat"]))
+
+
+def test_a_hard_wrapped_copy_has_the_same_score_or_is_named(trained, here):
+    lines = [story(seed, 3).replace(".\n", " ") + "again." for seed in range(9)]
+    unwrapped = trained.invoke("score", here.write("a.txt", "\n".join(lines)), "--json")
+    wrapped = [textwrap.fill(line, 50) for line in lines]
+    spaced = here.write("b.txt", "\n\n".join(wrapped))
+    for options in ([], ["--document", "paragraph"]):
+        assert trained.ask("score", spaced, *options) == json.loads(unwrapped.stdout)
+    assert "wrapped" not in unwrapped.stderr
+    for text in ("\n".join(wrapped), textwrap.fill(" ".join(lines), 72)):
+        assert "wrapped" in trained.invoke("score", here.write("c.txt", text)).stderr
+
+
+@pytest.mark.parametrize("model", ["ngram", "rnn", "mixture"])
+def test_per_token_gives_each_row_its_own_score(score, trained, here, model):
+    rows = score("a.jsonl", jsonl({"text": story(n, 2)} for n in range(3)), "--model", model)
+    assert ("cache" in score.notes.splitlines()[1]) == (model == "mixture")
+    found = trained.ask("score", here.root / "a.jsonl", "--per-token", "--model", model)
+    bits = iter(each["bits"] for each in found["per_token"])
+    totals = [-math.log(2) * sum(next(bits) for _ in range(row["tokens"])) for row in rows]
+    assert totals == pytest.approx([row["log_prob"] for row in rows])
+
+
+def test_malformed_rows_keep_their_place_and_are_named(score):
+    malformed = ['{"text": "cut sho', '{"id": 7}', "{}"]
+    rows = score(
+        "a.jsonl", jsonl(ROWS) + "\n".join([*malformed, '{"text": null}', jsonl(ROWS[:1])])
+    )
+    assert own(rows) == [*ROWS, {"row": malformed[0]}, {"id": 7}, {}, {"text": None}, ROWS[0]]
     assert [row["tokens"] is None for row in rows] == 4 * [False] + 3 * [True] + 2 * [False]
-    assert "No scores for lines that are not JSON: 1 (a.jsonl, line 5)." in score.remarks
-    assert "without the field: 2 (a.jsonl, line 6; a.jsonl, line 7)." in score.remarks
+    assert "2 (a.jsonl, line 6; a.jsonl, line 7)." in score.notes
 
 
 def test_a_table_loses_no_cell(score):
@@ -295,9 +352,9 @@ def test_a_table_loses_no_cell(score):
 
 def test_a_field_with_the_name_of_a_score_is_kept(score):
     (first,) = score("a.jsonl", jsonl([{"text": "a cat", "tokens": ["a", "cat"]}]))
-    assert "tokens is kept as own_tokens" in score.remarks
+    assert "tokens is kept as own_tokens" in score.notes
     (second,) = score("b.jsonl", jsonl([first]), "--order", 1)
-    assert "field tokens is kept as own_own_tokens" in score.remarks
+    assert "field tokens is kept as own_own_tokens" in score.notes
     assert second["own_tokens"] == ["a", "cat"]
     assert second["own_own_tokens"] == second["tokens"] == first["tokens"]
     assert second["own_perplexity"] == first["perplexity"] != second["perplexity"]
@@ -381,8 +438,9 @@ def test_a_failed_run_names_the_row_and_leaves_what_was_there(score, here, small
 
 
 def test_a_wrong_field_is_refused_at_once(score):
-    with pytest.raises(UserError, match=r"no field 'text'.* 100 of the 100 rows.*--field body"):
-        score("a.jsonl", jsonl(500 * [{"body": "a cat"}]))
+    with refused(field="body") as caught:
+        score("a.jsonl", jsonl(500 * [{"body": "a cat sat on it"}]))
+    assert " 100 " in caught.value.cause
 
 
 def test_a_row_that_the_tokenizer_cannot_take_is_named(score):
@@ -434,8 +492,8 @@ def test_endless_input_streams_and_a_closed_pipe_ends_it_quietly(trained):
         assert json.loads(scorer.stdout.readline())["tokens"] > 1
         scorer.stdout.close()
         assert scorer.wait(60) == 0
-        (remark,) = scorer.stderr.read().splitlines()
-        assert remark.startswith(b"Reading standard input as jsonl")
+        (line,) = scorer.stderr.read().splitlines()
+        assert line.startswith(b"Reading standard input as jsonl")
 
 
 @pytest.mark.slow
@@ -459,8 +517,8 @@ def test_each_sentence_has_kenlms_total(score, make, tokenizer):
     peer = need_module("kenlm").Model(str(project.root / "model.arpa"))
     ours = model_of(project).tokenizer
     for row in score("a.txt", story(9, 20) + "\n".join(TEXTS), project=project):
-        spelt = " ".join(arpa.word(ours, token) for token in ours.encode(row["text"]))
-        each = list(peer.full_scores(row["text"] if tokenizer == "whitespace" else spelt))
+        words = " ".join(arpa.word(ours, token) for token in ours.encode(row["text"]))
+        each = list(peer.full_scores(row["text"] if tokenizer == "whitespace" else words))
         assert row["log_prob"] / math.log(10) == pytest.approx(sum(p for p, *_ in each), abs=1e-4)
         assert (row["tokens"], row["unknown"]) == (len(each), sum(oov for *_, oov in each))
 
@@ -498,13 +556,15 @@ def test_a_word_model_gains_nothing_from_knowing_few_words(score, make, here):
     text = "sister the harbour. followed to"
     (row,) = score("a.txt", text, "--against", "few", project=project)
     (other,) = score("a.txt", text, "--corpus", "few", project=project)
-    assert (row["unknown"], other["unknown"], row["bpb"]) == (0, 4, None)
+    assert (row["unknown"], other["unknown"]) == (0, 4)
     assert other["log_prob"] > row["log_prob"]
     # `few` knows the word "to" alone, so t and o count twice, and each other byte once.
     counts = Counter(b"to") + Counter(range(256))
     letters = sum(math.log(counts[byte] / 258) for byte in b"sister the harbour. followed ")
     expected = (other["log_prob"] + letters - row["log_prob"]) / math.log(2) / (len(text) + 1)
     assert row["difference"] == pytest.approx(expected)
+    assert row["bpb"] - other["bpb"] == pytest.approx(expected)
+    assert project.load("model", corpus="few").score(text).bpb[0] == other["bpb"]
     assert expected < 0
     whole = project.ask("score", here.root / "a.txt", "--against", "few")
-    assert whole["difference"] == pytest.approx(expected)
+    assert (whole["difference"], whole["bpb"]) == pytest.approx((expected, row["bpb"]))

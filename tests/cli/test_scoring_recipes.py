@@ -8,7 +8,7 @@ import pytest
 
 from tests.books import REPO
 from tests.corpus.forms import jsonl
-from tests.support import story
+from tests.support import STAGES, story
 
 pytestmark = pytest.mark.slow
 
@@ -18,20 +18,24 @@ FILTER, SELECT = re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)
 
 def rows(seed, stories, others):
     """Lines of the story, and lines of its words in any order, shuffled together."""
-    chance, words = random.Random(seed), story().split()
+    rng, words = random.Random(seed), story().split()
     found = [{"kind": "story", "text": line} for line in story(seed, stories).splitlines()]
-    found += [{"kind": "other", "text": " ".join(chance.sample(words, 8))} for _ in range(others)]
-    chance.shuffle(found)
-    return jsonl([*found, {"kind": "empty", "text": ""}, {"kind": "odd"}])
+    found += [{"kind": "other", "text": " ".join(rng.sample(words, 8))} for _ in range(others)]
+    rng.shuffle(found)
+    return jsonl([*found, {"kind": "empty", "text": ""}, {"kind": "malformed"}])
 
 
 def kinds(path):
     return [json.loads(line)["kind"] for line in path.read_text("utf-8").splitlines()]
 
 
-def test_filter_by_perplexity(trained, tmp_path):
-    project = trained.copy(tmp_path / "copy")
-    project.write("rows.jsonl", rows(1, 20, 40))
+@pytest.mark.parametrize("tokenizer", ["bpe", "word"])
+def test_the_filter_keeps_what_is_like_the_corpus(make, tokenizer):
+    rare = "".join(f"x{n} y{n}\n" for n in range(300))  # which make the unknown word a common one
+    project = make(story() + rare, tokenize={"tokenizer": tokenizer}, vocab={"min_count": 2})
+    project.run(STAGES[: STAGES.index("ngrams") + 1])
+    gibberish = jsonl(20 * [{"kind": "gibberish", "text": "qzxj vkwq"}])
+    project.write("rows.jsonl", rows(1, 20, 20) + gibberish)
     project.shell("bash", "-euc", FILTER)
     assert kinds(project.root / "kept.jsonl") == 20 * ["story"]
 

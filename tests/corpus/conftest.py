@@ -1,11 +1,13 @@
+import contextlib
 import itertools
 
 import pandas as pd
 import pytest
 
 from nextgram.corpus.clean import clean
-from nextgram.corpus.params import CleanParams, CorpusParams, SplitParams
+from nextgram.corpus.params import CleanParams, CorpusParams, SplitParams, as_settings
 from nextgram.corpus.survey import survey
+from nextgram.runtime.errors import Setting, UserError
 from tests.support import Project
 
 
@@ -25,7 +27,9 @@ class Files:
 
     def survey(self, contents, **given):
         source = self.write(contents)
-        return survey(source, source.name, given, CleanParams(), source.parent / "scratch", True)
+        found = survey(source, source.name, as_settings(given), source.parent / "scratch")
+        found.counts, found.openings = found.check(CleanParams())
+        return found
 
     def clean(self, contents, valid=0.0, test=0.0, **settings):
         """The text table. Its summary is left in `summary`."""
@@ -43,3 +47,13 @@ class Files:
 @pytest.fixture(scope="session")
 def files(tmp_path_factory):
     return Files(tmp_path_factory.mktemp("files"))
+
+
+@contextlib.contextmanager
+def refused(**advised):
+    """A UserError whose remedy names these settings, each first with this value."""
+    with pytest.raises(UserError) as caught:
+        yield caught
+    parts = [part for part in caught.value.remedy_parts if isinstance(part, Setting)]
+    named = {part.key: part.value for part in reversed(parts)}
+    assert advised.items() <= named.items(), caught.value

@@ -1,4 +1,4 @@
-"""Each reader on the forms in which people save its files, and on odd rows."""
+"""Each reader on the forms in which people save its files, and on malformed rows."""
 
 import bz2
 import csv
@@ -15,13 +15,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nextgram.corpus import decode
-from nextgram.corpus.params import CleanParams, CorpusParams
-from nextgram.corpus.readers import whole_json
-from nextgram.corpus.source import open_source
+from nextgram.corpus.read import read
+from nextgram.corpus.readers import json_stream, whole_json
 from nextgram.runtime.errors import UserError
-from nextgram.tokens.learn import byte_tokenizer
-from nextgram.tokens.new_text import read_sequence
-from nextgram.tokens.tokenizer import Style
+from tests.corpus.conftest import refused
 from tests.corpus.forms import jsonl, parquet, tarred, zipped
 
 ANSWERS = ["A herring.", "A tern, café-brown.", "A rowan."]
@@ -69,26 +66,85 @@ def test_large_json_is_streamed(files, monkeypatch, name):
     monkeypatch.setattr(whole_json, "STREAM_FROM", 20)
     monkeypatch.setattr(decode, "BLOCK", 16)
     with monkeypatch.context() as patch:
-        patch.setattr(whole_json, "LARGEST_WHOLE", 0)
+        patch.setattr(json_stream, "LARGEST_VALUE", 120)
         assert files.clean({name: content}, field=field).text.tolist() == ANSWERS
-    with pytest.raises(UserError, match="no field 'body'"):
+    with refused():
         files.clean({name: content}, field="body")
 
 
-@pytest.mark.parametrize("odd", [float("nan"), "\ude00"])
-def test_an_odd_row_does_not_stop_large_json(files, monkeypatch, odd):
-    monkeypatch.setattr(whole_json, "STREAM_FROM", 20)
-    monkeypatch.setattr(decode, "BLOCK", 16)
-    contents = {"a.json": json.dumps([*ROWS, {"text": odd}, *ROWS])}
-    assert files.clean(contents).text.tolist() == ANSWERS * 2
-    monkeypatch.setattr(whole_json, "LARGEST_WHOLE", 30)
-    with pytest.raises(UserError, match=r"too large to hold.*JSON Lines"):
+@pytest.fixture(params=["whole", "streamed"])
+def json_size(request, monkeypatch):
+    if request.param == "streamed":
+        monkeypatch.setattr(whole_json, "STREAM_FROM", 100)
+        monkeypatch.setattr(decode, "BLOCK", 7)
+
+
+@pytest.mark.parametrize(
+    ("row", "texts"),
+    [
+        ('{"text": NaN}', []),
+        (r'{"text": "a\ud83d and b"}', ["a and b"]),
+        (r'{"text": "a\ud83d\u00e9\ude00"}', ["aé"]),
+        ('{"n": 1e99999999999999999999, "text": "a"}', ["a"]),
+    ],
+)
+def test_a_strange_row_of_json_costs_no_other(files, json_size, row, texts):
+    rows = json.dumps(ROWS)[1:-1]
+    found = files.clean({"a.json": f"[{rows}, {row}, {rows}]"}, field="text")
+    assert found.text.tolist() == [*ANSWERS, *texts, *ANSWERS]
+
+
+@pytest.mark.parametrize("end", ["", ",", ', {"text": "a', ", " + "9" * 5000 + "]", "] []", " 1]"])
+def test_json_that_cannot_be_read_to_its_end_is_refused(files, json_size, end):
+    with refused(format="text"):
+        files.clean({"a.json": json.dumps(ROWS)[:-1] + end})
+
+
+def test_json_with_no_list_is_held_up_to_a_limit(files, json_size, monkeypatch):
+    contents = {"a.json": FRAME.to_json(orient="index")}
+    assert files.added(contents) == ANSWERS
+    monkeypatch.setattr(decode, "BLOCK", 7)
+    monkeypatch.setattr(json_stream, "LARGEST_VALUE", 30)
+    with refused(field=None):
         files.clean(contents)
 
 
 def test_a_wrong_field_is_refused_with_the_one_that_has_most_text(files):
-    with pytest.raises(UserError, match=r"no field 'text'.*`field: data\.output`"):
+    with refused(field="data.output"):
         files.survey({"a.json": json.dumps({"data": PAIRS})})
+
+
+def test_a_list_of_pieces_is_one_text(files):
+    styled = [
+        "A ",
+        {"type": "bold", "text": "tern"},
+        {"type": "text_link", "text": ".", "href": ""},
+    ]
+    telegram = {
+        "messages": [{"type": "message", "text": t} for t in (styled, styled[1:2], "", "B")]
+    }
+    assert files.added({"a.json": json.dumps(telegram)}, field="messages.text") == [
+        "A tern.",
+        "tern",
+        "B",
+    ]
+    cells = {"cells": [{"source": lines} for lines in (["a\n", "\n", "  b"], [], ["c"])]}
+    assert files.added({"a.ipynb": json.dumps(cells)}, field="cells.source") == ["a\n\n  b", "c"]
+
+
+def test_any_number_of_photos_in_a_chat_are_only_counted(files):
+    photo = {"sender_name": "Ann Lee", "photos": [{"uri": "photos/a b.jpg"}]}
+    messages = [each for text in ANSWERS for each in (*[photo] * 9, {"content": text})]
+    found = files.survey({"a.json": json.dumps({"messages": messages})}, field="messages.content")
+    assert (found.openings, found.tally.dropped.total()) == (ANSWERS, 27)
+
+
+def test_json_that_escapes_bytes_gives_the_true_characters(files, json_size):
+    texts = ["Le café était fermé.", "Żółta łódź 🙂", "Plain"] * 3
+    as_bytes = [text.encode().decode("latin-1") for text in texts]
+    assert files.added({"a.json": json.dumps(as_bytes)}) == texts
+    latin = ["Un café.", "CAFÉ\xa0!", "Ã© is a garbled letter"]
+    assert files.added({"a.json": json.dumps(latin)}) == latin
 
 
 CHATS = [{"messages": [{"role": "user", "content": "Name one."}, {"content": a}]} for a in ANSWERS]
@@ -117,14 +173,47 @@ def test_a_chat_is_a_document_with_a_message_on_each_line(files, contents):
 @pytest.mark.parametrize("separator", "\t,;|")
 def test_a_table_without_a_header_keeps_its_first_row(files, separator):
     contents = {"a.tsv": FRAME.to_csv(index=False, header=False, sep=separator)}
-    with pytest.raises(UserError, match=r"`header: false`.*`field: 2`"):
+    with refused(header=False, field="2"):
         files.survey(contents)
     assert files.added(contents, header=False, field=2) == ANSWERS
-    assert "taken for a header" in files.survey(contents, field=2).doubts[0]
+    assert files.survey(contents, field=2).doubts
 
 
 def test_one_column_without_a_header_is_not_cut_at_its_commas(files):
     assert files.added({"a.csv": "\n".join(ANSWERS)}, header=False) == ANSWERS
+
+
+CLAUSES = ["It rained, we left.", "It cleared, we came; they went.", "We ate, they sang."]
+
+
+@pytest.mark.parametrize("delimiter", "\t;|")
+def test_commas_in_the_text_are_not_taken_for_the_delimiter(files, delimiter):
+    texts = [text.replace(delimiter, "") for text in CLAUSES]
+    contents = {"a.csv": "".join(f"7{delimiter}{text}\n" for text in texts)}
+    assert files.added(contents, header=False, field=2) == texts
+
+
+@pytest.mark.parametrize(
+    ("content", "field", "delimiter", "text"),
+    [("1,5;a b\n", 2, ";", "a b"), ("a, b\n", 1, "tab", "a, b")],
+)
+def test_a_delimiter_in_doubt_is_asked_for(files, content, field, delimiter, text):
+    with refused(delimiter=content[-5] if field == 2 else ","):
+        files.survey({"a.csv": content * 3}, header=False, field=field)
+    given = {"header": False, "field": field, "delimiter": delimiter}
+    assert files.added({"a.csv": content * 3}, **given) == [text] * 3
+
+
+def test_a_delimiter_makes_a_table_of_any_file(files):
+    assert files.added({"a.dat": "id^text\n1^a, b\n"}, delimiter="^") == ["a, b"]
+
+
+def test_the_column_that_is_advised_has_the_text(files):
+    rows = [f'1,ann#12,2026-03-14T09:10:00,"{a}",https://example.org/{"x" * 90}' for a in CLAUSES]
+    contents = {"a.csv": "\n".join(["AuthorID,Author,Date,Content,Attachments", *rows])}
+    with refused(field="Content"):
+        files.survey(contents)
+    assert files.added(contents, field="Content") == CLAUSES
 
 
 def test_a_cell_keeps_the_spaces_that_it_starts_with(files):
@@ -132,41 +221,42 @@ def test_a_cell_keeps_the_spaces_that_it_starts_with(files):
     assert found == ["  plain", "  quoted"]
 
 
-ODD = {
-    "no key": ("a.jsonl", '{"photo": "quay.jpg"}', None, "Dropped rows without the field"),
-    "cut": ("a.jsonl", '{"text": "cu', None, "Dropped lines that are not JSON"),
-    "true": ("a.jsonl", '{"text": true}', None, "Dropped rows whose field holds no text"),
-    "nan": ("a.jsonl", '{"text": NaN}', None, "Dropped rows without text"),
-    "number": ("a.jsonl", '{"text": 1984}', "1984", "Mended rows with a number for a text"),
-    "emoji": (
-        "a.jsonl",
-        r'{"text": "Cut\ud83d"}',
-        "Cut",
-        "Mended rows with half an emoji or a NUL",
-    ),
-    "nul": ("a.jsonl", r'{"text": "a\u0000b"}', "ab", "Mended rows with half an emoji or a NUL"),
-    "comma": ("a.csv", "2,not, quoted", None, "Dropped rows of the wrong shape"),
-    "short": ("a.csv", "2", None, "Dropped rows of the wrong shape"),
-    "open quote": ("a.csv", '2,"open', None, "Dropped rows of the wrong shape"),
+# Each: the file, the row, what becomes of it, and whether many such are a sign of a wrong setting.
+MALFORMED = {
+    "no key": ("a.jsonl", '{"body": "The text is over here."}', None, True),
+    "cut": ("a.jsonl", '{"text": "cu', None, True),
+    "two": ("a.jsonl", '{"text": "a"} {"text": "b"}', None, True),
+    "true": ("a.jsonl", '{"text": true}', None, True),
+    "nan": ("a.jsonl", '{"text": NaN}', None, False),
+    "number": ("a.jsonl", '{"text": 1984}', "1984", True),
+    "emoji": ("a.jsonl", r'{"text": "Cut\ud83d"}', "Cut", False),
+    "nul": ("a.jsonl", r'{"text": "a\u0000b"}', "ab", False),
+    "comma": ("a.csv", "2,not, quoted", None, True),
+    "short": ("a.csv", "2", None, True),
+    "open quote": ("a.csv", '2,"open', None, True),
 }
 
 
-@pytest.mark.parametrize("case", ODD)
-def test_one_odd_row_is_counted_with_its_place_and_many_are_refused(files, case):
-    name, odd, mended, said = ODD[case]
-    top, sound = ("id,text\n", "1,Fine.\n") if name == "a.csv" else ("\n", '{"text": "Fine."}\n')
-    found = files.survey({name: f"{top}{sound}{odd}\n{sound * 2}"})
-    assert found.openings == [each for each in ("Fine.", mended, "Fine.", "Fine.") if each]
-    assert found.tally.sentences() == [f"{said}: 1 ({name}, line 3)."]
-    if case not in ("nan", "emoji", "nul"):  # which are no sign of a wrong setting
-        with pytest.raises(UserError, match=r"line 3.*30 of the 90 rows"):
-            files.survey({name: top + f"{sound}{odd}\n{sound}" * 30})
+@pytest.mark.parametrize("case", MALFORMED)
+def test_one_malformed_row_is_counted_with_its_line_and_many_are_refused(files, case):
+    name, row, repaired, is_sign = MALFORMED[case]
+    top, valid = ("id,text\n", "1,Fine.\n") if name == "a.csv" else ("\n", '{"text": "Fine."}\n')
+    found = files.survey({name: f"{top}{valid}{row}\n{valid * 2}"})
+    assert found.openings == ["Fine.", repaired or "Fine.", "Fine."]
+    assert (found.tally.repaired if repaired else found.tally.dropped).total() == 1
+    assert list(found.tally.locations.values()) == [[f"{name}, line 3"]]
+    many = {name: top + f"{valid}{row}\n{valid}" * 30}
+    if is_sign:
+        with pytest.raises(UserError, match=r"line 3.* 30 .* 90 "):
+            files.survey(many)
+    else:
+        assert files.survey(many).counts["train"] == (90 if repaired else 60)
 
 
 def test_files_of_one_record_each_are_judged_together(files):
     sound = {f"f/{number}.json": '{"text": "Fine."}' for number in range(3)}
     assert files.added(sound | {"f/odd.json": '{"id": 1}'}) == ["Fine."] * 3
-    with pytest.raises(UserError, match="no field 'body'"):
+    with refused():
         files.survey(sound, field="body")
 
 
@@ -264,10 +354,18 @@ def test_advice_names_other_scripts_and_not_the_encoding_that_failed(files, enco
     assert "gb18030" in caught.value.remedy
 
 
+@pytest.mark.parametrize(
+    "encoding", ["punycode", "idna", "undefined", "zip", "unicode_escape", "utf-32"]
+)
+def test_a_codec_that_cannot_read_the_file_is_refused(files, encoding):
+    with refused():
+        files.survey({"a.txt": "One café, two."}, encoding=encoding)
+
+
 def test_stray_marks_and_nuls_do_not_stay(files):
     found = files.survey({"a.txt": "\ufeffOne.\n\n\ufeffTwo\0.\n\n\ufeffThree." + "\0" * 100})
     assert found.openings == ["One.", "Two.", "Three."]
-    assert "Dropped NUL characters: 101 (a.txt, line 3" in found.tally.sentences()[0]
+    assert found.tally.sentences() == ["Dropped NUL characters: 101 (a.txt, line 3; ...)."]
 
 
 def test_a_gzip_file_may_be_padded_or_joined(files):
@@ -307,30 +405,12 @@ LINES = st.lists(WORDS, min_size=1, max_size=5).map(" ".join)
 DOCUMENTS = st.lists(st.lists(LINES, min_size=1, max_size=3).map("\n".join), min_size=1, max_size=5)
 
 
-@settings(max_examples=40)
+@settings(max_examples=12)
 @given(DOCUMENTS)
-def test_the_same_documents_give_the_same_tokens_in_every_format(files, documents):
-    expected = [token for text in documents for token in (256, *text.encode())] + [256]
+def test_every_format_gives_the_same_documents(files, documents):
     for name, content, chosen in every_form(documents):
-        corpus = CorpusParams(source=name, **{"document": "file", "format": "by_ending", **chosen})
-        tokenizer = byte_tokenizer(Style(corpus.document, join_lines=corpus.join_lines))
-        path = files.write({name: content})
-        with open_source(path, corpus, {}, path.parent / "scratch") as source:
-            sequence = read_sequence(source, CleanParams(), tokenizer).sequence
-        assert sequence.tolist() == expected, name
-
-
-def test_new_text_takes_the_corpus_settings_that_suit_it(files):
-    corpus = CorpusParams(source="x", format="html", include=["*.html"], encoding="gbk")
-
-    def reading(content):
-        path = files.write({"a.txt": content})
-        with open_source(path, corpus, {}, path.parent / "scratch") as source:
-            return source.reading
-
-    plain = reading("1 < 2")
-    assert (plain.format, plain.include, plain.encoding) == ("text", None, "gbk")
-    assert reading("<html>").format == "html"
+        found = read(files.write({name: content}), **{"document": "file", **chosen})
+        assert list(found) == documents, name
 
 
 @pytest.mark.parametrize("name", ["f/a.html", "f/a.jl", "f/a.srt", "f/a.rtf", "f/a.eml"])

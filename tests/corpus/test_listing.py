@@ -1,5 +1,6 @@
 """Folders and archives: which files are read, and for which split."""
 
+import bz2
 import gzip
 import os
 
@@ -7,6 +8,7 @@ import pytest
 
 from nextgram.corpus import packing
 from nextgram.runtime.errors import UserError
+from tests.corpus.conftest import refused
 from tests.corpus.forms import jsonl, parquet, tarred, zipped
 
 PNG = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\1"
@@ -68,17 +70,17 @@ def test_a_readme_is_no_data_beside_tables_and_is_text_among_notes(files):
 
 def test_a_nested_data_set_with_a_stray_file_is_refused_until_files_are_chosen(files):
     contents = under("f/data", {"train.jsonl": TRAIN, "test.jsonl": TEST, "all.jsonl": TRAIN})
-    with pytest.raises(UserError, match=r"all\.jsonl belongs to no split.*`include`"):
+    with refused(include=None, own_split=False):
         files.survey(contents)
     found = files.survey(contents, include=["train*", "test*"])
-    assert found.documents == {"train": 12, "valid": 0, "test": 3}
+    assert found.counts == {"train": 12, "valid": 0, "test": 3}
 
 
 def test_stories_about_trains_and_tests_are_no_split(files):
     names = ["night-train", "driving-test", "rain", "snow", "wind"]
     found = files.survey({f"f/stories/{name}.txt": name for name in names})
-    assert (found.own_split, len(found.openings)) == (False, 5)
-    assert "train or test in their names" in found.doubts[0]
+    assert (found.own_split, found.counts["train"]) == (False, 5)
+    assert len(found.doubts) == 1
 
 
 def test_files_that_hold_no_text_are_left_out_and_counted(files):
@@ -87,7 +89,7 @@ def test_files_that_hold_no_text_are_left_out_and_counted(files):
         under("f", {"index.md": "Ferries", "wide": "Wide".encode("utf-16")} | others)
     )
     assert found.openings == ["Ferries", "Wide"]
-    assert sorted(found.tally.places.values()) == [
+    assert sorted(found.tally.locations.values()) == [
         ["a.pdf"],
         ["img/map.png", "logo.svg"],
         ["model.bin"],
@@ -161,3 +163,33 @@ def test_archives_within_archives_end(files):
         content = zipped({"a.zip": content})
     with pytest.raises(UserError, match="within 3 other archives"):
         files.survey({"a.zip": content})
+
+
+WHOLE_TAR = tarred({f"{number}.txt": "Text" for number in range(3)}, "")  # 1024 bytes a file
+
+
+@pytest.mark.parametrize(
+    ("content", "byte"),
+    [
+        (WHOLE_TAR[:2148], "2,048"),
+        (WHOLE_TAR[:2048], "2,048"),
+        (WHOLE_TAR[:1030] + b"x" + WHOLE_TAR[1031:], "1,024"),
+        (WHOLE_TAR[:1024] + bytes(512) + WHOLE_TAR[1536:], "1,536"),
+    ],
+    ids=["in a header", "between files", "a changed header", "a zeroed header"],
+)
+@pytest.mark.parametrize("name", ["a.tar", "a.tgz"])
+def test_a_damaged_tar_file_is_refused_with_the_byte(files, name, content, byte):
+    with pytest.raises(UserError, match=byte):
+        files.survey({name: gzip.compress(content) if name == "a.tgz" else content})
+
+
+def test_tar_files_that_were_joined_are_read_whole(files):
+    assert files.added({"a.tar": WHOLE_TAR + tarred({"4.txt": "More"}, "")})[3:] == ["More"]
+
+
+@pytest.mark.parametrize("level", range(1, 10))
+def test_a_nameless_file_gets_the_ending_of_its_first_bytes(files, level):
+    for content, name in ((b"Text", "a.bz2"), (WHOLE_TAR, "a.tar.bz2")):
+        path = files.write({"a": bz2.compress(content, level)})
+        assert packing.with_true_ending(path).name == name

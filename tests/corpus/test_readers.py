@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 
 from nextgram.runtime.errors import UserError
-from tests.support import NO_HELD_OUT
+from tests.corpus.forms import zipped
 
 DOCUMENTS = ["Café “noir”, s'il vous plaît; merci.", 'She said "no".']
 PLAIN = "".join(f"{text}\n" for text in DOCUMENTS)
@@ -30,16 +30,11 @@ def zstd(text):
 
 
 @pytest.fixture
-def read(make):
-    def files(contents, source=None, **settings):
-        project = make(split=NO_HELD_OUT)
-        for name, content in contents.items():
-            project.write(name, content)
-        corpus = {"source": source or next(iter(contents)), "document": "line", **settings}
-        project.set(corpora={"c": corpus}).run(["fetch", "clean"])
-        return pd.read_parquet(project.root / "data/text/c")
+def read(files):
+    def cleaned(contents, **settings):
+        return files.clean(contents, **{"document": "line", **settings})
 
-    return files
+    return cleaned
 
 
 SAME = {
@@ -51,7 +46,7 @@ SAME = {
     "cr.txt": PLAIN.replace("\n", "\r"),
     "decomposed.txt": unicodedata.normalize("NFD", PLAIN),
     "blank.txt": PLAIN + "\n \n\n",
-    "mes écrits/l'été 1.txt": PLAIN,
+    "l'été 1.txt": PLAIN,
     "a.txt.gz": gzip.compress(PLAIN.encode()),
     "a.txt.zst": zstd(PLAIN),
     "a.jsonl": JSONL,
@@ -91,7 +86,7 @@ def test_every_form_gives_the_same_documents(read, name):
         (
             "bare.txt",
             PLAIN.encode("utf-16-le"),
-            "UTF-16 without a byte-order mark",
+            "utf-16le",
             {"encoding": "utf-16le"},
         ),
         (
@@ -128,13 +123,14 @@ BROKEN = {
     "header-only.csv": ("id,text\n", "no text"),
     "ascii.pdf": ("%PDF-1.4\n1 0 obj", "PDF"),
     "real.pdf": (b"%PDF-1.7\n%\xe2\xe3\xcf\xd3", "PDF"),
-    "word.docx": (b"PK\x03\x04\x14\0\x06\0\xff\xfe", "binary"),
+    "word.docx": (b"PK\x03\x04\x14\0\x06\0\xff\xfe", "Office"),
+    "book.epub": (zipped({"mimetype": ""}) + b"application/epub+zip", "pandoc"),
     "ascii-16.txt": ("plain".encode("utf-16-le"), "UTF-16"),
     "cut.txt.gz": (gzip.compress(PLAIN.encode() * 50)[:-20], "cut short"),
     "cut.txt.zst": (zstd(PLAIN * 50)[:-20], "cut short"),
     "cut.parquet": (parquet(FRAME)[:-20], "not a whole Parquet"),
     "lines.jsonl": (JSONL + '{"text": "cut\n' * 3, "line 3 is not a whole JSON object"),
-    "cut.json": ('[{"text": "a"}, {"te', "not valid JSON"),
+    "cut.json": ('[{"text": "a"}, {"te', "JSON.*line 1"),
     "numbers.jsonl": ('{"text": 5}\n' * 2, "line 1.*number 5, not text"),
     "commas.csv": ("id,text\n" + "1,fine\n2,not, quoted\n" * 4, "line 3.*3 cells.*4 of the 8"),
     "prose.srt": ("Not a cue.", "not a file of subtitles"),
@@ -167,14 +163,12 @@ def test_stray_quotes_in_a_tsv_file_are_not_guessed_at(read, cells):
     assert read(files, quotes=False).text.tolist() == cells
 
 
-def test_no_row_is_dropped_in_silence(read, capsys):
+def test_no_row_is_dropped_in_silence(read, files):
     table = read(
         {"a.csv": 'A title\nid,text\n1,"two\nlines"\n2,\nid,text\n3,NA\n'}, document="file"
     )
     assert (table.text.tolist(), table.line.tolist()) == (["two\nlines", "NA"], [3, 7])
-    said = capsys.readouterr().err
-    for what in ("lines above a table's header: 1", "rows without text: 1", "repeated headers: 1"):
-        assert what in said
+    assert list(files.summary.dropped.values()) == [1, 1, 1]  # the title, row 2 and the header
 
 
 def test_a_folder_is_read_in_sorted_order_without_hidden_files(read):
@@ -186,7 +180,7 @@ def test_a_folder_is_read_in_sorted_order_without_hidden_files(read):
         "f/.DS_Store": b"\0",
         "f/empty.txt": "",
     }
-    table = read(files, "f")
+    table = read(files)
     assert (table.text.tolist(), table.file.tolist()) == (
         ["1", "2", "3"],
         ["A.jsonl", "a/z.md", "b.txt"],
@@ -203,7 +197,7 @@ def test_a_folder_is_read_in_sorted_order_without_hidden_files(read):
 )
 def test_a_folder_keeps_its_own_split(read, names):
     files = {f"f/{name}": text for name, text in zip(names, "abc", strict=True)}
-    table = read(files | {"f/README.md": "About"}, "f")
+    table = read(files | {"f/README.md": "About"})
     assert dict(zip(table.text, table.split, strict=True)) == {
         "a": "train",
         "b": "valid",
@@ -214,5 +208,5 @@ def test_a_folder_keeps_its_own_split(read, names):
 def test_a_file_of_no_split_is_not_guessed_at(read):
     files = {"f/train.py": "a", "f/test.py": "b", "f/model.py": "c"}
     with pytest.raises(UserError, match=r"model\.py belongs to no split"):
-        read(files, "f")
-    assert read(files, "f", own_split=False).text.tolist() == ["c", "b", "a"]
+        read(files)
+    assert read(files, own_split=False).text.tolist() == ["c", "b", "a"]

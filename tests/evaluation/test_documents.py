@@ -10,12 +10,11 @@ from hypothesis import strategies as st
 
 from nextgram.corpus import documents as cutting
 from nextgram.corpus.params import CleanParams, CorpusParams
-from nextgram.corpus.source import open_source
+from nextgram.corpus.tally import Tally
 from nextgram.evaluation import documents
 from nextgram.evaluation.documents import score_texts
 from nextgram.runtime.errors import UserError
 from nextgram.tokens.learn import byte_tokenizer
-from nextgram.tokens.new_text import read_sequence
 from nextgram.tokens.texts import encode_texts
 from nextgram.tokens.tokenizer import Style
 from tests.support import BOTH, story
@@ -65,13 +64,17 @@ def test_the_columns_follow_from_the_tokens_probabilities(trained, name):
     st.sampled_from(list(cutting.BETWEEN)),
     st.tuples(st.booleans(), st.booleans(), st.booleans()),
 )
-def test_a_text_is_cleaned_as_a_file_of_it_would_be(tmp_path_factory, parts, document, switches):
+def test_a_text_is_cleaned_as_a_file_of_it_would_be(parts, document, switches):
     text = "".join([*parts[::2], "x", *parts[1::2]])
-    tokenizer = byte_tokenizer(Style(document, *switches))
-    path = tmp_path_factory.getbasetemp() / "one-text.txt"
-    path.write_bytes(text.encode())
-    with open_source(path, CorpusParams(source="-"), {}, path.with_suffix("")) as source:
-        ids, size, _ = read_sequence(source, CleanParams(), tokenizer)
+    tokenizer = byte_tokenizer(style := Style(document, *switches))
+    corpus = CorpusParams(source="-", document=document, join_lines=style.join_lines)
+    cleaner = cutting.Cleaner(corpus, CleanParams(lowercase=style.lowercase), Tally())
+    found = [row.text for row in cleaner.of_file([text], "a.txt")]
+    assert [row.text for row in cleaner.of_cell(text, "a.csv", 1)] == found
+    ids = np.array(
+        [256, *(i for t in found for i in (*b" " * style.prefix_space, *t.encode(), 256))]
+    )
+    size = sum(len(each.encode()) + 1 for each in found)
     encoded = encode_texts(tokenizer, [text])
     assert (encoded.sequence.tolist(), encoded.sizes.tolist()) == (ids.tolist(), [size])
     assert tokenizer.scored_sizes(ids).sum() == size

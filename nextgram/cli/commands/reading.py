@@ -1,7 +1,6 @@
 """The options that say how to read a text. Each is the key of its name under a corpus."""
 
 import inspect
-import re
 from collections.abc import Callable
 from functools import wraps
 from typing import Annotated, Any
@@ -21,6 +20,9 @@ OPTIONS: dict[str, Any] = {
     "separator": Annotated[
         str | None, Option(help="What stands between documents, such as <|endoftext|>.")
     ],
+    "strip": Annotated[
+        str | None, Option(metavar="REGEX", help="Remove its matches, such as time stamps.")
+    ],
     "shuffle": Annotated[
         bool | None, Option(help="Whether to hold out random documents, and not the text's end.")
     ],
@@ -38,13 +40,17 @@ OPTIONS: dict[str, Any] = {
             show_default="text",
         ),
     ],
+    "split_field": Annotated[str | None, Option(help="The column that says train, valid or test.")],
+    "delimiter": Annotated[
+        str | None, Option(help="What stands between a CSV file's cells, such as ';' or tab.")
+    ],
     "header": Annotated[
         bool | None, Option(help="Whether a CSV or TSV file's first row names its columns.")
     ],
     "encoding": Annotated[str | None, Option(help="Such as windows-1252.", show_default="utf-8")],
     "quotes": Annotated[bool | None, Option(help="Whether a CSV or TSV file quotes its cells.")],
     "own_split": Annotated[
-        bool | None, Option(help="Whether to keep the split of a folder with train and test files.")
+        bool | None, Option(help="Whether to keep a data set's own train and test split.")
     ],
 }
 
@@ -56,11 +62,9 @@ def with_reading_options(without: tuple[str, ...] = ()) -> Callable[[Command], C
     def decorate(command: Command) -> Command:
         @wraps(command)
         def run(**arguments: object) -> None:
-            reading = given(**{key: arguments.pop(key) for key in keys})
-            if re.fullmatch("[1-9][0-9]*", reading.get("field", "")):
-                reading["field"] = int(reading["field"])
-            if reading.get("separator") == "":
-                reading["separator"] = None
+            from nextgram.corpus.params import as_settings  # too slow an import for --help
+
+            reading = as_settings(given(**{key: arguments.pop(key) for key in keys}))
             with settings_as_options():
                 command(**arguments, reading=reading)
 

@@ -13,7 +13,7 @@ commands = Typer()
 
 
 @commands.command()
-@with_reading_options(without=("shuffle", "own_split"))
+@with_reading_options(without=("shuffle", "own_split", "split_field"))
 def score(
     file: Annotated[Path, Argument(help="A file, a folder, an archive, or - for standard input.")],
     corpus: o.CorpusName = None,
@@ -38,11 +38,11 @@ def score(
     *,
     reading: dict[str, Any],
 ) -> None:
-    """Score new text, read as the corpus was. Reading options default to the corpus's."""
+    """Score new text. It is read as `add` would read it, and cleaned as the corpus was."""
     if per_document and per_token:
         raise BadParameter("Choose --per-token or --per-document, not both.")
-    if not per_document and (out or reading.keys() & {"document", "join_lines"}):
-        raise BadParameter("--out, --document and --join-lines go with --per-document.")
+    if not per_document and out:
+        raise BadParameter("--out goes with --per-document.")
 
     from nextgram.cli.score import Scorer, score_whole
     from nextgram.cli.score_rows import Output, score_rows

@@ -1,4 +1,4 @@
-"""One module for each format. Its `read` gives the texts in a file, each with its place.
+"""One module for each format. Its `read` gives the texts in a file, each with its row's number.
 
 `formats.FORMATS` lists them.
 """

@@ -64,9 +64,9 @@ def _simplify(page: lxml.html.HtmlElement) -> None:
             if text := getattr(element, part):
                 # A line end would become a space, even in a script that has none.
                 wrapped = has_unspaced_script(text) and owner not in preformatted
-                mended = (unwrap(text) if wrapped else text).replace("&", AMPERSAND)
-                if mended != text:
-                    setattr(element, part, CONTROLS.sub(" ", mended))
+                changed = (unwrap(text) if wrapped else text).replace("&", AMPERSAND)
+                if changed != text:
+                    setattr(element, part, CONTROLS.sub(" ", changed))
     for element in page.iter(*PLAIN_TAGS):
         if element.tag == "pre":
             element.set("style", "white-space: pre")

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from email.message import EmailMessage
 
-from nextgram.corpus.file import Cell, File, Odd
+from nextgram.corpus.file import Cell, File, Malformed
 from nextgram.corpus.packing import is_compressed, open_bytes
 from nextgram.corpus.params import CorpusParams, find_encoding
 from nextgram.corpus.readers.html import visible_text
@@ -36,7 +36,7 @@ def read(file: File, corpus: CorpusParams, tally: Tally) -> Iterator[Cell]:
                 Setting("encoding"),
                 " to name theirs.",
             )
-            yield Cell(number, Odd("messages in a wrong encoding", error))
+            yield Cell(number, Malformed("messages in a wrong encoding", error))
         else:
             is_page = body.get_content_subtype() == "html"
             yield Cell(number, visible_text(text, file.shown) if is_page else text)

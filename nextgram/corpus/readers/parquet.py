@@ -31,7 +31,9 @@ def read(file: File, corpus: CorpusParams, tally: Tally) -> Iterator[Cell]:
                 )
             column, rest = step
             path = f"{column}.{rest}" if rest else column
-            batches = table.iter_batches(BATCH, columns=None if file.with_fields else [column])
+            split = fields.first_step(names, str(corpus.split_field or ""))
+            wanted = list({column, split[0] if split and corpus.split_field else column})
+            batches = table.iter_batches(BATCH, columns=None if file.by_row else wanted)
             records = (record for batch in batches for record in batch.to_pylist())
             for number, record in enumerate(records, 1):
                 if isinstance(record[column], bytes):

@@ -17,7 +17,7 @@ def read(file: File, corpus: CorpusParams, tally: Tally) -> Iterator[Cell]:
         text = rtf_to_text(decode.whole(file, corpus.encoding, tally))
     except (ValueError, LookupError, TypeError) as error:
         raise UserError(
-            f"{file.shown} is not sound RTF ({error}).",
+            f"{file.shown} is not valid RTF ({error}).",
             "Open it in a word processor, and save it as UTF-8 text.",
         ) from None
     # RTF writes an emoji as the two halves of a surrogate pair.

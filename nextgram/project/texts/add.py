@@ -6,7 +6,7 @@ from pathlib import Path
 
 from nextgram.corpus.formats import is_table
 from nextgram.corpus.params import CleanParams, CorpusParams, check_names
-from nextgram.corpus.survey import Survey, survey
+from nextgram.corpus.survey import Source, choose_shuffle, survey
 from nextgram.project.privacy import restrict_project
 from nextgram.project.texts.incoming import Incoming, receive
 from nextgram.project.texts.originals import LOCAL
@@ -16,7 +16,6 @@ from nextgram.runtime.errors import UserError, note
 from nextgram.storage.layout import PARAMS
 from nextgram.storage.settings import Settings, editing_yaml, read_yaml
 
-SHOWN_DOCUMENTS = 3
 SHOWN_CHARACTERS = 160
 
 
@@ -43,33 +42,37 @@ def _register(root: Path, name: str, entry: Settings, alone: bool) -> None:
             params["corpora"].insert(0, name, _in_order(entry))
 
 
-def _look_at(
-    text: Incoming, given: Settings, clean: CleanParams, scratch: Path, new: bool
-) -> Survey:
+def _look_at(text: Incoming, given: Settings, scratch: Path, new: bool) -> Source:
     if text.path:
-        return survey(text.path, text.shown, given, clean, scratch, choose=new)
-    unread = Survey(dict(given))
+        return survey(text.path, text.shown, given, scratch, choose=new)
+    unread = Source(text.shown, dict(given))
     if is_table(text.shown, unread.corpus.format):
         unread.settings.setdefault("document", "file")
     unread.settings.setdefault("document", unread.corpus.document)
     return unread
 
 
-def _describe(found: Survey, command: str) -> list[str]:
+def _shortened(text: str) -> str:
+    return text[:SHOWN_CHARACTERS] + ("..." if len(text) > SHOWN_CHARACTERS else "")
+
+
+def _describe(found: Source, counts: dict[str, int], first: list[str], command: str) -> list[str]:
     """What was read, and how to have it read otherwise."""
-    total = sum(found.documents.values())
+    total = sum(counts.values())
     count = f"{total:,} document{'' if total == 1 else 's'}"
     if found.own_split:
-        sizes = ", ".join(f"{size:,} in {split}" for split, size in found.documents.items())
-        count += f", in its own split: {sizes}"
+        sizes = ", ".join(f"{size:,} in {split}" for split, size in counts.items())
+        field = found.corpus.split_field
+        count += f", in its own split{f', by the field {field!r}' if field else ''}: {sizes}"
     elif found.corpus.shuffle:
         count += ", of which a seeded, random share is held out"
     settings = ", ".join(f"{key}: {json.dumps(value)}" for key, value in found.settings.items())
     how = f"Read as {found.title}." if found.title else f"Read with {settings or 'the defaults'}."
     lines = [how, f"{count}. The first:"]
-    for number, opening in enumerate(found.openings[:SHOWN_DOCUMENTS], 1):
-        cut = "..." if len(opening) > SHOWN_CHARACTERS else ""
-        lines.append(f"  {number}. " + opening[:SHOWN_CHARACTERS].replace("\n", "\n     ") + cut)
+    for number, document in enumerate(first, 1):
+        lines.append(f"  {number}. " + _shortened(document).replace("\n", "\n     "))
+    if found.removed:
+        lines.append(f"Removed what `strip` matches, such as {_shortened(found.removed)!r}.")
     lines += [*found.tally.sentences(), *found.doubts]
     if found.hints:
         lines.append(f"To read it otherwise, edit params.yaml, or run `{command}` with:")
@@ -97,10 +100,8 @@ def add(root: Path, name: str, source: str, options: Settings, alone: bool = Fal
     known = dict(corpora.pop(name, None) or {})
     others = {root / str(entry.get("source")) for entry in corpora.values() if entry}
     current = root / known.pop("source") if "source" in known else None
-    if options.get("separator"):  # what lies between two separators is one document
-        options = {"document": "file"} | options
     given = known | options
-    CorpusParams.parse({"source": source, **given}, "the corpus")  # before any download
+    CorpusParams.of_options(source, given)  # before any download
     if "://" not in source and (root / LOCAL).is_relative_to(Path(source).expanduser().resolve()):
         raise UserError(
             f"{source} holds the project's own data.", "Put the texts in a folder of their own."
@@ -111,8 +112,11 @@ def add(root: Path, name: str, source: str, options: Settings, alone: bool = Fal
         text = receive(name, source, incoming)
         if text.path:
             restrict_project(root, text.path)
-        clean = CleanParams.parse(params.get("clean"), "clean")
-        found = _look_at(text, given, clean, scratch, new=current is None)
+        found = _look_at(text, given, scratch, new=current is None)
+        if text.path:
+            if current and options:  # which may make a list of what was none
+                choose_shuffle(found)
+            counts, first = found.check(CleanParams.parse(params.get("clean"), "clean"))
         store = SnapshotStore(root, name, None if current in others else current, others, scratch)
         if text.pointer:
             kept, again = keep_pointer(store, text), f"nextgram add {name} {shlex.quote(source)}"
@@ -125,7 +129,7 @@ def add(root: Path, name: str, source: str, options: Settings, alone: bool = Fal
         _register(root, name, found.settings | {"source": listed}, alone)
 
     if text.path:
-        note("\n".join(_describe(found, again)))
+        note("\n".join(_describe(found, counts, first, again)))
     if current:
         note(f"{name} keeps its other settings. To have them chosen anew, delete its entry first.")
     note(f"{'Updated' if current else 'Added'} {name}. {advice} {listed}.")

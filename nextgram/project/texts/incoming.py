@@ -8,22 +8,12 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from nextgram.corpus.download import Pointer, download, fetch, read_pointer, sha256
-from nextgram.corpus.file import File
 from nextgram.corpus.formats import COMPRESSIONS
-from nextgram.corpus.packing import UNPACKERS, is_archive, open_bytes
+from nextgram.corpus.packing import with_true_ending
 from nextgram.corpus.urls import has_credentials, may_be_secret, redacted
 from nextgram.runtime.errors import UserError, note
 
 STANDARD_INPUT = ("-", "/dev/stdin")
-# A pipe has no name, and a URL may end in /download. Packed formats show in their first bytes.
-MAGIC = {
-    b"\x1f\x8b": ".gz",
-    b"BZh91AY": ".bz2",
-    b"\xfd7zXZ\0": ".xz",
-    b"\x28\xb5\x2f\xfd": ".zst",
-    b"PK\x03\x04": ".zip",
-    b"PAR1\x15": ".parquet",
-}
 
 
 @dataclass(frozen=True)
@@ -44,25 +34,6 @@ def file_name(name: str, original: str) -> str:
     return name + (endings[0] if endings else "")
 
 
-def _with_true_ending(path: Path) -> Path:
-    """Rename a file of ours whose name hides that it is packed."""
-    with path.open("rb") as file:
-        start = file.read(8)
-    suffix = next((each for magic, each in MAGIC.items() if start.startswith(magic)), "")
-    named = path.suffix.lower() in (*UNPACKERS, ".parquet", ".pq") or is_archive(path.name)
-    is_document = suffix == ".zip" and path.suffix.lower() not in ("", ".php", ".aspx")  # as .docx
-    if named or is_document or not suffix:
-        return path
-    if suffix in UNPACKERS and _holds_tar(path, suffix):
-        return path.rename(path.with_suffix(f".tar{suffix}"))
-    return path.rename(path.with_name(path.name + suffix))
-
-
-def _holds_tar(path: Path, suffix: str) -> bool:
-    with open_bytes(File(path, f"packed{suffix}", path.name)) as stream:
-        return stream.read(262).endswith(b"ustar")
-
-
 def _without_address(path: Path, url: str, pointer_file: Path | None) -> Incoming:
     """A download whose URL may hold a secret is kept as the user's own text is."""
     note("The address may hold a password or a token, so only the text is kept.")
@@ -74,7 +45,7 @@ def _without_address(path: Path, url: str, pointer_file: Path | None) -> Incomin
 def _from_url(name: str, url: str, folder: Path) -> Incoming:
     path = folder / file_name(name, unquote(urlsplit(redacted(url)).path))
     download(url, None, path)
-    path = _with_true_ending(path)
+    path = with_true_ending(path)
     if may_be_secret(url):
         return _without_address(path, url, None)
     return Incoming(path, url, Pointer(urls=[url], sha256=sha256(path), file=path.name))
@@ -106,7 +77,7 @@ def _from_pipe(name: str, source: str, folder: Path) -> Incoming:
         else:
             with Path(source).open("rb") as pipe:
                 shutil.copyfileobj(pipe, copy)
-    path = _with_true_ending(path)
+    path = with_true_ending(path)
     if not path.suffix:
         path = path.rename(path.with_suffix(".txt"))
     return Incoming(path, "standard input" if source in STANDARD_INPUT else source, only_copy=True)
