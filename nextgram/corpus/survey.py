@@ -75,7 +75,8 @@ class Source:
 
     def check(self, clean: CleanParams) -> tuple[dict[str, int], list[str]]:
         """Read it all, so that an error shows now. Gives the documents' counts, and the first."""
-        counts, openings = dict.fromkeys(SPLITS, 0), []
+        counts = dict.fromkeys(SPLITS, 0)
+        openings: list[str] = []
         rows = documents.read_all(self.files, self.corpus, clean, self.tally)
         try:
             for _, split, row in progress(rows, "Reading", unit=" rows", leave=False):

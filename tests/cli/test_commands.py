@@ -56,10 +56,11 @@ def test_next_explains_an_ngram_probability(make):
 def test_score_reads_a_file_as_the_corpus_was_read(trained, tmp_path, model):
     lines = pd.read_parquet(trained.root / "data/text/c").query("split == 'test'").text
     (tmp_path / "new.txt").write_bytes("\r\n".join(lines).encode("utf-16"))
-    found = trained.ask("score", tmp_path / "new.txt", "--model", model, "--per-token")
+    found = trained.ask("score", tmp_path / "new.txt", "--model", model)
     expected = trained.metrics["c"][model]
     assert found["perplexity"] == pytest.approx(expected["test_perplexity"], rel=1e-4)
     assert found["bpb"] == pytest.approx(expected["test_bpb"], abs=1e-4)
+    found = trained.ask("score", tmp_path / "new.txt", "--model", model, "--per-token")
     assert 2 ** np.mean([each["bits"] for each in found["per_token"]]) == pytest.approx(
         found["perplexity"], rel=1e-4
     )
