@@ -15,11 +15,13 @@ from rich.console import RenderableType
 from nextgram.api.text_model import TextModel
 from nextgram.cli.output import Answer, bar, chips, plain, table
 from nextgram.cli.subject import Subject
+from nextgram.corpus.download import read_pointer
 from nextgram.corpus.source import is_pipe, open_source
 from nextgram.corpus.survey import Source
 from nextgram.evaluation.scores import bits_per_byte
 from nextgram.evaluation.surprise import Surprise, surprise
 from nextgram.models.interface import Model
+from nextgram.project.texts.originals import LOCAL
 from nextgram.runtime.errors import UserError, note
 from nextgram.runtime.machine import SCRATCH
 from nextgram.storage.settings import Settings
@@ -46,10 +48,14 @@ class Scorer(NamedTuple):
         return Answer(data, view, f"{own.about}, against {other.about}", own.stale or other.stale)
 
 
-def _same_text(path: Path, other: Path) -> bool:
-    if path.is_file() and other.is_file():
-        return filecmp.cmp(path, other, shallow=False)
-    return path.is_dir() and other.is_dir() and path.samefile(other)
+def _is_own_text(path: Path, root: Path, source: Path, raw: Path) -> bool:
+    """Whether a path is the corpus's source, or the same file once more."""
+    own = [source]
+    if source.is_file() and (pointer := read_pointer(source)):
+        own = [root / LOCAL / pointer.file, raw / pointer.file]
+    if path.is_dir():
+        return any(each.is_dir() and path.samefile(each) for each in own)
+    return path.is_file() and any(each.is_file() and filecmp.cmp(path, each, False) for each in own)
 
 
 @contextmanager
@@ -60,8 +66,9 @@ def opened_text(
     run, style = scorer.subject.run, scorer.model.tokenizer.style
     # The tokenizer remembers how the corpus was cut, even if params.yaml has changed since.
     cutting = {"document": style.document, "join_lines": style.join_lines}
-    corpus = run.params.corpora[scorer.subject.models.corpus.name].model_copy(update=cutting)
-    if _same_text(path, run.root / corpus.source):
+    paths = scorer.subject.models.corpus
+    corpus = run.params.corpora[paths.name].model_copy(update=cutting)
+    if _is_own_text(path, run.root, run.root / corpus.source, run.root / paths.raw):
         options = corpus.model_dump(exclude={"source"}) | options
     given = options | {"own_split": False, "shuffle": False}
     scratch = run.root / SCRATCH / f"score-{os.getpid()}"

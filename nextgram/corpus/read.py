@@ -17,6 +17,7 @@ from nextgram.corpus.params import CleanParams, CorpusParams, as_settings
 from nextgram.corpus.source import open_source
 from nextgram.corpus.survey import Source, survey
 from nextgram.corpus.tally import Tally
+from nextgram.corpus.urls import redacted
 from nextgram.runtime.errors import Setting, UserError, note
 from nextgram.storage.layout import SPLITS
 from nextgram.storage.settings import Settings
@@ -78,13 +79,15 @@ def _no_path(path: object) -> UserError:
 
 def _survey(path: str, given: Settings, scratch: Path) -> Source:
     if re.match(r"https?://", path):
-        name = re.sub(r"[^\w.-]", "_", unquote(urlsplit(path).path).rpartition("/")[2])
+        name = re.sub(r"[^\w.-]", "_", unquote(urlsplit(redacted(path)).path).rpartition("/")[2])
         download(path, None, saved := scratch / f"download-{name[-100:]}")
         return survey(with_true_ending(saved), name or "the download", given, scratch)
-    file = Path(path).expanduser()
+    file = Path(redacted(path)).expanduser()
     if not path or re.search("[\n\0]", path) or len(file.name.encode()) > LONGEST_NAME:
         raise _no_path(path)  # but perhaps a text itself
     if file.is_file() and (pointer := read_pointer(file)):
+        if not pointer.urls:
+            raise UserError(f"{path} has no `urls`.", "Give the text itself.")
         fetch(pointer, scratch / "fetched", scratch)
         return survey(scratch / "fetched" / pointer.file, pointer.file, given, scratch)
     with open_source(file, given, scratch) as source:
@@ -104,7 +107,7 @@ def read(path: str | os.PathLike[str], **options: Any) -> Documents:
     try:
         with _settings_as_keywords():
             CorpusParams.of_options(path, given)  # before any download
-            documents = Documents(path, _survey(path, given, scratch))
+            documents = Documents(redacted(path), _survey(path, given, scratch))
     except BaseException:
         shutil.rmtree(scratch)
         raise

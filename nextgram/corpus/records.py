@@ -72,8 +72,10 @@ def _prose(file: File, cells: Cells, strip_licence: bool) -> Iterator[Cell]:
         found = _documents(pieces, Cutting.of(corpus), file.shown)
     for line, text in found:
         invalid = decode.invalid_row(file, line, text, corpus.encoding)
-        record = {"line": line, **(invalid.record if invalid else {"text": text})}
-        yield Cell(line, invalid.text if invalid else text, record)
+        if invalid:
+            yield invalid._replace(record={"line": line} | invalid.record)
+        else:
+            yield Cell(line, text, {"line": line, "text": text})
 
 
 def _fields(cell: Cell, row: str, text: str) -> Fields:
@@ -101,7 +103,7 @@ def _records(
         elif strip:
             text = strip.sub("", text)
         if line:
-            size = len(line.encode()) + 1
+            size = (len(line) if line.isascii() else len(line.encode())) + 1
         elif file.row:
             size = sum(len(str(value).encode(errors="replace")) + 1 for value in fields.values())
         else:

@@ -220,7 +220,7 @@ def _shape(source: Source, like: CorpusParams | None) -> Shape:
     if 2 * len(code) > len(prose) and not like:
         return Shape("source code, a document for each file", {"document": "file"}, [BY_LINE])
     chosen = _spread(prose)
-    size = max(SAMPLE // len(chosen), gutenberg.LONGEST_DROP)
+    size = max(0 if like else SAMPLE // len(chosen), gutenberg.LONGEST_DROP)
     texts = [_sample(file, source.corpus, size) for file in chosen]
     known = None if "strip" in source.settings else _layout(source, texts)
     if pattern := source.corpus.strip_pattern:

@@ -13,13 +13,13 @@ from nextgram.runtime.errors import Setting, UserError
 def read(file: File, corpus: CorpusParams, tally: Tally) -> Iterator[Cell]:
     """The field of each line's record."""
     field, where = str(corpus.field), f"{file.shown}, line"
-    parse = json.JSONDecoder().raw_decode  # on short lines, twice as quick as `json.loads`
+    parse = json.JSONDecoder().raw_decode  # `json.loads` without its cost for each call
     lines = decode.lines(decode.blocks(file, corpus.encoding, tally), file.shown)
     for number, line in enumerate(map(str.strip, lines), 1):
         if not line:
             continue
-        if invalid := decode.invalid_row(file, number, line, corpus.encoding):
-            yield invalid
+        if not line.isascii() and (bad := decode.invalid_row(file, number, line, corpus.encoding)):
+            yield bad
             continue
         try:
             record, end = parse(line)
