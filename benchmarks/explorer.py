@@ -72,7 +72,9 @@ def _explorer() -> Iterator[tuple[Page, str]]:
             url = server.stdout.readline().strip()
             with sync_playwright() as playwright:
                 browser = playwright.chromium.launch(executable_path=chromium)
-                yield browser.new_page(viewport={"width": 1280, "height": 800}), url
+                page = browser.new_page(viewport={"width": 1280, "height": 800})
+                page.request.get(url)  # which leaves the token as a cookie
+                yield page, url.partition("?")[0]
         finally:
             server.terminate()
 
@@ -80,8 +82,8 @@ def _explorer() -> Iterator[tuple[Page, str]]:
 def _settle(page: Page) -> None:
     done = "() => document.querySelector('.panel') && !document.querySelector('[aria-busy=true]')"
     page.wait_for_function(done, polling=50, timeout=120_000)
-    if faults := page.locator(".fault").all_inner_texts():
-        raise UserError(f"The explorer says: {faults[0]}", "Run the default pipeline first.")
+    if errors := page.locator(".error").all_inner_texts():
+        raise UserError(f"The explorer says: {errors[0]}", "Run the default pipeline first.")
 
 
 def _visit(page: Page, address: str) -> None:

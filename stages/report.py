@@ -16,6 +16,7 @@ from nextgram.runtime.errors import note
 from nextgram.storage.disk import write_text
 from nextgram.storage.layout import METRICS, REPORT, REPORTED_PARAMS, REPORTED_SOURCES, Corpus
 from nextgram.storage.stamps import write_json
+from nextgram.views.leaks import leak_warning
 
 
 @stage
@@ -29,6 +30,9 @@ def main(params: Params) -> None:
         REPORTED_SOURCES, {name: each.statistics.source_hash for name, each in found.items()}
     )
 
+    for name, each in found.items():
+        if leak := leak_warning(each.statistics.overlap, params.clean.dedupe):
+            note(f"{name}: {leak}")
     if machine.workspace().resolve() == Path.cwd().resolve():
         note(f"Open {REPORT} in a browser, or run `nextgram report`.")
     else:  # a temporary or queued experiment, whose files never reach the workspace

@@ -1,6 +1,7 @@
 """A real browser. A test module imports the fixtures `browser` and `tab`, and sets `pytestmark`."""
 
 import shutil
+from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -9,6 +10,7 @@ from tests.support import need
 
 IN_BROWSER = [pytest.mark.slow, pytest.mark.xdist_group("browser")]
 LAPTOP, PHONE = {"width": 1280, "height": 800}, {"width": 390, "height": 844}
+SCREENS = pytest.mark.parametrize("screen", [LAPTOP, PHONE], ids=["laptop", "phone"])
 
 # Each piece of text that shows, with its size on the screen and its contrast with what lies behind.
 TEXTS = """() => {
@@ -40,12 +42,18 @@ TEXTS = """() => {
 }"""
 
 
-@pytest.fixture(scope="module")
-def browser():
+@contextmanager
+def chromium():
     path = shutil.which("chromium") or shutil.which("chromium-browser")
     need(path, "needs chromium on PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as launched:
+        yield launched
 
 
 def new_tab(browser):

@@ -1,6 +1,6 @@
 """A model that takes text and gives text or tables. The commands and `load` both hand out these."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, overload
 
 import numpy as np
@@ -137,13 +137,15 @@ class TextModel(Model):
         start, params = Prompt(checked_text(prompt)), self.sampling(**sampling)
         return generated_text.generate(self.inner, self.origin.train(), start, params)
 
-    def trace(self, prompt: str = "", k: int = 5, **sampling: Any) -> steps.Trace:
+    def trace(
+        self, prompt: str = "", k: int = 5, picked: Sequence[int] = (), **sampling: Any
+    ) -> steps.Trace:
         """The first sample of `generate`, with each step's `k` likeliest tokens and its draw."""
         params, limit = self.sampling(**sampling), checked_count("k", k)
         if params.samples > 1:
             raise UserError("A trace follows one sample.", "Give another seed for another one.")
         train = self.origin.train()
-        return steps.trace(self.inner, train, checked_text(prompt), params, limit=limit)
+        return steps.trace(self.inner, train, checked_text(prompt), params, picked, limit=limit)
 
     def candidates(self, prompt: str = "", k: int = 10, **sampling: Any) -> next_tokens.NextTokens:
         """What `top` lists. Options left out leave the model's distribution as it is."""

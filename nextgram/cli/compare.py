@@ -164,6 +164,7 @@ def _why_no_scores(row: Row) -> Text:
 def warnings(found: Comparison) -> list[Text]:
     """The runs that have no scores, and those whose params do not explain their scores."""
     said = [_why_no_scores(row) for row in found.rows if row.status != SUCCESS]
+    said += [plain(leak, "yellow") for leak in found.leaks()]
     first_with: dict[str, Row] = {}
     for row in found.rows:
         if row.scores:

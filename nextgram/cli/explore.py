@@ -1,11 +1,13 @@
 """explore: serve the explorer, and open it in a browser."""
 
 import os
+import secrets
 import shutil
 import signal
 import tempfile
 import threading
 import webbrowser
+from pathlib import Path
 
 from nextgram.explorer.serving import address, listen, server_on
 from nextgram.project.runs.run import Run
@@ -29,16 +31,24 @@ def _stop_at_once_on_a_signal() -> None:
             signal.signal(each, stop)
 
 
+def _open_in_browser(url: str) -> None:
+    """By way of a private file: every account can read a browser's command line."""
+    with tempfile.NamedTemporaryFile("w", suffix=".html", delete=False) as file:
+        file.write(f'<!doctype html><meta http-equiv="refresh" content="0;url={url}">')
+    webbrowser.open(Path(file.name).as_uri())
+
+
 def explore(run: Run, port: int | None, browser: bool) -> None:
     """Print the page's address, and answer until Ctrl-C."""
     run.corpus(None)  # an unknown revision or a broken params.yaml is said here, at once
     # One sentence is too little work to share out, and torch's waiting threads slow the others.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     with listen(port) as listening:
-        server = server_on(listening, run.root, run.rev)
+        token = secrets.token_hex(24)
+        server, url = server_on(listening, run.root, run.rev, token), address(listening, token)
         _stop_at_once_on_a_signal()
-        print(address(listening), flush=True)
-        note("The explorer is at that address, for this machine alone. Ctrl-C stops it.")
+        print(url, flush=True)
+        note("The explorer is at that address, whose token is for you alone. Ctrl-C stops it.")
         if browser:  # one that runs in the terminal would not return before it has the page
-            threading.Thread(target=webbrowser.open, args=[address(listening)], daemon=True).start()
+            threading.Thread(target=_open_in_browser, args=[url], daemon=True).start()
         server.run()

@@ -1,7 +1,5 @@
 """tokens, find and neighbors: the commands that look a text up."""
 
-import re
-
 from rich.columns import Columns
 from rich.console import RenderableType
 from rich.text import Text
@@ -13,8 +11,7 @@ from nextgram.generation.prompts import note_unknown_words
 from nextgram.phrases.index import PhraseIndex
 from nextgram.phrases.occurrences import occurrences
 from nextgram.project.embeddings import trained_space
-from nextgram.runtime.errors import UserError
-from nextgram.tokens.tokenized import TokenizedText, decoded, tokenized
+from nextgram.tokens.tokenized import TokenizedText, decoded, parse_ids, tokenized
 
 
 def _above_ids(found: TokenizedText) -> Columns:
@@ -41,13 +38,7 @@ def tokens(subject: Subject, name: str | None, text: str) -> Answer:
 
 def decode(subject: Subject, name: str | None, listed: str) -> Answer:
     """The text that ids stand for. They may be apart by spaces or commas, and in brackets."""
-    words = re.findall(r"[^\s,\[\]]+", listed)
-    for word in words:
-        if not re.fullmatch(r"-?[0-9]{1,18}", word):
-            raise UserError(
-                f"{word!r:.60} is not an id.", "Give whole numbers, as in --decode 40 367 2885."
-            )
-    found = decoded(tokenizer_named(subject.run, subject.models, name), list(map(int, words)))
+    found = decoded(tokenizer_named(subject.run, subject.models, name), parse_ids(listed))
     view: list[RenderableType] = [plain(found.text), plain(""), _above_ids(found)]
     return _token_answer(subject, found, {"ids", "tokens", "text"}, view)
 

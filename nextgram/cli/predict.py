@@ -27,11 +27,16 @@ def _sampling_in_words(params: Sampling) -> str:
     return f"{controls}, seed {params.seed}. For another sample, add --seed {params.seed + 1}."
 
 
-def generate(subject: Subject, model: TextModel, prompt: str, options: Settings) -> Answer:
+def generate(
+    subject: Subject, model: TextModel, prompt: str, options: Settings, picked: list[int]
+) -> Answer:
     """Samples of a prompt. `options` replace the run's own settings."""
     about = _sampling_in_words(model.sampling(**options))
     note_prompt(model, prompt)
-    made = model.sample(prompt, **options)
+    if picked:
+        made = [model.trace(prompt, picked=picked, **options).sample]
+    else:
+        made = model.sample(prompt, **options)
     if not made[0].tokens:
         note(DEAD_END)
     return subject.answer_of(model, made, sample_list(made), about + sources(made))
@@ -59,11 +64,13 @@ def _step_lines(number: int, step: Step, so_far: str, width: int) -> list[Text]:
     return lines
 
 
-def trace(subject: Subject, model: TextModel, prompt: str, options: Settings) -> Answer:
+def trace(
+    subject: Subject, model: TextModel, prompt: str, options: Settings, picked: list[int]
+) -> Answer:
     """One sample, step by step: the likeliest tokens, each one's chance, and the draw."""
     about = _sampling_in_words(model.sampling(**options))
     note_prompt(model, prompt)
-    found = model.trace(prompt, **options)
+    found = model.trace(prompt, picked=picked, **options)
     sample = found.sample
     labels = (chips([each.token]).cell_len for step in found.steps for each in step.candidates)
     width = max([len("token"), *labels])
@@ -73,7 +80,7 @@ def trace(subject: Subject, model: TextModel, prompt: str, options: Settings) ->
         plain("model: its own probability. chance: what sampling makes of it. >: drawn.", "dim"),
         plain(f"    {'token':<{width}}{'model':>9}{'chance':>9}", "dim"),
     ]
-    for done, step in enumerate(found.steps):
+    for done, step in enumerate(found.steps, len(picked)):
         view += _step_lines(done + 1, step, start + "".join(sample.pieces[:done]), width)
     view += [plain(found.ending, "dim"), plain(""), *sample_list([sample])]
     # As without --trace, a list of samples.
@@ -110,6 +117,6 @@ def next_token(
         f"temperature {temperature:g}. {figure(100 * found.unseen)}% of the probability lies on "
         "unseen tokens, which train lacks."
     )
-    data = [each.model_dump(exclude={"own"}, exclude_none=True) for each in found.candidates]
+    data = [each.model_dump(exclude_none=True) for each in found.candidates]
     view = table(headers, rows) if rows else plain(DEAD_END)
     return subject.answer_of(model, data, [view], about)

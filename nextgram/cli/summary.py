@@ -10,12 +10,13 @@ from nextgram.evaluation.scores import Scores
 from nextgram.project.runs.run import Run
 from nextgram.report.findings import Findings
 from nextgram.storage.layout import METRICS, REPORT
+from nextgram.views.leaks import leak_warning
 from nextgram.views.text import figure, shortened
 
 SAMPLE = 120  # characters
 
 
-def _corpus_summary(name: str, found: Findings) -> list[RenderableType]:
+def _corpus_summary(name: str, found: Findings, deduplicated: bool) -> list[RenderableType]:
     ranking, rows = rank(found.evaluation.splits), []
     for model, shown in found.showcase.models.items():
         scores, sample = ranking.rows.get(model, Scores()), shown.samples[0][0]
@@ -24,11 +25,13 @@ def _corpus_summary(name: str, found: Findings) -> list[RenderableType]:
         rows.append([model, perplexity, bits, shortened(sample.text, SAMPLE)])
     if sample.author:
         rows.append(["the author", "", "", shortened(sample.prompt + sample.author, SAMPLE)])
+    leak = leak_warning(found.statistics.overlap, deduplicated)
     return [
         plain(f"\n{name}: {ranking.headline}", "bold"),
         plain(ranking.detail),
         table(["model", ">perplexity", ">bits/byte", "sample"], rows),
-        *(plain(remark, "dim") for remark in found.evaluation.notes),
+        *([plain(leak, "yellow")] if leak else []),
+        *(plain(note, "dim") for note in found.evaluation.notes),
     ]
 
 
@@ -36,7 +39,7 @@ def summarise(run: Run, folder: Path) -> None:
     """`folder` is the project as the user's shell would name it."""
     view: list[RenderableType] = []
     for name in run.params.corpora:
-        view += _corpus_summary(name, Findings.read(run.corpus(name)))
+        view += _corpus_summary(name, Findings.read(run.corpus(name)), run.params.clean.dedupe)
     enter = f"cd {folder}; " if folder.name else ""
     view += [
         plain(f"\nReport     {folder / REPORT}"),

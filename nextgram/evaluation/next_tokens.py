@@ -16,7 +16,6 @@ class Candidate(Record):
     token: str
     id: int
     probability: float  # after the restrictions, temperature, top-k and top-p
-    own: float | None = None  # before them: the model's own
     seen: bool  # in train
     order: int | None = None  # for the n-gram model: of the longest n-gram in train that ends so
     count: int | None = None  # of that n-gram
@@ -29,13 +28,8 @@ class NextTokens(Record):
     unseen: float  # the probability of all tokens that train lacks, listed or not
 
 
-def next_tokens(
-    model: Model, prompt: str, params: Sampling, limit: int, with_cut: bool = False
-) -> NextTokens:
-    """The first token's probabilities after the prompt, under `params` but for `whole_words`.
-
-    `with_cut` also lists tokens that temperature, top-k or top-p rule out.
-    """
+def next_tokens(model: Model, prompt: str, params: Sampling, limit: int) -> NextTokens:
+    """The first token's probabilities after the prompt, under `params` but for `whole_words`."""
     tokenizer = model.tokenizer
     context = tokenizer.context(prompt)
     (log_probs,), _ = model.predict(context[None])  # [ids]
@@ -50,12 +44,11 @@ def next_tokens(
             token=tokenizer.label(token),
             id=token,
             probability=float(probabilities[token]),
-            own=float(np.exp(log_probs[token])),
             seen=bool(model.seen[token]),
             order=int(evidence.orders[token]) if evidence else None,
             count=int(evidence.counts[token]) if evidence else None,
         )
         for token in listed
-        if with_cut or probabilities[token]
+        if probabilities[token]
     ]
     return NextTokens(candidates=candidates, unseen=float(probabilities[~model.seen].sum()))

@@ -9,7 +9,7 @@ from nextgram.evaluation.scores import scores
 from nextgram.models.ngram.estimate import estimate
 from nextgram.models.ngram.params import NgramParams
 from nextgram.models.ngram.query import NgramModel
-from nextgram.phrases.copying import copied_shares, shortest_span
+from nextgram.phrases.copying import copied_shares, repeated_shares, shortest_span
 from nextgram.phrases.index import PhraseIndex
 from nextgram.runtime.tasks import run_here
 from nextgram.storage.arrays import Array
@@ -49,13 +49,19 @@ class Statistics(Record):
     splits: dict[str, TokenCount]
     dropped: dict[str, int]
     shortest_span: int  # tokens that a run needs to count as copied
-    copied: dict[str, float]  # the share of each held-out split that stands in train too
+    copied: dict[str, float]  # the share of each held-out split that stands in train in such runs
+    repeated: dict[str, float] = {}  # and the share in shorter documents that train has whole
     vocabulary: int
     seen: int
     seen_once: int
     zipf: list[RankedToken]
     passage: TokenList  # the opening of train
     by_order: OrderTrial | None
+
+    @property
+    def overlap(self) -> dict[str, float]:
+        """The share of each held-out split that stands in train too, in either way."""
+        return {split: share + self.repeated.get(split, 0) for split, share in self.copied.items()}
 
 
 def _zipf(counts: Array, tokenizer: Tokenizer) -> list[RankedToken]:
@@ -99,7 +105,7 @@ def statistics(
     tokenizer = index.tokenizer
     held_out = [each for split, each in streams.items() if split != "train" and each.length > 1]
     span = shortest_span(index)
-    shares = copied_shares(index, [each.read() for each in held_out], span)
+    names, sequences = [each.split for each in held_out], [each.read() for each in held_out]
     return Statistics(
         title=title,
         source_hash=tokenizer.source_hash,
@@ -107,7 +113,8 @@ def statistics(
         splits={split: stream.count for split, stream in streams.items()},
         dropped=dropped,
         shortest_span=span,
-        copied={each.split: share for each, share in zip(held_out, shares, strict=True)},
+        copied=dict(zip(names, copied_shares(index, sequences, span), strict=True)),
+        repeated=dict(zip(names, repeated_shares(index, sequences, span), strict=True)),
         vocabulary=int(np.count_nonzero(tokenizer.exists)),
         seen=int(np.count_nonzero(counts)),
         seen_once=int(np.count_nonzero(counts == 1)),

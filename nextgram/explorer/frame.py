@@ -5,11 +5,14 @@ import shlex
 from contextlib import suppress
 
 from nextgram.corpus.params import read_corpora
+from nextgram.evaluation.statistics import Statistics
 from nextgram.explorer.past_runs import past_runs
 from nextgram.explorer.question import Question, render
 from nextgram.explorer.state import LONGEST_TEXT, State
 from nextgram.models.ngram.smoothing.registry import METHODS
 from nextgram.runtime.errors import UserError
+from nextgram.storage.results import read_result
+from nextgram.views.leaks import leak_warning
 
 ANY_SENTENCE = "It was a long time before I could"
 ORDERS = range(1, 9)
@@ -20,7 +23,7 @@ def status(question: Question) -> dict[str, str | None]:
     snapshot, notice = question.snapshot, None
     with suppress(UserError, OSError):  # each panel says what it lacks
         notice = question.corpus.out_of_date()
-    seen = ascii((snapshot.version, question.rev, past_runs(snapshot.root)))
+    seen = ascii((snapshot.version, past_runs(snapshot.root)))
     return {"version": hashlib.sha256(seen.encode()).hexdigest()[:12], "notice": notice}
 
 
@@ -31,12 +34,26 @@ def page(question: Question) -> str:
         sentence = question.corpus.examples[0]
     return render(
         "page.html",
-        project=question.snapshot.root.name,
-        rev=question.rev,
         sentence=sentence,
         longest=LONGEST_TEXT,
         status=status(question),
     )
+
+
+def heading(question: Question) -> str:
+    """The project and the run. They change under an open page if the explorer is started anew."""
+    return render("heading.html", project=question.snapshot.root.name, rev=question.rev)
+
+
+def leak(question: Question) -> str:
+    """A warning, if much of the held-out text stands in train too."""
+    paths, tokenizer = question.corpus.models.corpus, question.corpus.tokenizer
+    try:
+        found = read_result(paths, "statistics", tokenizer.lineage, Statistics)
+    except UserError:  # nothing else on the page needs that stage
+        return ""
+    warning = leak_warning(found.overlap, bool(tokenizer.settings.get("clean.dedupe")))
+    return render("leak.html", warning=warning)
 
 
 def corpora(question: Question) -> str:
@@ -49,10 +66,10 @@ def examples(question: Question) -> str:
     return render("examples.html", sentences=question.corpus.examples)
 
 
-def remarks(question: Question) -> str:
-    """What in the sentence the models will read in an odd way."""
+def warnings(question: Question) -> str:
+    """What in the sentence the models will read otherwise than the user expects."""
     joins_spaces = question.corpus.tokenizer.pattern is not None
-    return render("remarks.html", lone_space=joins_spaces and question.state.text.endswith(" "))
+    return render("warnings.html", lone_space=joins_spaces and question.state.text.endswith(" "))
 
 
 def panels(question: Question) -> str:

@@ -1,28 +1,24 @@
-"""The panels, in the page's order. Each takes views from nextgram/views, and has them drawn."""
+"""The panels, in the page's order. Each asks the library for values, and has them drawn."""
 
 from collections.abc import Callable
 from dataclasses import replace
 from typing import cast
 
 from nextgram.api.tokenizers import tokenizer_named
-from nextgram.corpus.params import read_corpora
 from nextgram.evaluation.attention import attention_head
 from nextgram.evaluation.embedding_map import embedding_map
 from nextgram.evaluation.examples import example_token
 from nextgram.evaluation.next_tokens import next_tokens
-from nextgram.evaluation.surprise import opening_surprise
-from nextgram.explorer import frame, terminal
-from nextgram.explorer.past_runs import past_runs
+from nextgram.explorer import frame, surprises, terminal
 from nextgram.explorer.question import Question, render
-from nextgram.explorer.snapshots import LoadedCorpus
 from nextgram.explorer.state import LONGEST_TEXT, MOST_DRAWN, pack_ids, tag_of, unpack_ids
 from nextgram.generation.params import Sampling
 from nextgram.generation.trace import Trace, trace
-from nextgram.models.interface import Model
+from nextgram.models.mixture import Mixture
 from nextgram.models.ngram.evidence import CountModel
 from nextgram.models.ngram.explain import backoff_path
 from nextgram.phrases.occurrences import context_occurrences
-from nextgram.runtime.errors import UserError, explain
+from nextgram.runtime.errors import UserError
 from nextgram.storage.settings import unknown_name
 from nextgram.tokens.tokenized import next_word_ids, tokenized
 from nextgram.views.html import draw
@@ -31,7 +27,7 @@ from nextgram.views.windows import sliding_windows
 LISTED = 8  # tokens in a table
 SUGGESTED = 5
 FAINT = 0.001  # a token that is less likely than this is suggested only if none is likelier
-PLACES = 5
+OCCURRENCES = 5
 WINDOWS = 6
 
 
@@ -74,19 +70,19 @@ def windows(question: Question) -> str:
 
 
 def counts(question: Question) -> str:
-    """The n-gram model's likeliest tokens, one token's back-off path, and the context's places."""
+    """The n-gram model's likeliest tokens, one's back-off path, and where the context occurs."""
     corpus, state = question.corpus, question.state
     tokenizer = corpus.tokenizer
     if state.guess.strip():
         picked = next_word_ids(tokenizer, state.text, state.guess)
     else:
-        picked = unpack_ids(tokenizer, state.token)
+        picked = unpack_ids(tokenizer, state.explained)
     with corpus.using("ngram", state.order_number, state.smoothing) as model:
         counted = cast(CountModel, model)
         found = next_tokens(counted, state.text, Sampling(unseen=True), LISTED)
         favourite = found.candidates[0].id if found.candidates else tokenizer.eot
         token = picked[0] if picked else favourite
-        path = backoff_path(counted, tokenizer.context(state.text), token)
+        path = backoff_path(counted, tokenizer.context(state.text), token, corpus.index)
     context = path.steps[0].context_ids  # the longest that the model tried
     return render(
         "counts.html",
@@ -95,16 +91,8 @@ def counts(question: Question) -> str:
         path=path,
         pieces=len(picked),
         tag=tag_of(tokenizer),
-        places=context_occurrences(corpus.index, context, PLACES) if context else None,
+        occurrences=context_occurrences(corpus.index, context, OCCURRENCES) if context else None,
     )
-
-
-def next_token(question: Question) -> str:
-    """One model's likeliest tokens, under the sliders."""
-    state = question.state
-    with question.model() as model:
-        found = next_tokens(model, state.text, state.sampling(unseen=True), LISTED, with_cut=True)
-    return render("next.html", summary=model.summary, found=found)
 
 
 def _trace(question: Question, draws: int) -> Trace:
@@ -114,6 +102,24 @@ def _trace(question: Question, draws: int) -> Trace:
     taken = unpack_ids(corpus.tokenizer, state.drawn)
     with question.model() as model:
         return trace(model, corpus.index, state.text, sampling, taken, draws, LISTED)
+
+
+def next_token(question: Question) -> str:
+    """One model's likeliest tokens. It is generation's first step, so the two panels agree."""
+    with question.model() as model:
+        summary = model.summary
+    return render("next.html", summary=summary, step=_trace(question, draws=0).next)
+
+
+def mixture_note(question: Question) -> str:
+    """Why the mixture does not hold the n-gram model that the page shows, if it does not."""
+    state = question.state
+    with question.corpus.using("mixture") as mixture:
+        mixed = "ngram" in cast(Mixture, mixture).config.models
+    built = question.corpus.models.ngram
+    order, smoothing = state.order_number or built.n, state.smoothing or built.facts.smoothing
+    chosen = (order, smoothing) != (built.n, built.facts.smoothing)
+    return render("mixture_note.html", mixed=mixed, chosen=chosen, built=built.summary)
 
 
 def generation(question: Question) -> str:
@@ -138,7 +144,7 @@ def draw_token(question: Question) -> str:
 
 
 def embeddings(question: Question) -> str:
-    """A word's vector and neighbours before and after training, and its place on the map."""
+    """A word's vector and neighbours before and after training, and its position on the map."""
     corpus, state = question.corpus, question.state
     tokenizer, spaces = corpus.tokenizer, corpus.spaces(state.model)
     if state.word.strip():
@@ -174,72 +180,19 @@ def attention(question: Question) -> str:
     state = question.state
     with question.model() as model:
         first = attention_head(model, state.text, layer=1, head=1)
-    # The choice may have been made for a larger network, and the controls are part of the answer.
-    head = replace(first, layer=min(state.layer, first.layers), head=min(state.head, first.heads))
+    # A choice made for a larger network falls back to the default, and the page then says so.
+    layer = state.layer if state.layer <= first.layers else 1
+    head = replace(first, layer=layer, head=state.head if state.head <= first.heads else 1)
     recency = model.settings.get(f"{state.model}.recency", False)
     return render("attention.html", head=head, recency=recency)
 
 
-def _past(question: Question) -> LoadedCorpus:
-    """The same corpus in the past run that the page has chosen."""
-    snapshot, wanted = question.snapshot, question.state.past
-    runs = {each.name: each for each in past_runs(snapshot.root)}
-    if wanted not in runs:
-        raise UserError(
-            f"{wanted!r:.60} is not a past run whose models are in DVC's cache.", "Choose another."
-        )
-    corpus = question.run.corpus(question.state.corpus).name
-    with snapshot.run(wanted, runs[wanted].commit) as run:
-        if corpus not in read_corpora(run.values):
-            raise UserError(f"{wanted} has no corpus {corpus}.", "Choose another run.")
-        return snapshot.corpus(run, corpus)
-
-
-def surprises(question: Question) -> str:
-    """A slot for each model's surprise, beside a past run's if one is chosen."""
-    run = question.run
-    names = run.models(question.state.corpus).names
-    if question.state.past is None:
-        return render("surprises.html", names=names, past=None, message=None)
-    try:
-        past = _past(question)
-        now, then = run.params.settings(), past.run.params.settings()
-    except (UserError, OSError) as error:  # this run's bars need nothing of the other
-        return render("surprises.html", names=names, past=None, message=explain(error))
-    return render(
-        "surprises.html",
-        names=names,
-        past=question.state.past,
-        past_names=past.models.names,
-        rev=question.rev,
-        changed=[key for key in now if key in then and now[key] != then[key]],
-        now=now,
-        then=then,
-        other_tokens=past.tokenizer.fingerprint != question.corpus.tokenizer.fingerprint,
-    )
-
-
-def _surprise(model: Model, text: str) -> str:
-    return render("model_surprise.html", found=opening_surprise(model, text), summary=model.summary)
-
-
-def own_surprise(question: Question) -> str:
-    """Each token's surprise under one model."""
-    with question.model() as model:
-        return _surprise(model, question.state.text)
-
-
-def past_surprise(question: Question) -> str:
-    """The same under a past run's model, with that run's tokenizer."""
-    past = _past(question)
-    with past.run, past.using(question.state.model) as model:
-        return _surprise(model, question.state.text)
-
-
 VIEWS: dict[str, Callable[[Question], str]] = {
+    "heading": frame.heading,
+    "leak": frame.leak,
     "corpora": frame.corpora,
     "examples": frame.examples,
-    "remarks": frame.remarks,
+    "warnings": frame.warnings,
     "panels": frame.panels,
     "tokenizer-choice": frame.tokenizer_choice,
     "count-choice": frame.count_choice,
@@ -250,14 +203,15 @@ VIEWS: dict[str, Callable[[Question], str]] = {
     "windows": windows,
     "counts": counts,
     "next": next_token,
+    "mixture-note": mixture_note,
     "generation": generation,
     "draw": draw_token,
     "words": words,
     "embeddings": embeddings,
     "attention": attention,
-    "surprises": surprises,
-    "surprise": own_surprise,
-    "past-surprise": past_surprise,
+    "surprises": surprises.surprises,
+    "surprise": surprises.own_surprise,
+    "past-surprise": surprises.past_surprise,
     "tokens-command": terminal.tokens,
     "counts-command": terminal.counts,
     "next-command": terminal.next_token,

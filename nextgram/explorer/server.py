@@ -1,12 +1,14 @@
-"""The web application, and the guards that keep it to its own page on this machine."""
+"""The web application: the page, its parts, and the status that it polls."""
 
+import mimetypes
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from flask import Flask, Response, abort, request
 from werkzeug.exceptions import InternalServerError
 
-from nextgram.explorer import frame
+from nextgram.explorer import access, frame
 from nextgram.explorer.panels import VIEWS
 from nextgram.explorer.question import Question, render
 from nextgram.explorer.snapshots import Watcher
@@ -15,7 +17,8 @@ from nextgram.runtime.errors import UserError, explain
 from nextgram.storage.disk import ArtifactError
 from nextgram.views.html import stylesheet
 
-HOSTS = ["127.0.0.1", "localhost"]  # any other name is a web site that points its own at us
+# Python asks the Windows registry for these, and a browser refuses a module that comes as text.
+MIME_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 LARGEST_REQUEST = 32 * 1024  # bytes
 ATTEMPTS = 2  # at an answer, while the pipeline replaces the files under it
 HEADERS = {
@@ -31,15 +34,6 @@ HEADERS = {
     "Referrer-Policy": "no-referrer",  # the address holds the user's text
     "Cache-Control": "no-store",
 }
-
-
-def _refuse_strangers() -> None:
-    """Another site may link to the page, and may ask for nothing else."""
-    own = f"http://{request.host}"  # Flask refuses a host that is not among HOSTS
-    foreign_site = request.headers.get("Sec-Fetch-Site", "none") not in ("same-origin", "none")
-    link = request.path == "/" and request.headers.get("Sec-Fetch-Dest") == "document"
-    if request.headers.get("Origin", own) != own or (foreign_site and not link):
-        abort(403, "The explorer answers only its own page.")
 
 
 def _with_headers(response: Response) -> Response:
@@ -64,11 +58,14 @@ def _answer(watcher: Watcher, view: Callable[[Question], str]) -> str:
     raise ArtifactError("The project's files are changing.")
 
 
-def create_app(root: Path, rev: str | None = None) -> Flask:
+def create_app(root: Path, rev: str | None, token: str) -> Flask:
     """The explorer of a project's workspace, or of its past run `rev`. It only reads."""
+    for suffix, mime_type in MIME_TYPES.items():
+        mimetypes.add_type(mime_type, suffix)
     app, watcher = Flask(__name__), Watcher(root, rev)
-    app.config.update(TRUSTED_HOSTS=HOSTS, MAX_CONTENT_LENGTH=LARGEST_REQUEST)
-    app.before_request(_refuse_strangers)
+    app.config.update(TRUSTED_HOSTS=access.HOSTS, MAX_CONTENT_LENGTH=LARGEST_REQUEST)
+    app.before_request(access.refuse_other_sites)
+    app.before_request(partial(access.require_token, token))
     app.after_request(_with_headers)
 
     def about_the_corpus() -> Question:
@@ -92,7 +89,7 @@ def create_app(root: Path, rev: str | None = None) -> Flask:
             if not (message := explain(error)):
                 raise
             return render(
-                "fault.html", message=message, comes_back=isinstance(error, ArtifactError)
+                "error.html", message=message, comes_back=isinstance(error, ArtifactError)
             )
 
     @app.get("/status")
@@ -102,6 +99,6 @@ def create_app(root: Path, rev: str | None = None) -> Flask:
     @app.errorhandler(InternalServerError)
     def _bug(_: InternalServerError) -> tuple[str, int]:
         message = "This is a bug in nextgram. The terminal shows its traceback."
-        return render("fault.html", message=message, comes_back=False), 500
+        return render("error.html", message=message, comes_back=False), 500
 
     return app

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from waitress.server import BaseWSGIServer, MultiSocketServer, create_server
 
+from nextgram.explorer.access import KEY
 from nextgram.explorer.server import LARGEST_REQUEST, create_app
 from nextgram.runtime.errors import UserError
 
@@ -28,18 +29,18 @@ def listen(port: int | None) -> socket.socket:
     )
 
 
-def address(listening: socket.socket) -> str:
-    """The page's URL."""
-    return f"http://{LOOPBACK}:{listening.getsockname()[1]}/"
+def address(listening: socket.socket, token: str) -> str:
+    """The URL that lets a browser in."""
+    return f"http://{LOOPBACK}:{listening.getsockname()[1]}/?{KEY}={token}"
 
 
 def server_on(
-    listening: socket.socket, root: Path, rev: str | None
+    listening: socket.socket, root: Path, rev: str | None, token: str
 ) -> BaseWSGIServer | MultiSocketServer:
     """A server whose `run` answers until Ctrl-C."""
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # a wait is no news
     return create_server(
-        create_app(root, rev),
+        create_app(root, rev, token),
         sockets=[listening],
         threads=THREADS,
         max_request_header_size=LARGEST_REQUEST,

@@ -6,6 +6,7 @@ that no answer joins an old tokenizer or model with a new one.
 
 import hashlib
 import os
+import secrets
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
@@ -20,6 +21,7 @@ from nextgram.evaluation.embeddings import WordSpaces
 from nextgram.evaluation.examples import example_sentences
 from nextgram.models.catalog import Models
 from nextgram.models.interface import Model
+from nextgram.models.mixture import MixtureConfig
 from nextgram.phrases.index import PhraseIndex
 from nextgram.project.embeddings import word_spaces
 from nextgram.project.runs.freshness import staleness
@@ -27,6 +29,7 @@ from nextgram.project.runs.run import Run
 from nextgram.runtime.errors import UserError
 from nextgram.storage.layout import PARAMS
 from nextgram.storage.settings import Settings
+from nextgram.storage.stamps import Stamp, read_json
 
 WATCHED = ("artifacts", "data/text", "data/tokens")
 KEPT = 4  # runs, and corpora of runs, in memory
@@ -113,15 +116,24 @@ class LoadedCorpus:
                 self._spaces[network] = word_spaces(self.models, network)
             return self._spaces[network]
 
-    def out_of_date(self) -> str | None:
-        """What has changed in params.yaml or the text since the models that exist were built."""
-        built: Settings = {}
-        with suppress(UserError):  # a model that is missing says so in its own place
+    def built_with(self) -> Settings:
+        """The params that built the models which exist, whatever params.yaml says now."""
+        built = dict(self.tokenizer.settings)
+        with suppress(UserError):  # a model that is missing says so in its own slot
             built |= self._load("ngram").settings
         for name in self.models.networks:
             with suppress(UserError):
                 built |= self.models.config(name).settings(name)
-        return staleness(self.run, self.models.corpus, self.tokenizer, built)
+        if self.models.networks:
+            with suppress(UserError):
+                stamp = Stamp("mixture", self.tokenizer.lineage)
+                mixture = read_json(self.models.corpus.mixture, stamp, MixtureConfig)
+                built["mixture.cache"] = mixture.cache
+        return built
+
+    def out_of_date(self) -> str | None:
+        """What has changed in params.yaml or the text since the models that exist were built."""
+        return staleness(self.run, self.models.corpus, self.tokenizer, self.built_with())
 
 
 class Snapshot:
@@ -169,12 +181,13 @@ class Watcher:
 
     def __init__(self, root: Path, rev: str | None) -> None:
         self.root, self.rev = root, rev
-        self._snapshot, self._lock = Snapshot(root, ""), Lock()
+        self._start = secrets.token_hex(4)  # so that an open page tells this explorer from the last
+        self._snapshot, self._lock = Snapshot(root, self._start), Lock()
 
     def current(self) -> Snapshot:
         """The last snapshot, or a new one if any file has changed since."""
         with self._lock:
-            version = files_version(self.root) if self.rev is None else ""
+            version = self._start + (files_version(self.root) if self.rev is None else "")
             if version != self._snapshot.version:
                 self._snapshot = Snapshot(self.root, version)
             return self._snapshot

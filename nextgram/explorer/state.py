@@ -50,7 +50,7 @@ class State(BaseModel):
     # Counts
     order: str | None = None
     smoothing: str | None = None
-    token: str = Field(default="", pattern=PICKED)  # whose probability is explained
+    explained: str = Field(default="", pattern=PICKED)  # the token to explain
     guess: str = Field(default="", max_length=100)  # or the same as a word
     # Next token and generation
     temperature: float = Field(default=1, ge=0, le=1000)
@@ -72,10 +72,10 @@ class State(BaseModel):
         try:
             return cls.model_validate({key: value for key, value in query.items() if value})
         except ValidationError as error:
-            fault = error.errors()[0]
-            key = str(fault["loc"][0])
+            first = error.errors()[0]
+            key = str(first["loc"][0])
             raise UserError(
-                f"The page's address sets {key} to {query[key]!r:.40}. {fault['msg']}.",
+                f"The page's address sets {key} to {query[key]!r:.40}. {first['msg']}.",
                 "Change it on the page, or take it out of the address.",
             ) from None
 

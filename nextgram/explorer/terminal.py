@@ -47,28 +47,30 @@ def counts(question: Question) -> str:
     return _shown(_line(question, "next", question.state.text, **_model(question, "ngram")))
 
 
-def next_token(question: Question) -> str:
-    """Each model's likeliest tokens."""
+def _generate(question: Question, model: str, **others: object) -> str:
+    """Each slider is named, since the command would take params.yaml's value."""
     state = question.state
-    lines = [
-        _line(question, "next", state.text, **_model(question, name), temperature=state.temperature)
-        for name in question.corpus.models.names
-    ]
-    cut = state.top_k is not None or state.top_p < 1
-    return _shown(*lines, caveat="These show the chances before top-k and top-p." if cut else "")
+    options = _model(question, model)
+    options |= state.model_dump(include={"temperature", "top_k", "top_p", "seed"})
+    if state.top_k is None and question.run.params.generate.top_k is not None:
+        options["top_k"] = question.corpus.tokenizer.size
+    return _line(question, "generate", state.text, **options, **others)
+
+
+def next_token(question: Question) -> str:
+    """Each model's likeliest tokens, with both of their probabilities."""
+    names = question.corpus.models.names
+    return _shown(*(_generate(question, name, max_tokens=1, trace=True) for name in names))
 
 
 def generation(question: Question) -> str:
-    """The draws so far. Each slider is named, since the command would take params.yaml's value."""
-    state, tokenizer = question.state, question.corpus.tokenizer
-    options = _model(question, state.model)
-    options |= state.model_dump(include={"temperature", "top_k", "top_p", "seed"})
-    if state.top_k is None and question.run.params.generate.top_k is not None:
-        options["top_k"] = tokenizer.size
-    drawn = len(unpack_ids(tokenizer, state.drawn))
-    line = _line(question, "generate", state.text, **options, max_tokens=drawn or 1, trace=True)
-    caveat = "It draws the same text, unless you picked, undid or changed a setting on the way."
-    return _shown(line, caveat=caveat if drawn else "")
+    """The text so far. Its ids are named: after a pick, an undo or a slider, no seed gives them."""
+    state = question.state
+    drawn = unpack_ids(question.corpus.tokenizer, state.drawn)
+    if not drawn:
+        return _shown(_generate(question, state.model, max_tokens=1, trace=True))
+    line = _generate(question, state.model, max_tokens=len(drawn), picked=",".join(map(str, drawn)))
+    return _shown(line, caveat="With a larger --max-tokens, it draws on as the button does.")
 
 
 def embeddings(question: Question) -> str:

@@ -67,7 +67,9 @@ class Models:
             return self[name]
         if self.checked(name) != "ngram":
             raise UserError(
-                f"Order and smoothing belong to the n-gram model, and {name} has neither.",
+                "The mixture keeps the n-gram model that its weights were fitted for."
+                if name == "mixture"
+                else f"Order and smoothing belong to the n-gram model, and {name} has neither.",
                 "Leave them out, or choose the model ngram.",
             )
         return self.counted(order, smoothing)

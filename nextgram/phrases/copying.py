@@ -58,7 +58,7 @@ def copied_spans(
                 text = index.tokens()[position : position + len(ids) - start]
                 agrees = np.logical_and.accumulate(text == ids[start:][: len(text)])
                 covered = start + int(np.count_nonzero(agrees))
-                found[-1].append(Copy(start, covered, index.location(position)))
+                found[-1].append(Copy(start, covered, index.location(position, covered - start)))
     return found
 
 
@@ -137,3 +137,36 @@ def copied_shares(index: PhraseIndex, sequences: Sequence[Array], span: int) -> 
         return float(covered.sum() / max(1, (~ends).sum()))
 
     return [share(ids) for ids in sequences]
+
+
+def _short_documents(ids: Array, eot: int, span: int) -> tuple[Array, Array]:
+    """The hash and the length of each whole document in `ids` that is shorter than `span`."""
+    ends = np.flatnonzero(ids == eot)
+    lengths = np.diff(ends) - 1
+    starts, lengths = ends[:-1][lengths < span] + 1, lengths[lengths < span]
+    hashes = lengths.astype(np.uint64)
+    for step in range(lengths.max(initial=0)):
+        going = step < lengths
+        hashes[going] = _mix(hashes[going]) + ids[starts[going] + step].astype(np.uint64)
+    return hashes, lengths
+
+
+def repeated_shares(index: PhraseIndex, sequences: Sequence[Array], span: int) -> list[float]:
+    """The share of each held-out sequence's tokens in short documents that train has too.
+
+    A list of names or of short messages can repeat whole, and still hold no copied span.
+    """
+    eot = index.tokenizer.eot
+    documents = [_short_documents(ids, eot, span) for ids in sequences]
+    wanted = np.unique(np.concatenate([np.empty(0, np.uint64), *(each for each, _ in documents)]))
+
+    def shared_with(start: int) -> Array:
+        hashes, _ = _short_documents(index.tokens()[start : start + BLOCK + span], eot, span)
+        return np.unique(hashes[wanted.take(wanted.searchsorted(hashes), mode="clip") == hashes])
+
+    starts = range(0, index.summary.tokens if len(wanted) else 0, BLOCK)
+    in_train = np.concatenate([np.empty(0, np.uint64), *threaded(shared_with, starts)])
+    return [
+        float(lengths[np.isin(hashes, in_train)].sum() / max(1, np.count_nonzero(ids != eot)))
+        for ids, (hashes, lengths) in zip(sequences, documents, strict=True)
+    ]

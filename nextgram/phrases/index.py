@@ -148,8 +148,20 @@ class PhraseIndex:
                 lengths = np.maximum(shared, lengths)
         return positions
 
-    def location(self, position: int) -> Location:
-        """The document, file and line that a position came from."""
+    @property
+    def exact_lines(self) -> bool:
+        """Whether a location names its very line. Else it names its paragraph's or row's first."""
+        return self.summary.lines or self.tokenizer.style.document == "line"
+
+    def location(self, start: int, length: int) -> Location:
+        """The document, file and line of the first word in a span of tokens.
+
+        A span may open with the full stop and the line break that end the line before.
+        """
+        labels = [self.tokenizer.label(each) for each in self.tokens()[start:][:length].tolist()]
+        words = [at for at, label in enumerate(labels) if any(map(str.isalnum, label))]
+        marks = [at for at, label in enumerate(labels) if not label.isspace()]
+        position = start + (words or marks or [0])[0]
         path = parquet.part(self.folder / PLACES, bisect_right(self.summary.places, position) - 1)
         rows = parquet.read_table(path, Stamp("places", self.tokenizer.lineage))
         number = to_numpy(rows["position"]).searchsorted(position, "right") - 1

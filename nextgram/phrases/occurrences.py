@@ -49,6 +49,7 @@ class ContextOccurrences(Record):
     tokens: list[str]
     count: int
     places: list[ContextOccurrence]
+    exact_lines: bool  # or each line is the first of its paragraph or row
 
 
 def _inside_a_word(pieces: list[str], cut: int) -> bool:
@@ -73,7 +74,7 @@ def _occurrence(index: PhraseIndex, position: int, length: int, whole_words: boo
     match = "".join(pieces[at : at + length])
     after = "".join(pieces[at + length : end]).rstrip("\ufffd")
     return Occurrence(
-        **index.location(position).model_dump(),
+        **index.location(position, length).model_dump(),
         position=position,
         text=before + match + after,
         match=(len(before), len(before) + len(match)),
@@ -152,4 +153,6 @@ def context_occurrences(
             ContextOccurrence(**dict(found), next_id=after, next_token=tokenizer.label(after))
         )
     tokens = [tokenizer.label(token) for token in phrase]
-    return ContextOccurrences(ids=phrase, tokens=tokens, count=count, places=listed)
+    return ContextOccurrences(
+        ids=phrase, tokens=tokens, count=count, places=listed, exact_lines=index.exact_lines
+    )

@@ -11,6 +11,7 @@ from nextgram.report.findings import Findings
 from nextgram.storage.settings import round_trip_yaml
 from nextgram.views.axes import Axis
 from nextgram.views.html import environment
+from nextgram.views.leaks import leak_warning
 from nextgram.views.samples import segments
 from nextgram.views.windows import SlidingWindows
 
@@ -35,13 +36,13 @@ def _perplexity_axis(rankings: Iterable[Ranking]) -> Axis:
 
 
 def _first_windows(found: Findings) -> SlidingWindows:
-    passage, facts = found.statistics.passage, found.windows
+    passage, windows = found.statistics.passage, found.windows
     return SlidingWindows(
         ids=passage.ids,
         tokens=passage.tokens,
-        total=facts.tokens,
-        length=facts.length,
-        stride=facts.stride,
+        total=windows.tokens,
+        length=windows.length,
+        stride=windows.stride,
         limit=WINDOWS,
     )
 
@@ -55,6 +56,10 @@ def render(corpora: dict[str, Findings], params: Params) -> str:
         rankings=rankings,
         axis=_perplexity_axis(rankings.values()),
         windows={name: _first_windows(found) for name, found in corpora.items()},
+        leaks={
+            name: leak_warning(found.statistics.overlap, params.clean.dedupe)
+            for name, found in corpora.items()
+        },
         params=params,
         params_text=_as_yaml(params),
         title=title,

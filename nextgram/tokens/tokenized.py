@@ -1,5 +1,6 @@
 """A text as tokens, and the most frequent tokens of a corpus."""
 
+import re
 from collections.abc import Sequence
 
 from nextgram.runtime.errors import UserError
@@ -10,7 +11,7 @@ from nextgram.tokens.vocab import by_count
 
 
 class TokenList(Record):
-    """Ids, and how each is spelt."""
+    """Ids, and the text of each."""
 
     ids: list[int]
     tokens: list[str]
@@ -34,8 +35,17 @@ class FrequentToken(Record):
 
 
 def token_list(tokenizer: Tokenizer, ids: list[int]) -> TokenList:
-    """Spell each id."""
+    """Decode each id."""
     return TokenList(ids=ids, tokens=[tokenizer.label(token) for token in ids])
+
+
+def parse_ids(listed: str) -> list[int]:
+    """Ids as a user types them: apart by spaces or commas, and perhaps in brackets."""
+    words = re.findall(r"[^\s,\[\]]+", listed)
+    for word in words:
+        if not re.fullmatch(r"-?[0-9]{1,18}", word):
+            raise UserError(f"{word!r:.60} is not an id.", "Give whole numbers, as in 40,367,2885.")
+    return list(map(int, words))
 
 
 def check_ids(tokenizer: Tokenizer, ids: Sequence[int]) -> None:

@@ -16,7 +16,7 @@ from nextgram.escaping import printable
 from nextgram.evaluation.embeddings import RARE
 from nextgram.views.attention import BANDS, outline, shaded_rows
 from nextgram.views.axes import Axis, room_for
-from nextgram.views.text import colour, figure, gloss, percentage, token_text
+from nextgram.views.text import character_groups, colour, figure, gloss, percentage, token_text
 
 TEMPLATES = Path(__file__).parent / "templates"
 
@@ -62,6 +62,7 @@ def environment(*folders: Path) -> Environment:
     templates.globals.update(draw=draw, tint=_tint, stylesheet=stylesheet)
     templates.globals.update(Axis=Axis, room_for=room_for, BANDS=BANDS, RARE=RARE, zip=zip)
     templates.globals.update(outline=outline, shaded_rows=shaded_rows, gloss=gloss)
+    templates.globals.update(character_groups=character_groups)
     return templates
 
 

@@ -1,6 +1,8 @@
 """Showing tokens, numbers and models to people."""
 
+import codecs
 import math
+import re
 import zlib
 
 from nextgram.escaping import printable
@@ -8,6 +10,7 @@ from nextgram.tokens.tokenizer import END_OF_TEXT
 
 COLOURS = {"ngram": "#b45309", "rnn": "#0f766e", "transformer": "#4f46e5", "mixture": "#be185d"}
 SPARE_COLOURS = ("#0369a1", "#4d7c0f", "#7e22ce", "#b91c1c", "#57534e")
+_BYTE = re.compile(rb"\\x([89a-f][0-9a-f])")  # as a token's label shows part of a character
 _SYMBOLS = str.maketrans({" ": "␣", "\n": "↵", "\t": "⇥"})
 
 
@@ -19,6 +22,23 @@ def visible(token: str) -> str:
 def token_text(token: str) -> str:
     """A token as a picture shows it, where the end of a document is ¶."""
     return "¶" if token == END_OF_TEXT else visible(token)
+
+
+def character_groups(tokens: list[str]) -> list[tuple[str, range]]:
+    """The tokens' positions, in groups that end between characters.
+
+    A group of several tokens comes with the text that they make together. Others come with "".
+    """
+    groups: list[tuple[str, range]] = []
+    decoder, text, start = codecs.getincrementaldecoder("utf-8")("replace"), "", 0
+    for stop, token in enumerate(tokens, 1):
+        text += decoder.decode(_BYTE.sub(lambda byte: bytes([int(byte[1], 16)]), token.encode()))
+        unfinished, _ = decoder.getstate()
+        if not unfinished or stop == len(tokens):
+            whole = text.replace("\ufffd", "").strip(" ") if stop - start > 1 else ""
+            groups.append((whole, range(start, stop)))
+            text, start = "", stop
+    return groups
 
 
 def gloss(tokens: list[str], text: str) -> str:

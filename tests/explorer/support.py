@@ -1,23 +1,33 @@
 """Asking the explorer: without a socket for its answers, and with one for a browser."""
 
+import json
+import secrets
+import shlex
 import threading
 from contextlib import contextmanager
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import lxml.html
 from waitress import wasyncore
 
 from nextgram.explorer.server import create_app
 from nextgram.explorer.serving import address, listen, server_on
+from nextgram.project.root import git
 
 MARKUP = '</textarea></p><script>alert(1)</script><img src=x onerror=alert(1)>" onclick="x {{7*7}}'
 
 
 class Explorer:
     def __init__(self, project, rev=None):
-        self.app = create_app(project.root, rev)
+        self.app = create_app(project.root, rev, "secret")
+
+    def client(self):
+        client = self.app.test_client()
+        client.get("/?token=secret")
+        return client
 
     def get(self, path, **query):
-        answer = self.app.test_client().get(path, query_string=query)
+        answer = self.client().get(path, query_string=query)
         assert answer.status_code == 200, answer.text
         return answer
 
@@ -37,12 +47,51 @@ def texts(element, path):
 
 
 @contextmanager
-def serving(project):
-    with listen(0) as listening:
-        server = server_on(listening, project.root, None)
+def serving(project, rev=None, port=0):
+    """Gives the address that `nextgram explore` would print."""
+    token = secrets.token_hex()
+    with listen(port) as listening:
+        server = server_on(listening, project.root, rev, token)
         thread = threading.Thread(target=server.run, daemon=True)
         thread.start()
-        yield address(listening)
-        server.task_dispatcher.shutdown()
-        server.trigger.pull_trigger(lambda: wasyncore.close_all(server._map))
-        thread.join()
+        try:
+            yield address(listening, token)
+        finally:
+            server.task_dispatcher.shutdown()
+            server.trigger.pull_trigger(lambda: wasyncore.close_all(server._map))
+            thread.join()
+
+
+def settle(page, within="body"):
+    """Wait until every slot shows the present state."""
+    done = """within => document.querySelector(".panel")
+        && !document.querySelector(`${within} [aria-busy=true]`)"""
+    page.wait_for_function(done, arg=within, polling=20)
+
+
+def visit(page, url, panel="", **state):
+    page.goto(f"{url}&{urlencode(state)}#{panel}")
+    settle(page)
+
+
+def state_of(page):
+    return dict(parse_qsl(urlsplit(page.url).query))
+
+
+def commands_in(fragment):
+    return texts(fragment, ".//code[@class='command']")
+
+
+def answer_to(project, line):
+    """What a command that the page shows gives, as JSON."""
+    _, name, *words = shlex.split(line)
+    return json.loads(project.say(name, "--json", *words))
+
+
+def as_experiment(project, name):
+    """Record the outputs as DVC would have, as an experiment that a later run may replace."""
+    project.write("dvc.yaml", "stages: {}\n").with_name(".gitignore").write_text("")
+    project.dvc("add", "artifacts/c", "data/text", "data/tokens")
+    project.commit()
+    head = git(project.root, "rev-parse", "HEAD").strip()
+    git(project.root, "update-ref", f"refs/exps/{head[:2]}/{head[2:]}/{name}", head)

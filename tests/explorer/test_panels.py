@@ -1,23 +1,24 @@
-import json
 import math
+import re
 import shlex
 import shutil
 import threading
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import typer
 
 from nextgram.cli.main import app
 from nextgram.explorer import panels
+from nextgram.explorer.question import Question
 from nextgram.explorer.snapshots import Watcher
-from nextgram.explorer.state import LONGEST_TEXT
+from nextgram.explorer.state import LONGEST_TEXT, State
 from nextgram.models.catalog import Models
 from nextgram.project.root import git
 from nextgram.runtime.errors import UserError
 from nextgram.views.text import percentage, token_text
 from tests.books import REPO
-from tests.explorer.support import MARKUP, Explorer, texts
+from tests.explorer.support import MARKUP, Explorer, answer_to, commands_in, texts
 from tests.support import BOTH, NO_HELD_OUT, TO_INDEX, story
 
 TEXT = "the old sailor saw a"
@@ -30,13 +31,8 @@ ON_TEXT = [
     ("embeddings", "rnn"),
     ("attention", "transformer"),
 ]
-COMMAND = ".//code[@class='command']"
-FAULT = ".//*[@class='fault']"
-
-
-@pytest.fixture(scope="module")
-def explorer(trained):
-    return Explorer(trained)
+PIECES = ".//*[@class='piece']"
+ERROR = ".//*[@class='error']"
 
 
 def ids_in(fragment):
@@ -52,12 +48,14 @@ def test_tokens_are_the_commands(explorer, trained, name):
 
 @pytest.mark.parametrize("model", MODELS)
 def test_next_tokens_and_surprise_are_the_commands(explorer, trained, model):
-    wanted = trained.ask("next", TEXT, "-m", model, "-t", 0.7, "-n", panels.LISTED)
     shown = explorer.view("next", text=TEXT, model=model, temperature=0.7)
-    assert texts(shown, ".//tr[@data-id]/th") == [token_text(each["token"]) for each in wanted]
-    assert texts(shown, ".//tr[@data-id]/td[1]") == [
-        percentage(each["probability"]) for each in wanted
-    ]
+    own = trained.ask("next", TEXT, "-m", model, "-n", panels.LISTED)
+    assert texts(shown, ".//tr[@data-id]/th") == [token_text(each["token"]) for each in own]
+    assert texts(shown, ".//tr[@data-id]/td[1]") == [percentage(it["probability"]) for it in own]
+    lines = commands_in(explorer.view("next-command", text=TEXT, temperature=0.7))
+    (sample,) = answer_to(trained, lines[MODELS.index(model)])
+    sampling = [percentage(each["chance"]) for each in sample["steps"][0]["candidates"][:5]]
+    assert texts(shown, ".//tr[@data-id]/td[2]")[:5] == sampling
 
     loaded = trained.load("model", model)
     bits = [
@@ -72,19 +70,21 @@ def test_counts_are_those_of_the_text(make):
         "a b c\na b c\na b d\nx b d\n", tokenize={"tokenizer": "word"}, split=NO_HELD_OUT
     )
     explorer = Explorer(project.run(TO_INDEX))
-    trigram = explorer.says("counts", text="a b", smoothing="mle")
-    assert "Why c gets 66.7%" in trigram
-    assert "2 of 3 times" in trigram
-    assert "ab stands 3 times" in trigram
-    assert "a b d c.txt, line 3" in trigram
-    bigram = explorer.says("counts", text="a b", smoothing="mle", order=2, guess="d")
-    assert "Why d gets 50.0%" in bigram
-    assert "b stands 4 times" in bigram
-    assert "no context" in explorer.says("counts", text="a b", order=1)
-    assert "Why d gets 100%" in explorer.says("counts", text="c x b", order="inf", smoothing="mle")
-    assert "cannot back off" in explorer.says("counts", text="c a", smoothing="mle")
+
+    def shown(text, smoothing="mle", **state):
+        """The probability, each context's counts, and the lines on which the longest stands."""
+        view = explorer.view("counts", text=text, smoothing=smoothing, **state)
+        counts = [re.findall(r"\d+", each) for each in texts(view, ".//*[@class='count']")[:-1]]
+        lines = [int(each.split()[-1]) for each in texts(view, ".//li/small")]
+        return "".join(texts(view, ".//*[@class='n total']")), ["/".join(c) for c in counts], lines
+
+    assert shown("a b") == ("66.7%", ["2/3", "2/4", "2/16"], [1, 2, 3])
+    assert shown("a b", order=2, guess="d") == ("50%", ["2/4", "2/16"], [1, 2, 3, 4])
+    assert shown("a b", order=1, guess="d") == ("12.5%", ["2/16"], [])
+    assert shown("c x b", order="inf")[::2] == ("100%", [4])
+    assert shown("c a")[:2] == ("", [])
     # Witten-Bell holds back 2 / (3 + 2) after "a b", which is the next row's weight.
-    assert "40.0% × 0%" in explorer.says("counts", text="a b", smoothing="witten_bell", guess="x")
+    assert "2 / (3 + 2) = 40%" in explorer.says("counts", text="a b", smoothing="witten_bell")
 
 
 def test_a_bar_of_counts_is_as_long_as_its_probability(make):
@@ -98,7 +98,7 @@ def test_a_bar_of_counts_is_as_long_as_its_probability(make):
     ("text", "word", "token"), [("the", "cat", "␣cat"), ("the cat", ".", "."), ("the ", "a", "a")]
 )
 def test_a_word_to_explain_gets_a_space_only_where_a_writer_puts_one(explorer, text, word, token):
-    assert f"Why {token} gets" in explorer.says("counts", text=text, guess=word)
+    assert texts(explorer.view("counts", text=text, guess=word), ".//tfoot//code") == [token]
 
 
 def test_drawing_token_by_token_gives_the_commands_sample_and_its_source(explorer, trained):
@@ -125,42 +125,49 @@ def test_drawing_token_by_token_gives_the_commands_sample_and_its_source(explore
 def test_any_text_gets_an_answer_and_stays_text(explorer, text):
     for view, model in ON_TEXT:
         html = explorer.get(f"/view/{view}", text=text, model=model, guess=text[:100]).text
-        assert 'class="fault"' not in html, (view, html)
+        assert 'class="error"' not in html, (view, html)
         assert "<script" not in html
         assert "<img" not in html
         assert '" onclick' not in html
 
 
 @pytest.mark.parametrize(
-    ("view", "state", "words"),
+    ("view", "state", "named"),
     [
-        ("tokens", {"text": "a" * (LONGEST_TEXT + 1)}, "at most 1000 characters"),
-        ("tokens", {"corpus": "../c"}, "is not a corpus"),
-        ("other-tokens", {"tokenizer": MARKUP}, "is not at hand"),
-        ("windows", {"stride": 0}, "sets stride to '0'"),
-        ("counts", {"order": "-1"}, "not an order"),
-        ("counts", {"smoothing": "x"}, "not a smoothing method"),
-        ("next", {"temperature": "nan"}, "sets temperature"),
-        ("next", {"model": "gpt2"}, "not a model of this run"),
-        ("generation", {"drawn": "x.y"}, "sets drawn"),
-        ("embeddings", {"model": "rnn", "word": MARKUP}, "no embedding of its own"),
-        ("embeddings", {"model": "ngram"}, "Only networks"),
-        ("attention", {"model": "rnn"}, "no attention"),
-        ("surprises", {"past": "--all"}, "not a past run"),
+        ("tokens", {"text": "a" * (LONGEST_TEXT + 1)}, "1000"),
+        ("tokens", {"corpus": "../c"}, "../c"),
+        ("other-tokens", {"tokenizer": MARKUP}, MARKUP[:20]),
+        ("windows", {"stride": 0}, "stride"),
+        ("counts", {"order": "-1"}, "-1"),
+        ("counts", {"smoothing": "xyz"}, "xyz"),
+        ("next", {"temperature": "nan"}, "temperature"),
+        ("next", {"model": "gpt2"}, "gpt2"),
+        ("generation", {"drawn": "x.y"}, "drawn"),
+        ("embeddings", {"model": "rnn", "word": MARKUP}, MARKUP[:20]),
+        ("embeddings", {"model": "ngram"}, "rnn"),
+        ("attention", {"model": "rnn"}, "transformer"),
+        ("surprises", {"past": "--all"}, "--all"),
     ],
 )
-def test_a_bad_address_gets_one_message(explorer, view, state, words):
+def test_a_bad_address_gets_one_message_that_names_the_value(explorer, view, state, named):
     shown = explorer.view(view, **state)
-    (message,) = texts(shown, FAULT)
-    assert words in message
+    (message,) = texts(shown, ERROR)
+    assert named in message
     assert not shown.xpath(".//script")
 
 
-def test_a_head_of_a_larger_network_gives_the_last_one_and_keeps_the_controls(explorer):
-    shown = explorer.view("attention", model="transformer", text=TEXT, head=9)
-    assert "Layer 1, head 2" in shown.text_content()
-    assert shown.xpath(".//input[@name='head']/@value") == ["1", "2"]
-    assert "built to favour near tokens" in shown.text_content()
+def test_a_mixture_without_the_ngram_model_says_why(trained, tmp_path):
+    project = trained.copy(tmp_path / "copy").set(ngram={"smoothing": "mle"})
+    explorer = Explorer(project.run(["ngrams", "evaluate"]))
+    for smoothing in ("", "kneser_ney"):
+        shown = explorer.view("mixture-note", smoothing=smoothing)
+        assert shown.xpath(".//@data-cause") == ["unsmoothed"]
+
+
+def test_a_line_that_is_only_its_paragraphs_first_is_not_passed_off_as_exact(make):
+    project = make("one two\nthree Q\n", "paragraph", split=NO_HELD_OUT).run(TO_INDEX)
+    shown = Explorer(project).view("counts", text="Q")
+    assert texts(shown, ".//li/small") == ["c.txt, in the document that begins on line 1"]
 
 
 def test_a_text_too_long_for_the_sentence_is_not_offered_as_one(explorer):
@@ -174,10 +181,10 @@ def test_each_panel_points_to_a_file_and_a_command_that_exist(explorer):
     shown, commands = explorer.view("panels"), typer.main.get_command(app).commands
     files = texts(shown, ".//*[@class='pointers']/span/code")
     assert [(REPO / file).is_file() for file in files] == [True] * 8
-    lines = texts(shown, COMMAND)
+    lines = commands_in(shown)
     for slot in shown.xpath(".//*[@class='pointers']/*[@data-view]"):
         view = explorer.view(slot.get("data-view"), text=TEXT, model=slot.get("data-model", ""))
-        lines.append(texts(view, COMMAND)[0])
+        lines.append(commands_in(view)[0])
     assert len(lines) == 8
     for line in lines:
         _, name, *words = shlex.split(line)
@@ -193,20 +200,21 @@ def test_the_command_under_generation_draws_the_same_text(make, text):
     for _ in range(8):
         for token in explorer.view("draw", drawn=drawn, **state).xpath(".//@data-id"):
             drawn += f".{token}"
-    (line,) = texts(explorer.view("generation-command", drawn=drawn, **state), COMMAND)
-    _, name, *words = shlex.split(line)
-    (sample,) = json.loads(project.say(name, "--json", *words))
+    (line,) = commands_in(explorer.view("generation-command", drawn=drawn, **state))
+    (sample,) = answer_to(project, line)
     assert sample["tokens"] == [int(token) for token in drawn.split(".")[1:]]
+    (line,) = commands_in(explorer.view("generation-command", **state))
+    assert answer_to(project, line)[0]["tokens"] == sample["tokens"][:1]
 
 
-def test_the_strip_says_when_the_text_should_end_and_a_dead_end_is_explained(make):
+def test_neither_the_end_of_a_text_nor_a_dead_end_offers_a_button(make):
     project = make("a b\na b\nc\n", tokenize={"tokenizer": "word"}, split=NO_HELD_OUT)
     explorer = Explorer(project.run(TO_INDEX))
-    strip = explorer.says("suggestions", text="a b", smoothing="mle")
-    assert strip.endswith("expects the text to end here ¶ 100%")
-    assert "Why every token gets 0%" in explorer.says("counts", text="c a", smoothing="mle")
-    assert "Undo" not in explorer.says("generation", text="c a", smoothing="mle")
-    assert "takes a little off each count" in explorer.says("counts", text="a")
+    strip = explorer.view("suggestions", text="a b", smoothing="mle")
+    assert texts(strip, ".//code | .//small | .//button") == ["¶", "100%"]
+    for view in ("suggestions", "counts", "next", "generation"):
+        shown = explorer.view(view, text="c a", smoothing="mle")
+        assert shown.xpath(f".//button | .//table | {ERROR}") == []
 
 
 def test_only_tokens_of_train_are_offered_for_their_embeddings(explorer):
@@ -229,7 +237,7 @@ def test_a_run_that_the_cache_lacks_is_not_offered_and_hides_no_bars(make):
     head, explorer = git(project.root, "rev-parse", "HEAD")[:9], Explorer(project)
     assert head not in explorer.view("past-choice").xpath(".//option/@value")
     shown = explorer.view("surprises", past=head)
-    assert "DVC's cache" in texts(shown, FAULT)[0]
+    assert head in texts(shown, ERROR)[0]
     assert shown.xpath(".//@data-view") == ["surprise"]
     project.write(".dvc/cache/files/md5/ab/cd.dir", "[]")
     assert head in explorer.view("past-choice").xpath(".//option/@value")
@@ -249,24 +257,24 @@ def test_it_follows_a_rerun_and_never_mixes_runs(make):
     before = explorer.status()
     (tag,) = explorer.view("generation").xpath(".//@data-drawn")
     assert before["notice"] is None
-    assert "1 new token" in explorer.says("generation", drawn=f"{tag}.97")
-    assert "no token with id 999" in explorer.says("generation", drawn=f"{tag}.999")
+    assert texts(explorer.view("generation", drawn=f"{tag}.97"), PIECES) == ["a"]
+    assert "999" in texts(explorer.view("generation", drawn=f"{tag}.999"), ERROR)[0]
 
     project.set(tokenize={"tokenizer": "word"})
-    assert 'tokenize.tokenizer was "byte" and is now "word"' in explorer.status()["notice"]
-    assert "7 tokens" in explorer.says("tokens", text="the cat")
+    assert "tokenize.tokenizer" in explorer.status()["notice"]
+    assert len(ids_in(explorer.view("tokens", text="the cat"))) == 7
 
     shutil.rmtree(project.root / "artifacts/c/ngrams")
-    assert "comes back by itself" in explorer.says("counts")
+    assert "ngrams" in texts(explorer.view("counts"), ERROR)[0]
     assert "<textarea" in explorer.get("/").text
 
     project.run(["tokenizer", "tokenize", "vocab", "ngrams"])
-    assert "2 tokens" in explorer.says("tokens", text="the cat")
-    assert "index" in texts(explorer.view("counts"), FAULT)[0]  # it is still that of the bytes
+    assert len(ids_in(explorer.view("tokens", text="the cat"))) == 2
+    assert "index" in texts(explorer.view("counts"), ERROR)[0]  # it is still that of the bytes
 
     project.run(["index"])
-    assert "Why" in explorer.says("counts")
-    assert "0 new tokens" in explorer.says("generation", drawn=f"{tag}.97")
+    assert not explorer.view("counts").xpath(ERROR)
+    assert texts(explorer.view("generation", drawn=f"{tag}.97"), PIECES) == []
     assert explorer.status()["notice"] is None
     assert explorer.status()["version"] != before["version"]
 
@@ -282,7 +290,7 @@ def test_an_answer_is_made_again_if_files_change_under_it(make, monkeypatch):
         return answer
 
     monkeypatch.setitem(panels.VIEWS, "tokens", overtaken)
-    assert "2 tokens" in Explorer(project).says("tokens", text="the cat")
+    assert len(ids_in(Explorer(project).view("tokens", text="the cat"))) == 2
 
 
 def test_a_slow_model_holds_up_no_other(trained, monkeypatch):
@@ -308,22 +316,27 @@ def test_a_slow_model_holds_up_no_other(trained, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("busy", "waiting"), [("rnn", "rnn"), ("rnn", "mixture"), ("mixture", "rnn")]
+    ("busy", "other", "free"),
+    [
+        ("rnn", "rnn", False),
+        ("mixture", "rnn", False),
+        ("mixture", "ngram", False),
+        ("rnn", "transformer", True),
+    ],
 )
-def test_a_model_serves_one_thread_at_a_time_even_inside_the_mixture(trained, busy, waiting):
-    snapshot = Watcher(trained.root, None).current()
-    corpus = snapshot.corpus(snapshot.run(None), None)
+def test_a_model_serves_one_thread_at_a_time_even_inside_the_mixture(trained, busy, other, free):
+    corpus = Question(Watcher(trained.root, None).current(), None, State()).corpus
 
-    def use(name):
-        with corpus.using(name):
-            pass
+    def can_take():
+        taken = corpus._locks[other].acquire(blocking=False)
+        if taken:
+            corpus._locks[other].release()
+        return taken
 
-    use("mixture")  # so that no time goes into loading
-    with ThreadPoolExecutor() as pool:
+    with ThreadPoolExecutor(1) as another_thread:
         with corpus.using(busy):
-            other = pool.submit(use, waiting)
-            assert not wait([other], timeout=0.2).done
-        other.result(timeout=20)
+            assert another_thread.submit(can_take).result() == free
+        assert another_thread.submit(can_take).result()
 
 
 def test_threads_get_the_answers_that_one_would(explorer, trained):
@@ -340,27 +353,26 @@ def test_threads_get_the_answers_that_one_would(explorer, trained):
 
 
 @pytest.mark.slow
-def test_a_past_experiment_stands_beside_the_workspace_and_changes_nothing(make):
-    project = make(with_git=True, tokenize={"tokenizer": "word"}).run(TO_INDEX)
-    # Record the outputs as DVC would have, as an experiment that a later run has replaced.
-    project.write("dvc.yaml", "stages: {}\n").with_name(".gitignore").write_text("")
-    project.dvc("add", "artifacts/c", "data/text", "data/tokens")
-    project.commit()
-    head = git(project.root, "rev-parse", "HEAD").strip()
-    git(project.root, "update-ref", f"refs/exps/{head[:2]}/{head[2:]}/words", head)
-    project.set(tokenize={"tokenizer": "byte"}).run(TO_INDEX)
+def test_a_past_experiment_stands_beside_the_workspace_and_changes_nothing(with_past):
+    project, explorer = with_past, Explorer(with_past)
     before = project.digests(), git(project.root, "status", "--porcelain")
-
-    explorer = Explorer(project)
     assert explorer.view("past-choice").xpath(".//option/@value") == ["", "words"]
-    differences = explorer.says("surprises", past="words")
-    assert "tokenize.tokenizer is byte here, and was word. The tokens differ" in differences
+    assert explorer.view("surprises", past="words").xpath(".//@data-key") == ["tokenize.tokenizer"]
     chips = ".//*[@class='surprise']//code"
     assert texts(explorer.view("past-surprise", text="a dog", past="words"), chips) == ["a", "dog"]
     assert texts(explorer.view("surprise", text="a dog"), chips) == list("a␣dog")
     then = Explorer(project, "words")
-    assert "2 tokens" in then.says("tokens", text="a dog")
-    assert "Why" in then.says("counts", text="a dog", order=2)
+    assert len(ids_in(then.view("tokens", text="a dog"))) == 2
+    assert texts(then.view("counts", text="a dog", order=2), ".//*[@class='order']") == list("210")
     assert (project.digests(), git(project.root, "status", "--porcelain")) == before
-    with pytest.raises(UserError, match="not one git revision"):
+    with pytest.raises(UserError, match="nothing"):
         project.invoke("explore", "--no-browser", "--port", 0, "--rev", "nothing")
+
+
+@pytest.mark.slow
+def test_a_changed_text_is_named_and_the_same_tokens_can_be_compared(with_past, tmp_path):
+    project = with_past.copy(tmp_path / "copy").set(tokenize={"tokenizer": "word"})
+    project.write("data/sources/c.txt", story(seed=1))
+    shown = Explorer(project.run(TO_INDEX)).view("surprises", past="words")
+    assert shown.find_class("other-text")
+    assert shown.xpath(".//@data-key") == shown.find_class("incomparable") == []

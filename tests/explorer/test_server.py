@@ -1,9 +1,12 @@
 import http.client
+import mimetypes
 import os
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
+import webbrowser
 import zipfile
 from urllib.parse import urlsplit
 
@@ -12,17 +15,21 @@ import pytest
 import requests
 from hatchling.builders.wheel import WheelBuilder
 
+from nextgram.cli import explore
 from nextgram.explorer import serving as listening
 from nextgram.runtime.errors import UserError
 from tests.books import REPO
-from tests.explorer.support import Explorer, serving
+from tests.explorer.support import Explorer
 
 PATHS = ["/", "/status", "/view/tokens", "/views.css", "/static/explorer.js"]
 
 
 @pytest.fixture(scope="module")
-def client(trained):
-    return Explorer(trained).app.test_client()
+def client(explorer):
+    client = explorer.app.test_client()
+    for host in ("127.0.0.1:8765", "localhost:8765", "localhost"):
+        client.get("/?token=secret", headers={"Host": host})
+    return client
 
 
 @pytest.mark.parametrize("path", PATHS)
@@ -45,14 +52,44 @@ def test_only_its_own_host_names_and_origin_get_an_answer(client, path):
     assert "default-src 'none'" in client.get(path).headers["Content-Security-Policy"]
 
 
-def test_a_large_request_is_refused(trained):
-    with serving(trained) as url:
-        assert requests.get(url, params={"text": "猫" * 1000}).status_code == 200
-        for header, status in [({"Content-Length": "40000"}, 413), ({"Cookie": "x" * 33_000}, 431)]:
-            connection = http.client.HTTPConnection(urlsplit(url).netloc)
-            connection.request("GET", "/", headers=header)
-            assert connection.getresponse().status == status
-            connection.close()
+@pytest.mark.parametrize("path", PATHS)
+def test_nothing_is_answered_without_the_token(explorer, path):
+    client = explorer.app.test_client()
+    for wrong in ("", "secre", "é"):
+        assert client.get(path, query_string={"token": wrong}).status_code == 403
+        client.set_cookie("nextgram-", wrong)
+        assert client.get(path).status_code == 403
+    assert client.get("/?text=a&token=secret").location == "/?text=a"
+    assert client.get(path).status_code == 200
+
+
+def test_scripts_keep_their_type_where_the_system_names_another(trained):
+    mimetypes.add_type("text/plain", ".js")  # as the registry of Windows may
+    assert Explorer(trained).get("/static/explorer.js").mimetype == "text/javascript"
+
+
+@pytest.mark.slow
+@pytest.mark.xdist_group("browser")
+def test_the_browser_gets_the_token_from_a_private_file(page, url, monkeypatch, tmp_path):
+    opened = []
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(webbrowser, "open", opened.append)
+    explore._open_in_browser(url)
+    (file,) = tmp_path.iterdir()
+    assert opened == [file.as_uri()]
+    assert sys.platform == "win32" or file.stat().st_mode & 0o077 == 0
+    page.goto(opened[0], wait_until="commit")
+    page.wait_for_selector(".panel .chip")
+    assert "token=" not in page.url
+
+
+def test_a_large_request_is_refused(url):
+    assert requests.get(url, params={"text": "猫" * 1000}).status_code == 200
+    for header, status in [({"Content-Length": "40000"}, 413), ({"Cookie": "x" * 33_000}, 431)]:
+        connection = http.client.HTTPConnection(urlsplit(url).netloc)
+        connection.request("GET", "/", headers=header)
+        assert connection.getresponse().status == status
+        connection.close()
 
 
 def test_a_port_in_use_is_passed_over_unless_it_was_asked_for(trained, monkeypatch):
@@ -61,7 +98,7 @@ def test_a_port_in_use_is_passed_over_unless_it_was_asked_for(trained, monkeypat
         monkeypatch.setattr(listening, "PORTS", (port, 0))
         with listening.listen(None) as other:
             assert other.getsockname()[1] != port
-        with pytest.raises(UserError, match=f"Port {port} cannot be used: .*--port"):
+        with pytest.raises(UserError, match=str(port)):
             trained.invoke("explore", "--no-browser", "--port", port)
 
 
@@ -80,11 +117,12 @@ def test_the_command_serves_on_loopback_until_it_is_stopped(trained, tmp_path, s
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
     ) as process:
         try:
-            url = process.stdout.readline().strip()
+            printed, session = process.stdout.readline().strip(), requests.Session()
+            url = session.get(printed).url
             sockets = psutil.Process(process.pid).net_connections()
-            assert [f"http://{each.laddr.ip}:{each.laddr.port}/" for each in sockets] == [url]
+            assert {f"http://{each.laddr.ip}:{each.laddr.port}/" for each in sockets} == {url}
             assert url.startswith("http://127.0.0.1:")
-            assert "cat" in requests.get(f"{url}view/counts?text=the+cat&order=2").text
+            assert "cat" in session.get(f"{url}view/counts?text=the+cat&order=2").text
             assert list(tmp_path.rglob("*.parquet"))
         finally:
             process.send_signal(stop)

@@ -68,12 +68,10 @@ def test_a_step_gives_each_chance_and_what_cut_it(counted, options, weights, cut
     assert step.possible == cuts.count(None)
 
 
-def test_next_tokens_can_list_those_that_were_cut(counted):
+def test_next_tokens_leave_out_those_that_were_cut(counted):
     model, params = counted[0], Sampling(top_k=2)
-    assert [each.token for each in next_tokens(model, "a", params, 9).candidates] == ["b", "c"]
-    found = next_tokens(model, "a", params, 9, with_cut=True).candidates
-    assert [each.probability for each in found] == pytest.approx([5 / 8, 3 / 8, 0])
-    assert [each.own for each in found] == pytest.approx([0.5, 0.3, 0.2])
+    found = {each.token: each.probability for each in next_tokens(model, "a", params, 9).candidates}
+    assert found == pytest.approx({"b": 5 / 8, "c": 3 / 8})
 
 
 def test_the_rest_and_the_endings(counted):

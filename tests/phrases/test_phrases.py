@@ -1,6 +1,7 @@
 """The phrase index and the measures of copying, against plain searches."""
 
 import random
+import re
 from unittest import mock
 
 import numpy as np
@@ -14,6 +15,7 @@ from nextgram.runtime.errors import UserError
 from tests.support import NO_HELD_OUT, TO_INDEX, Project
 
 LINES = ["".join(random.Random(seed).choices("abc", k=40)) for seed in range(30)]
+SHORT = ["a", "cc", "abc", "bbb", "abca", "ba", "aab", "c"]
 TEXT = "\n".join(LINES)
 excerpts = st.builds(
     lambda start, length: TEXT[start : start + length],
@@ -31,6 +33,13 @@ def index(tmp_path_factory):
         project = Project.make(tmp_path_factory.mktemp("index"), TEXT, split=NO_HELD_OUT).run(
             TO_INDEX
         )
+    return PhraseIndex(project.root / "artifacts/c/index", project.load("tokenizer"))
+
+
+@pytest.fixture(scope="module")
+def short_index(tmp_path_factory):
+    root = tmp_path_factory.mktemp("short")
+    project = Project.make(root, "\n".join(SHORT), split=NO_HELD_OUT).run(TO_INDEX)
     return PhraseIndex(project.root / "artifacts/c/index", project.load("tokenizer"))
 
 
@@ -113,3 +122,26 @@ def test_find_all_gives_every_place_of_every_phrase(index):
     rows, positions = index.find_all(np.array([ids(phrase) for phrase in phrases]))
     assert sorted(positions) == list(range(len(windows)))
     assert [phrases[row] for row in rows] == [windows[position] for position in positions]
+
+
+@pytest.mark.parametrize("tokenizer", ["byte", "bpe", "word"])
+def test_a_span_that_opens_with_the_end_of_a_line_names_the_line_of_its_words(make, tokenizer):
+    text = 'He left.\n\n"Oh, by Jove," she said.\nGo on.'
+    project = make(text, "file", split=NO_HELD_OUT, tokenize={"tokenizer": tokenizer})
+    words = project.run(TO_INDEX).load("tokenizer")
+    index = PhraseIndex(project.root / "artifacts/c/index", words)
+    train = index.tokens()[1:-1].tolist()
+    for start in range(len(train) - 3):
+        ((span,),) = copying.copied_spans(index, [train[start:]], 0, 3)
+        before = len(re.findall(r"\w", words.decode(train[:start])))
+        first_letter = list(re.finditer(r"\w", text))[before].start()
+        assert span.location.line == 1 + text.count("\n", 0, first_letter)
+
+
+@given(st.lists(st.text("abc", min_size=1, max_size=4) | st.sampled_from(LINES), min_size=1))
+def test_short_documents_that_repeat(short_index, documents):
+    sequence = np.array(ids("\n" + "\n".join(documents) + "\n"))
+    with mock.patch.object(copying, "BLOCK", 7):
+        (share,) = copying.repeated_shares(short_index, [sequence], 4)
+    repeated = sum(len(each) for each in documents if each in SHORT and len(each) < 4)
+    assert share == pytest.approx(repeated / sum(map(len, documents)))

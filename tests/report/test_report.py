@@ -12,6 +12,7 @@ from tests.browser import (  # noqa: F401
     IN_BROWSER,
     LAPTOP,
     PHONE,
+    SCREENS,
     browser,
     hard_to_read,
     new_tab,
@@ -32,7 +33,6 @@ SCRIPTS = {
 NETWORK_PARTS = {"Training", "Embeddings", "Attention"}
 
 
-SCREENS = pytest.mark.parametrize("screen", [LAPTOP, PHONE], ids=["laptop", "phone"])
 BOXES = "all => all.map(each => each.getBoundingClientRect().toJSON())"
 
 
@@ -82,7 +82,7 @@ def show(browser, tabs):  # noqa: F811
 
 
 def parts(page):
-    return set(page.locator("article h3").all_inner_texts())
+    return set(page.locator("article h3 a").all_inner_texts())
 
 
 def part(page, anchor):
@@ -167,6 +167,18 @@ def test_the_first_screen_names_the_texts_and_explains_its_words(show, two_texts
         "On the text c",
     ]
     assert boxes(page.locator(".answer .axis"))[0]["bottom"] <= screen["height"]
+
+
+@SCREENS
+def test_each_part_of_a_chapter_names_its_text(show, two_texts, screen):
+    page = show(two_texts, screen)
+    for name, title in (("verdict", "The Verdict, by Edith Wharton"), ("c", "c")):
+        chapter = page.locator(f"#corpus-{name}")
+        assert chapter.locator("h3 cite").all_inner_texts() == [title] * 9
+        part(page, f"{name}.embeddings").locator(".map").first.scroll_into_view_if_needed()
+        (named,) = boxes(chapter.locator("nav cite"))
+        assert 0 <= named["top"] < 40
+        assert chapter.locator("nav cite").inner_text() == title
 
 
 def test_every_dot_lies_at_its_perplexity_on_one_axis(show, two_texts):
@@ -276,7 +288,7 @@ def test_temperature_bars_share_a_scale_and_add_up(show, trained):
     how = " ".join(section.locator(".how").all_inner_texts())
     assert "rescaled" in how
     assert how.endswith("prompt: the cat")
-    tables = section.locator(".chances").all()
+    tables = section.locator(".probabilities").all()
     assert len(tables) == 4 * 4
     for table in tables:
         assert table.locator("th").last.inner_text() == "all other tokens"
@@ -367,6 +379,6 @@ def test_links_lead_to_every_part_even_a_folded_one(show, two_texts):
         "no window, and cut draws",
     ],
 )
-def test_an_odd_run_says_what_is_odd(show, make, changes, says):
+def test_an_unusual_run_says_what_is_unusual(show, make, changes, says):
     text = show(make(**changes).run(), PHONE).locator("main").inner_text()
     assert [words for words in says if words not in text] == []

@@ -24,6 +24,9 @@ def generate(
     max_tokens: Annotated[int | None, Option(help="New tokens, at most.")] = None,
     seed: Annotated[int | None, Option(help="Another seed gives other text.")] = None,
     samples: Annotated[int, Option("--samples", "-n", help="How many to draw.")] = 1,
+    picked: Annotated[
+        str, Option(metavar="IDS", help="Tokens to take in place of the first draws: 587,284.")
+    ] = "",
     trace: Annotated[bool, Option("--trace", help="Show each step's candidates and draw.")] = False,
     rev: o.Rev = None,
     as_json: o.AsJson = False,
@@ -31,6 +34,7 @@ def generate(
     """Continue a prompt. Options default to `generate` in params.yaml."""
     from nextgram.cli import predict
     from nextgram.generation.params import Sampling
+    from nextgram.tokens.tokenized import parse_ids
 
     settings = o.given(
         temperature=temperature,
@@ -45,7 +49,8 @@ def generate(
     Sampling.parse(settings, "generate")  # names a wrong option before a network is loaded
     with o.opened(rev, corpus) as subject:
         ask = predict.trace if trace else predict.generate
-        ask(subject, subject.model(model, order, smoothing), prompt, settings).print(as_json)
+        chosen = subject.model(model, order, smoothing)
+        ask(subject, chosen, prompt, settings, parse_ids(picked)).print(as_json)
 
 
 @commands.command("next")

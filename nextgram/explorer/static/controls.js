@@ -1,10 +1,10 @@
 // Controls and the state. A control's name is its key, and `data-clears` names keys that go with it.
 
-import { change, state } from "./slots.js";
+import { change, changeUndoably, state } from "./slots.js";
 
-function set(control, value) {
+function set(control, value, how = change) {
   const cleared = (control.dataset.clears ?? "").split(" ").filter(Boolean);
-  change({ ...Object.fromEntries(cleared.map((key) => [key, null])), [control.name]: value });
+  how({ ...Object.fromEntries(cleared.map((key) => [key, null])), [control.name]: value });
 }
 
 /** Make every control show the state, or its own default where the state has no such key. */
@@ -24,17 +24,35 @@ export function showState() {
   }
 }
 
+/** Drop each choice that a slot's new controls no longer offer. Gives a sentence for each. */
+export function dropWithdrawn(slot) {
+  const sentences = [];
+  for (const group of slot.querySelectorAll(".choice:not([data-open]), select[name]")) {
+    if (group.closest("[data-view]") !== slot) continue;
+    const options = [...group.querySelectorAll("input, option")];
+    const name = group.name || options[0]?.name;
+    const chosen = state.get(name);
+    if (!chosen || options.some((option) => option.value === chosen)) continue;
+    const shown = options.find((option) => option.defaultChecked) ?? options[0];
+    set(group.matches("select") ? group : shown, null);
+    const label = (group.querySelector("legend") ?? group.labels[0].firstChild).textContent.trim();
+    sentences.push(`${label}: there is no ${chosen} now, so this shows ${shown.value || "none"}.`);
+  }
+  return sentences;
+}
+
 document.addEventListener("input", ({ target: control }) => {
   const off = control.dataset.off && control.value === control.max;
   const empty = control.value === "" && control.name !== "text";
   set(control, off || empty ? null : control.value);
 });
 
-document.addEventListener("click", ({ target }) => {
+document.addEventListener("click", ({ target, detail: clicks }) => {
+  if (clicks > 1) return; // the second of a double click would hit what the first has brought
   const button = target.closest("button[name]:not([name=pick])");
   const token = target.closest(".embeddings [data-id]");
   const head = target.closest("[data-head]");
-  if (button) set(button, button.value);
+  if (button) set(button, button.value, button.name === "text" ? changeUndoably : change);
   if (token) {
     const { tag } = token.closest(".embeddings").dataset;
     change({ embedded: `${tag}.${token.dataset.id}`, word: null });

@@ -1,8 +1,9 @@
 // The page around the panels: its theme, its list of steps, and its watch on the project's files.
 
-import { showState } from "./controls.js";
+import { dropWithdrawn, showState } from "./controls.js";
 import "./generation.js";
-import { change, follow, state } from "./slots.js";
+import { answerTo, follow, saveAddress, state } from "./slots.js";
+import { keepingPosition } from "./steady.js";
 
 const WATCH = 1500; // ms between looks at the project's files
 
@@ -29,7 +30,7 @@ function fitSentence() {
 
 /** Make the address lead to this panel, so that a shared link opens where the user was. */
 function linkTo(panel) {
-  if (panel && location.hash !== `#${panel.id}`) history.replaceState(null, "", `#${panel.id}`);
+  if (panel && location.hash !== `#${panel.id}`) saveAddress(`#${panel.id}`);
 }
 
 /** Show what is out of date. The text names commands between backticks. */
@@ -38,11 +39,12 @@ function showNotice(text) {
   noticed = text;
   const code = (part) => Object.assign(document.createElement("code"), { textContent: part });
   const parts = text ? text.split("`") : [];
-  element("notice").replaceChildren(...parts.map((part, at) => (at % 2 ? code(part) : part)));
+  const nodes = parts.map((part, at) => (at % 2 ? code(part) : part));
+  keepingPosition(dock, () => element("notice").replaceChildren(...nodes));
 }
 
 /** Mark the step that is being read. */
-function showPlace() {
+function showStep() {
   // It is the last whose heading has passed a line in the upper half of the free screen.
   const line = (dock.getBoundingClientRect().bottom + innerHeight) / 2.5;
   const panels = [...document.querySelectorAll(".panel")];
@@ -61,30 +63,39 @@ function showPlace() {
 async function watch() {
   if (document.hidden) return;
   const query = new URLSearchParams({ corpus: state.get("corpus") ?? "" });
+  let trouble = null;
   try {
-    const { version, notice } = await (await fetch(`/status?${query}`)).json();
+    const { version, notice } = JSON.parse(await answerTo(`/status?${query}`));
     showNotice(notice);
-    element("stopped").hidden = true;
     follow(version);
-  } catch {
-    element("stopped").hidden = false;
+  } catch (error) {
+    trouble = error.message === "locked" ? "locked" : "stopped";
   }
+  keepingPosition(dock, () => {
+    for (const id of ["locked", "stopped"]) element(id).hidden = id !== trouble;
+  });
 }
 
 // A link may name a panel, which stands only once the server has sent it. It is held in sight as
-// the others fill, until the user takes over.
+// the others fill, until they all have or the user takes over.
 let linked = location.hash.slice(1);
 for (const event of ["wheel", "pointerdown", "keydown", "input", "click"]) {
   addEventListener(event, () => (linked = ""), { once: true, passive: true });
 }
+document.addEventListener("slotschange", () => {
+  if (linked && !document.querySelector("[aria-busy=true]")) linked = "";
+});
 for (const event of ["input", "click"]) {
   addEventListener(event, ({ target }) => linkTo(target.closest(".panel")), { capture: true });
 }
 
-document.addEventListener("filled", ({ target }) => {
+document.addEventListener("filled", ({ target, detail }) => {
+  const withdrawn = detail.current ? dropWithdrawn(target) : [];
+  element("withdrawn").append(...withdrawn.map((each) => `${each} `));
+  if (target.dataset.view === "heading") document.title = `nextgram explorer: ${target.innerText}`;
   if (target.querySelector("input, select")) showState();
   if (linked) element(linked)?.scrollIntoView();
-  if (target.id === "panels") showPlace();
+  if (target.id === "panels") showStep();
 });
 document.addEventListener("statechange", showPage);
 // People press Enter to send, and a line break would change every answer. Shift+Enter makes one.
@@ -92,9 +103,10 @@ sentence.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && !event.shiftKey && !event.isComposing) event.preventDefault();
 });
 addEventListener("resize", fitSentence);
-addEventListener("scroll", showPlace, { passive: true });
-// A step's link adds to the history. Going back there must not bring back an old state's address.
-addEventListener("popstate", () => change({}));
+addEventListener("scroll", showStep, { passive: true });
+for (const event of ["input", "click"]) {
+  addEventListener(event, () => keepingPosition(dock, () => element("withdrawn").replaceChildren()));
+}
 new ResizeObserver(() => root.style.setProperty("--dock", `${dock.offsetHeight}px`)).observe(dock);
 
 if (!state.has("text")) state.set("text", sentence.value);

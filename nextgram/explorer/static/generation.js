@@ -1,6 +1,6 @@
 // The generation panel's buttons. The new tokens are the key `drawn`, as "tag.id.id".
 
-import { change, settled, showProgress, state } from "./slots.js";
+import { answerTo, change, changeUndoably, settled, showProgress, state } from "./slots.js";
 
 const RUN = 40; // tokens, at most, for one press of "Run on"
 const PACE = 60; // ms between them, so that the eye can follow
@@ -34,9 +34,7 @@ async function draw() {
   query.set("model", state.get("writer") ?? "ngram");
   const waiting = { slot: element("written") };
   showProgress(waiting, true);
-  const html = await fetch(`/view/draw?${query}`)
-    .then((response) => response.text())
-    .finally(() => showProgress(waiting, false));
+  const html = await answerTo(`/view/draw?${query}`).finally(() => showProgress(waiting, false));
   if (state.toString() !== asked) return true; // it was drawn for another text: drop it
   const answer = document.createRange().createContextualFragment(html);
   const id = answer.querySelector("[data-id]")?.dataset.id;
@@ -69,6 +67,14 @@ function undo() {
   goBack(ids.length ? [tag, ...ids].join(".") : null);
 }
 
+/** From an empty text, the longest match without smoothing can only follow a training document. */
+function recite() {
+  const text = { text: "", drawn: null, explained: null };
+  changeUndoably({ ...text, writer: "ngram", order: "inf", smoothing: "mle" });
+  element("run").focus();
+  runOn();
+}
+
 function showButtons() {
   if (!element("written")) return;
   const ended = !shown() || "ended" in shown();
@@ -77,8 +83,8 @@ function showButtons() {
   element("undo").ariaDisabled = element("restart").ariaDisabled = String(!state.has("drawn"));
 }
 
-document.addEventListener("click", ({ target }) => {
-  const button = target.closest(".actions button, button[name=pick]");
+document.addEventListener("click", ({ target, detail: clicks }) => {
+  const button = target.closest(".actions button, button[name=pick], #recite");
   if (!button) return;
   const wasRunning = running;
   running = null;
@@ -87,7 +93,10 @@ document.addEventListener("click", ({ target }) => {
   if (button.id === "draw") inTurn(draw);
   if (button.id === "undo") inTurn(undo);
   if (button.id === "restart") inTurn(() => goBack(null));
-  if (button.name === "pick") inTurn(() => append(button.value));
+  if (button.id === "recite") recite();
+  // A candidate belongs to the text beside it. The second of a double click would pick for the next.
+  const current = element("written").ariaBusy === "false";
+  if (button.name === "pick" && clicks <= 1 && current) append(button.value);
 });
 document.addEventListener("filled", showButtons);
 document.addEventListener("statechange", () => element("last-draw")?.replaceChildren());

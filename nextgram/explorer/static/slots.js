@@ -7,6 +7,8 @@
 // which holds the server's HTML for that view, and asks again when a key that it uses has changed.
 // What the server sends may hold further slots.
 
+import { keepingFocus, keepingPosition } from "./steady.js";
+
 const REST = 250; // ms without a change, after which the slots out of sight catch up
 const PATIENCE = 300; // ms of waiting, after which a slot shows that it is at work
 
@@ -17,6 +19,7 @@ export const state = new URLSearchParams(location.search);
 //     wanted, asked, shown   the address that the state calls for, the last sent, and the one on show
 //     sent, received         the numbers of the last question and of the newest answer
 //     html                   that answer
+//     inner                  the slots that it has held, by their panels and tags
 //     inSight                undefined until the browser has looked
 //     timer                  which marks the slot as slow
 const slots = new WeakMap();
@@ -25,6 +28,7 @@ const busyLanes = new Set();
 let version = ""; // of the project's files
 let resting = true;
 let restTimer;
+let visit = history.state?.visit ?? Math.random(); // shared by the history's entries for one sentence
 
 /** Set keys of the state, where null restores the default, and show the outcome. */
 export function change(values) {
@@ -41,9 +45,39 @@ export function change(values) {
 
 function rest() {
   resting = true;
-  // Not at each change: browsers limit how often a page may do this.
-  history.replaceState(null, "", `?${state}${location.hash}`);
+  saveAddress(); // not at each change: browsers limit how often a page may do this
   refresh();
+}
+
+export function saveAddress(hash = location.hash) {
+  history.replaceState({ visit }, "", `?${state}${hash}`);
+}
+
+/** As `change`, for one that replaces what the user has typed. Back undoes it. */
+export function changeUndoably(values) {
+  saveAddress();
+  visit = Math.random();
+  history.pushState({ visit }, "");
+  change(values);
+  saveAddress();
+}
+
+// A link within the page adds to the history too. Going back over one leaves the state as it is.
+addEventListener("popstate", (event) => {
+  if ((event.state?.visit ?? visit) !== visit) {
+    visit = event.state.visit;
+    for (const key of [...state.keys()]) state.delete(key);
+    for (const [key, value] of new URLSearchParams(location.search)) state.set(key, value);
+  }
+  change({});
+  saveAddress();
+});
+
+/** The server's answer. Throws if it is gone or wants its token, which the status line says. */
+export async function answerTo(path) {
+  const response = await fetch(path);
+  if (response.status === 403) throw new Error("locked");
+  return response.text();
 }
 
 /** The server is there, with this version of the project's files. A new one makes all slots due. */
@@ -83,7 +117,7 @@ const sight = new IntersectionObserver(
 /** A slot's record, brought up to date with the state. */
 function review(slot) {
   if (!slots.has(slot)) {
-    slots.set(slot, { slot, sent: 0, received: 0 });
+    slots.set(slot, { slot, sent: 0, received: 0, inner: new Map() });
     sight.observe(slot);
   }
   const record = slots.get(slot);
@@ -139,39 +173,34 @@ async function ask(record) {
   record.asked = wanted;
   let html;
   try {
-    html = await (await fetch(wanted)).text();
+    html = await answerTo(wanted);
   } catch {
-    unanswered.add(record); // the server is gone, which the status line says
+    unanswered.add(record);
     return;
   }
   if (number < record.received) return; // a newer answer has overtaken this one
   Object.assign(record, { received: number, shown: wanted });
   showProgress(record, false); // a long drag is no wait, as long as answers come
-  if (html === record.html || !slot.isConnected) return;
+  if (html === record.html) return;
   record.html = html;
-  fill(slot, html);
+  keepingPosition(slot, () => keepingFocus(slot, () => fill(record)));
 }
 
-/** Whether the reader has scrolled past a slot. It may lie behind the sentence's bar. */
-function isAbove(slot) {
-  const covered = document.querySelector(".dock").getBoundingClientRect().bottom;
-  return slot.closest("main") && slot.getBoundingClientRect().bottom < covered;
-}
-
-/** Replace a slot's content, and leave the keyboard's focus and the reader's place as they were. */
-function fill(slot, html) {
-  // The focused control is replaced. Its heir has the same place among those of its tag and name.
-  const focused = slot.contains(document.activeElement) ? document.activeElement : null;
-  const alike = () =>
-    [...slot.querySelectorAll(focused.tagName)].filter((each) => each.name === focused.name);
-  const place = focused && alike().indexOf(focused);
-  const above = isAbove(slot);
-  const fromEnd = above && document.body.offsetHeight - scrollY;
-  for (const inner of slot.querySelectorAll("[data-view]")) sight.unobserve(inner);
+/** Replace a slot's content. A slot inside it that is there again keeps what it shows. */
+function fill(record) {
+  const { slot, html, inner } = record;
+  const height = slot.offsetHeight;
   slot.innerHTML = html;
-  if (above) scrollTo(scrollX, document.body.offsetHeight - fromEnd);
-  slot.dispatchEvent(new Event("filled", { bubbles: true }));
-  if (focused) (alike()[place] ?? alike().at(-1))?.focus({ preventScroll: true });
+  for (const fresh of slot.querySelectorAll("[data-view]")) {
+    const tag = `${fresh.closest(".panel")?.id} ${fresh.outerHTML}`;
+    if (inner.has(tag)) fresh.replaceWith(inner.get(tag));
+    else inner.set(tag, fresh);
+  }
+  // While the pipeline rebuilds a panel's files, its message takes the panel's room.
+  const onlyAnError = slot.closest("main") && slot.querySelector(":scope > .error:only-child");
+  slot.style.minHeight = onlyAnError ? `${height}px` : "";
+  const current = record.shown === address(slot);
+  slot.dispatchEvent(new CustomEvent("filled", { bubbles: true, detail: { current } }));
 }
 
 /** Resolves once a slot shows the present state. */

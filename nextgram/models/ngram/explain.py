@@ -15,9 +15,11 @@ from typing import cast
 import numpy as np
 
 from nextgram.models.interface import Ids
+from nextgram.models.ngram.derivation import Derivation, derivation
 from nextgram.models.ngram.evidence import CountModel, Followers
 from nextgram.models.ngram.infinigram import InfiniGram
 from nextgram.models.ngram.query import NgramModel
+from nextgram.phrases.index import PhraseIndex
 from nextgram.storage.arrays import Array
 from nextgram.storage.stamps import Record
 
@@ -39,6 +41,7 @@ class BackoffStep(Record):
     probability: float  # share + backoff * the next shorter one's probability
     weight: float  # what the longer contexts have passed down: the product of their `backoff`
     contribution: float  # weight * share
+    derivation: Derivation | None  # of share and backoff; None if there are no counts to show
 
 
 class BackoffPath(Record):
@@ -48,6 +51,7 @@ class BackoffPath(Record):
     id: int
     probability: float
     smoothing: str  # the method that turns the counts into shares
+    table_order: int  # above it, an infini-gram counts in the text
     steps: list[BackoffStep]  # longest first
     even_share: float  # 1 / V, which each token has below the unigram
     even_contribution: float
@@ -66,14 +70,20 @@ def _lacking(model: CountModel, context: Array, longest_found: int) -> list[Foll
     return [Followers(order, nothing, nothing, nothing, log_backoff) for order in orders]
 
 
-def backoff_path(model: CountModel, context: Ids, token: int) -> BackoffPath:
-    """How the model comes to its probability of `token` after the ids of `context`."""
+def backoff_path(
+    model: CountModel, context: Ids, token: int, index: PhraseIndex | None = None
+) -> BackoffPath:
+    """How the model comes to its probability of `token` after the ids of `context`.
+
+    The `index` of train gives back the counts that pruning dropped.
+    """
     tokenizer, context = model.tokenizer, np.asarray(context)
     label = tokenizer.label(token)
     path = model.followers(context)
     path += _lacking(model, context, path[-1].order)
     backoffs = [math.exp(step.log_backoff) for step in path]
 
+    tables = model.tables if isinstance(model, InfiniGram) else cast(NgramModel, model)
     even_share = 1 / int(np.count_nonzero(tokenizer.exists))
     probability, steps = even_share, []
     for number, step in enumerate(path):
@@ -84,12 +94,13 @@ def backoff_path(model: CountModel, context: Ids, token: int) -> BackoffPath:
         if share < ROUNDING * probability:
             share = 0
         weight = math.prod(backoffs[number + 1 :])
-        ids = context[len(context) - step.order + 1 :].tolist()
+        ids = context[len(context) - step.order + 1 :]
+        derived = derivation(tables, ids, step, token, index) if len(step.tokens) else None
         steps.append(
             BackoffStep(
                 order=step.order,
-                context_ids=ids,
-                context=[tokenizer.label(each) for each in ids],
+                context_ids=ids.tolist(),
+                context=[tokenizer.label(each) for each in ids.tolist()],
                 context_count=int(step.counts.sum()),
                 followers=len(step.tokens),
                 count=int(step.counts[rows].sum()),
@@ -99,14 +110,15 @@ def backoff_path(model: CountModel, context: Ids, token: int) -> BackoffPath:
                 probability=probability,
                 weight=weight,
                 contribution=weight * share,
+                derivation=derived,
             )
         )
-    tables = model.tables if isinstance(model, InfiniGram) else cast(NgramModel, model)
     return BackoffPath(
         token=label,
         id=token,
         probability=probability,
         smoothing=tables.facts.smoothing,
+        table_order=tables.n,
         steps=steps[::-1],
         even_share=even_share,
         even_contribution=math.prod(backoffs) * even_share,

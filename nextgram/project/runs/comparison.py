@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from nextgram.evaluation.statistics import Statistics
 from nextgram.generation.files import read_samples
 from nextgram.params import SECTIONS
 from nextgram.project.runs.experiments import CorpusMetrics, Experiment, Metrics
@@ -17,6 +18,7 @@ from nextgram.storage.layout import Corpus
 from nextgram.storage.settings import Settings, unknown_name
 from nextgram.storage.stamps import Lineage, Record, Stamp
 from nextgram.tokens.params import TokenizeParams
+from nextgram.views.leaks import leak_warning
 
 NO_METRICS = CorpusMetrics(models={}, windows=None)
 
@@ -38,6 +40,7 @@ class Row(Record):
     held_out: str | None = None  # a fingerprint of the valid and test splits
     tokenizer: str | None = None
     vocabulary_size: int | None = None  # if DVC's cache has it
+    leak: str | None = None  # a warning, if much of the held-out text stands in train too
 
     @property
     def scored_on(self) -> str:
@@ -72,6 +75,13 @@ class Comparison:
     def models(self) -> list[str]:
         """Every model that any of the runs has."""
         return list(dict.fromkeys(name for row in self.rows for name in row.scores))
+
+    def leaks(self) -> list[str]:
+        """Each different warning of a leak, after the names of its runs."""
+        return [
+            f"{', '.join(row.name for row in self.rows if row.leak == leak)}: {leak}"
+            for leak in dict.fromkeys(row.leak for row in self.rows if row.leak)
+        ]
 
     def by_vocabulary(self) -> dict[str, list[Row]]:
         """The runs that have metrics, in groups within which perplexities can be compared."""
@@ -152,6 +162,12 @@ def _vocabulary_size(run: Experiment, corpus: str) -> int | None:
     return statistics.get("vocabulary")
 
 
+def _leak(run: Experiment, corpus: str) -> str | None:
+    statistics = run.record(Corpus(corpus).results("statistics")) if corpus in run.metrics else {}
+    overlap = Statistics.model_validate(statistics).overlap if statistics else {}
+    return leak_warning(overlap, bool(run.settings.get("clean.dedupe")))
+
+
 def _origin(run: Experiment, corpus: str) -> str | None:
     if corpus not in run.metrics:
         return None
@@ -203,6 +219,7 @@ def compare_runs(runs: list[Experiment], corpus: str, model: str) -> Comparison:
             held_out=held_out,
             tokenizer=vocabulary and _tokenizer(run),
             vocabulary_size=_vocabulary_size(run, corpus),
+            leak=_leak(run, corpus),
         )
         for run, metrics, path, vocabulary, held_out in zip(
             runs, found, samples, vocabularies, texts, strict=True
