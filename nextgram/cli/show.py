@@ -52,7 +52,7 @@ def corpus(subject: Subject, choice: Choice) -> Answer:
     )
     view: list[RenderableType] = [table(["split", ">documents", ">bytes"], sizes)]
     view += [plain(f"Dropped {what}: {count:,}.") for what, count in found.dropped.items()]
-    view += [plain(""), table([">document", "place", f"text ({choice.split})"], rows)]
+    view += [plain(""), table([">document", "location", f"text ({choice.split})"], rows)]
     about = f"{paths.name}, a document for each {text.summary.document}"
     return Answer(found, view, about, staleness(subject.run, paths, text.summary, {}))
 
@@ -108,16 +108,15 @@ def windows(subject: Subject, choice: Choice) -> Answer:
 
     tokenizer = subject.models.tokenizer
     dataset = Windows(subject.models.corpus.windows(check_split(choice.split)), tokenizer.lineage)
-    found, facts = first_windows(dataset, tokenizer, choice.limit), dataset.facts
-    more, rows = _more(facts.length, TOKENS_SHOWN), []
+    found, stored = first_windows(dataset, tokenizer, choice.limit), dataset.facts
+    more, rows = _more(stored.length, TOKENS_SHOWN), []
     for number, each in enumerate(found):
         inputs = chips(map(tokenizer.label, each.input[:TOKENS_SHOWN]))
         targets = chips(map(tokenizer.label, each.target[:TOKENS_SHOWN]), first_shade=1)
         rows += [[number, "input", inputs + more], ["", "target", targets + more]]
-    about = (
-        f"{choice.split}: {facts.windows:,} windows of length {facts.length}, stride {facts.stride}"
-    )
-    return subject.answer(found, [table([">window", "", "tokens"], rows)], about, facts.settings)
+    about = f"{choice.split}: {stored.windows:,} windows of length {stored.length}, "
+    about += f"stride {stored.stride}"
+    return subject.answer(found, [table([">window", "", "tokens"], rows)], about, stored.settings)
 
 
 def embeddings(subject: Subject, choice: Choice) -> Answer:

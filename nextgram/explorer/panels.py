@@ -104,11 +104,18 @@ def _trace(question: Question, draws: int) -> Trace:
         return trace(model, corpus.index, state.text, sampling, taken, draws, LISTED)
 
 
+def _healed(question: Question, found: Trace) -> bool:
+    """Whether the coming token completes the sentence's last word, in place of following it."""
+    as_typed = question.corpus.tokenizer.context(question.state.text)[1:].tolist()
+    return not found.sample.tokens and found.sample.prompt_tokens != as_typed
+
+
 def next_token(question: Question) -> str:
     """One model's likeliest tokens. It is generation's first step, so the two panels agree."""
     with question.model() as model:
         summary = model.summary
-    return render("next.html", summary=summary, step=_trace(question, draws=0).next)
+    found = _trace(question, draws=0)
+    return render("next.html", summary=summary, step=found.next, healed=_healed(question, found))
 
 
 def mixture_note(question: Question) -> str:
@@ -131,6 +138,7 @@ def generation(question: Question) -> str:
         "generation.html",
         name=question.state.model,
         trace=found,
+        healed=_healed(question, found),
         longest=LONGEST_TEXT,
         rules=question.run.params.generate,
         drawn=pack_ids(corpus.tokenizer, unpack_ids(corpus.tokenizer, question.state.drawn)),

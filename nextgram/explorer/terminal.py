@@ -54,6 +54,8 @@ def _generate(question: Question, model: str, **others: object) -> str:
     options |= state.model_dump(include={"temperature", "top_k", "top_p", "seed"})
     if state.top_k is None and question.run.params.generate.top_k is not None:
         options["top_k"] = question.corpus.tokenizer.size
+    if question.run.params.generate.min_tokens:
+        options["min_tokens"] = 0
     return _line(question, "generate", state.text, **options, **others)
 
 

@@ -89,6 +89,8 @@ def _describe(model: Model, before: Continuation, draw: Draw, limit: int, taken:
     log_probs, sampling = draw.log_probs, np.zeros(len(draw.log_probs))  # [ids] each
     sampling[draw.allowed] = sampler.distribution(log_probs[draw.allowed], before.params)
     listed = {*sampler.likeliest(log_probs, limit), int(sampling.argmax())}
+    if before.start.completions is not None and not before.ids:  # no other token fits the prompt
+        listed = set(draw.allowed[sampler.likeliest(log_probs[draw.allowed], limit)].tolist())
     if taken:
         listed.add(draw.token)
     choices = {

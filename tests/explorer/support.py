@@ -70,8 +70,9 @@ def settle(page, within="body"):
 
 
 def visit(page, url, panel="", **state):
+    """Open a view, and wait for its panel, or else for all of them."""
     page.goto(f"{url}&{urlencode(state)}#{panel}")
-    settle(page)
+    settle(page, f"#{panel}" if panel else "body")
 
 
 def state_of(page):

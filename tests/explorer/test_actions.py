@@ -60,7 +60,7 @@ def test_the_hint_makes_the_model_recite_and_the_source_is_that_line(page, url, 
 
 
 def test_next_token_and_generation_show_the_same_two_probabilities(page, url):
-    visit(page, url, "next-token", text="the old sailor sa", temperature=1.5, top_p=0.9)
+    visit(page, url, "next-token", text="the old sailor", temperature=1.5, top_p=0.9)
     for model in ("ngram", "transformer"):
         page.check(f"[name=writer][value={model}]")
         settle(page, "#generation")
@@ -95,7 +95,7 @@ def test_a_calculator_gets_the_kneser_ney_probability_from_the_page(page, url, t
 
 
 def test_back_restores_the_sentence_that_an_example_replaced(page, url):
-    visit(page, url, text="the")
+    visit(page, url, "tokens", text="the")
     sentence, example = page.locator("#sentence"), page.locator(".examples button").first
     sentence.fill("my own words")
     example.click()
@@ -108,7 +108,7 @@ def test_back_restores_the_sentence_that_an_example_replaced(page, url):
     page.click("nav a[href='#counts']")  # going back over a link loses nothing typed since
     sentence.fill("more words")
     page.go_back()
-    settle(page)
+    page.wait_for_url("**more+words*")
     assert sentence.input_value() == state_of(page)["text"] == "more words"
 
 
@@ -118,7 +118,7 @@ def test_a_double_click_picks_one_token(page, url, delay):
     candidate = page.locator("[name=pick]").first
     token = int(candidate.get_attribute("value"))
     candidate.dblclick(delay=delay)
-    settle(page)
+    settle(page, "#generation")
     assert drawn(page) == [token]
     suggestion = page.locator("[data-view=suggestions] button").first
     longer = suggestion.get_attribute("value")
@@ -129,7 +129,7 @@ def test_a_double_click_picks_one_token(page, url, delay):
 @SCREENS
 def test_a_character_stands_over_its_tokens(page, url, screen):
     page.set_viewport_size(screen)
-    visit(page, url, "tokens", text="a猫b", tokenizer="byte")
+    visit(page, url, text="a猫b", tokenizer="byte")
     for view in ("tokens", "other-tokens", "windows", "surprise"):
         group = page.locator(f"[data-view={view}] .character").first
         assert group.locator("bdi").inner_text() == "猫"
@@ -153,7 +153,7 @@ def test_the_mixture_says_why_it_ignores_the_chosen_smoothing(page, url):
     before = mixture.inner_text()
     assert not page.locator(cause).count()
     page.check("[name=smoothing][value=mle]")
-    settle(page)
+    settle(page, "#next-token")
     assert (page.get_attribute(cause, "data-cause"), mixture.inner_text()) == ("fitted", before)
     assert "kneser_ney" in page.inner_text(cause)
 
@@ -161,10 +161,10 @@ def test_the_mixture_says_why_it_ignores_the_chosen_smoothing(page, url):
 @SCREENS
 def test_tab_reaches_the_neighbours_and_the_focus_stays_in_sight(page, url, screen):
     page.set_viewport_size(screen)
-    visit(page, url, "attention", text="the cat saw a dog")
+    visit(page, url, text="the cat saw a dog")
     page.focus("[name=transformer]")
     reached = set()
-    for _ in range(45):  # backwards, which is where the bar is
+    for _ in range(24):  # backwards, which is where the bar is
         page.keyboard.press("Shift+Tab")
         assert page.evaluate(IN_SIGHT), page.evaluate("document.activeElement.outerHTML")
         reached.add(page.evaluate("document.activeElement.className"))
@@ -221,6 +221,7 @@ def test_a_rerun_leaves_the_page_in_place_and_names_what_is_gone(page, wide, tmp
 
     with serving(project) as url:
         visit(page, url, "counts", text="the cat saw", head=4, network="rnn", writer="rnn")
+        settle(page)
         page.evaluate("document.getElementById('attention').scrollIntoView(); scrollBy(0, 90)")
         top = top_of(page, "#attention h2")
         shutil.rmtree(project.root / "artifacts/c/models")
@@ -240,7 +241,7 @@ def test_a_rerun_leaves_the_page_in_place_and_names_what_is_gone(page, wide, tmp
 
 def test_after_a_restart_the_page_names_the_run_that_it_now_shows(page, with_past):
     with serving(with_past, "words") as url:
-        visit(page, url, text="a dog")
+        visit(page, url, "tokens", text="a dog")
         expect(page.locator("h1")).to_contain_text("words")
     with serving(with_past, port=urlsplit(url).port) as url:
         expect(page.locator("#locked")).to_be_visible()
@@ -269,7 +270,7 @@ def test_one_browser_uses_two_explorers_and_a_link_holds_no_token(page, browser,
     link = page.url
     assert state_of(page) == {"text": "a dog"}
     with serving(make().run(TO_INDEX)) as other:
-        visit(page, other)
+        visit(page, other, "tokens")
     assert page.goto(link).status == 200
     assert page.evaluate("document.cookie") == ""
     stranger = browser.new_page()

@@ -98,6 +98,7 @@ def test_the_keyboard_works_the_page_and_the_address_brings_it_back(page, url):
     ).all_inner_texts()
     assert [each == "0%" for each in sampling].count(False) == 2
     visit(page, url, "attention", **state_of(page))
+    settle(page)
     assert page.inner_text("main") == shown
     assert page.input_value("#sentence") == "my sister saw a dog"
     title = page.locator("#attention h2")
@@ -135,7 +136,7 @@ def test_a_click_on_a_token_shows_that_very_tokens_embedding(page, url):
     for token in ("the", "␣the"):
         page.locator(".words").get_by_text(token, exact=True).click()
         expect(shown).to_have_text(token)
-    settle(page)
+    settle(page, "#embeddings")
     neighbour = page.locator(".after [data-id] .chip").first
     token = neighbour.inner_text()
     neighbour.click()
@@ -144,6 +145,7 @@ def test_a_click_on_a_token_shows_that_very_tokens_embedding(page, url):
 
 def test_a_slow_answer_shows_progress_and_never_overwrites_a_newer_one(page, url):
     visit(page, url, "generation", text="the cat")
+    settle(page)
     held = []
     page.route("**/view/generation?*model=rnn*", lambda route: held.append(route))
     written = page.locator("#written")

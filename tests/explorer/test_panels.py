@@ -376,3 +376,11 @@ def test_a_changed_text_is_named_and_the_same_tokens_can_be_compared(with_past, 
     shown = Explorer(project.run(TO_INDEX)).view("surprises", past="words")
     assert shown.find_class("other-text")
     assert shown.xpath(".//@data-key") == shown.find_class("incomparable") == []
+
+
+def test_an_unfinished_word_is_offered_only_its_completions(explorer):
+    for view in ("next", "generation"):
+        shown = explorer.view(view, text="the old sailor painte")
+        assert texts(shown, ".//table//code") == ["␣painted"]
+        assert shown.find_class("healed")
+        assert not explorer.view(view, text="the old sailor painted").find_class("healed")

@@ -50,7 +50,7 @@ def ids(text):
 def covered(text, span=8):
     starts = range(len(text) - span + 1)
     runs = (s for s in starts if any(text[s : s + span] in line for line in LINES))
-    return {place for start in runs for place in range(start, start + span)}
+    return {each for start in runs for each in range(start, start + span)}
 
 
 @given(excerpts | texts)
@@ -64,7 +64,7 @@ def test_find_agrees_with_a_plain_search(index, phrase):
 @given(texts.map(lambda text: text.replace("\n", "")))
 def test_spans_cover_the_copied_runs_and_name_their_lines(index, text):
     _, spans = copying.copied_spans(index, [ids(LINES[0][:5]), ids(text)], 0, 8)
-    assert {place for span in spans for place in range(span.start, span.stop)} == covered(text)
+    assert {each for span in spans for each in range(span.start, span.stop)} == covered(text)
     for span in spans:
         assert text[span.start : span.stop] in LINES[span.location.line - 1]
 
@@ -95,12 +95,12 @@ def test_find_counts_a_phrase_at_the_start_of_a_line_and_inside_one(make, docume
     )
     found = project.ask("find", "old sailor", "--limit", 3)
     assert found["count"] == 60
-    assert [(place["file"], place["line"]) for place in found["places"]] == [
+    assert [(each["file"], each["line"]) for each in found["places"]] == [
         ("c.txt", n) for n in (1, 4, 5)
     ]
 
 
-def test_a_place_in_a_table_is_its_row(make):
+def test_a_line_in_a_table_is_its_row(make):
     files = {"a.jsonl": '{"text": "one"}\n{"text": "two\\nlines"}'}
     project = make(files, "file", split=NO_HELD_OUT).run(TO_INDEX)
     assert project.ask("find", "lines")["places"][0]["line"] == 2
@@ -115,7 +115,7 @@ def test_find_does_not_deny_a_word_that_became_unknown(make, vocab):
     assert project.run(TO_INDEX).ask("find", "absent")["count"] == 0
 
 
-def test_find_all_gives_every_place_of_every_phrase(index):
+def test_find_all_gives_every_position_of_every_phrase(index):
     whole = f"\n{TEXT}\n"
     windows = [whole[start : start + 5] for start in range(len(whole) - 4)]
     phrases = sorted({*windows, "ddddd"})

@@ -26,7 +26,6 @@ def shares_named(project, capsys):
     shown["summary"] = capsys.readouterr().out
     shown["report"] = (project.root / "artifacts/report/index.html").read_text("utf-8")
     shown["explorer"] = Explorer(project).says("leak")
-    project.commit()
     shown["compare"] = project.say("compare")
     shown["paper"] = project.invoke("compare", "--format", "markdown").stderr
     return {way: re.findall(r"Leak: (\d+)%.*clean\.dedupe", text) for way, text in shown.items()}

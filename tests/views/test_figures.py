@@ -45,7 +45,7 @@ def test_the_plain_share_stands_beside_the_smoothed_one(make):
     assert unigrams["francisco"]["probability"] < unigrams["of"]["probability"]
     bigrams = {each["text"]: each["share"] for each in project.ask("show", "ngrams", "--order", 2)}
     assert bigrams["san francisco"] == 4 / 5
-    assert "plain share" in project.say("show", "ngrams")
+    assert "80.00%" in project.say("show", "ngrams", "--order", 2)
 
 
 @pytest.mark.parametrize("tokenizer", ["byte", "whitespace"])
