@@ -76,9 +76,10 @@ def _is_record(line: str) -> bool:
 def is_json_lines(head: str) -> bool:
     """Whether a text has several lines, with a record on its first, or on half of its first 100."""
     lines = [line for line in head.split("\n", 100)[:100] if line.strip()]
-    records = [_is_record(line) for line in lines]
+    if len(lines) < 2 or _is_record(lines[0]):
+        return len(lines) > 1
     in_list = head.lstrip().startswith("[") and head.rstrip().endswith("]")
-    return len(lines) > 1 and (records[0] or (2 * sum(records) >= len(lines) and not in_list))
+    return 2 * sum(map(_is_record, lines)) >= len(lines) and not in_list
 
 
 def format_shown_by(head: str, name: str) -> str:

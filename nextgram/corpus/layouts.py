@@ -26,29 +26,32 @@ class Layout(NamedTuple):
         return found >= max(2, self.share * len(lines))
 
 
+_SPACE = r"[^\S\n]"
 # A date and a time in either order, as any locale writes them: 3/14/26, 9:10 AM or 14.03.26 09.10
 _DATE = r"\d{1,4}[./-] ?\d\d?[./-] ?\d{1,4}"
 _TIME = r"\d\d?[:.h]\d\d"
 _STAMP = rf"(?:{_DATE}[^\]\n]{{1,12}}?{_TIME}|{_TIME}[^\]\n]{{1,12}}?{_DATE})[^\]\n]{{0,20}}?"
-_PHONE = rf"[\u200e\u200f]?(?:\[{_STAMP}\] |{_STAMP} [-–] )"
+_PHONE = rf"[\u200e\u200f]?(?:\[{_STAMP}\]|{_STAMP}{_SPACE}[-\u2013]){_SPACE}"
 # Android writes <Media omitted>, and iOS a left-to-right mark, before what nobody typed.
-_NOT_TYPED = r"(?:<[^<>\n]+>$|\u200e.*|(?:This message was|You) deleted(?: this message)?$)?"
+_NOT_TYPED = r"(?:(?:<[^<>\n]+>|\u200e.*|This message was deleted|You deleted this message) *$)?"
 _CLOCK = r"\[?(?:\d{4}-\d\d-\d\d[ T])?\d\d:\d\d(?::\d\d)?Z?\]?"
 _NICK = r"(?:[ \t]+<[ @+%~&]?[^\s<>]+>|\t[^\s]+(?=\t)|(?<=\]) [^\s:]+:)(?:[ \t]|$)"
 _CUE = r"\[(?:\d+:)?\d\d:\d\d[.,]\d+(?: --> [\d:.,]+)?\][ \t]*"
 # A word such as spk1-utt0001 or 103-1240-0000, and not a number, a range of years or a date.
 _ID = (
     r"(?!\d{4}[-_]\d\d[-_]\d\d\b|\d\d?-\w+-\d{4}\b)(?=\S*(?:\d{3}|utt))"
-    r"(?=[\d_-]*[A-Za-z]|\d+[-_]\d+[-_]\d)[A-Za-z0-9][A-Za-z0-9_.-]{2,}\d[A-Za-z]?(?:[ \t|]+|$)"
+    r"(?=[\d_-]*[A-Za-z]|\d+[-_]\d+[-_]\d)[A-Za-z0-9][A-Za-z0-9_.-]{2,}\d[A-Za-z]?"
+    rf"(?:{_SPACE}+|\||$)"
 )
 _START = r"<\|?(?:start|begin)_?of_?text\|?>|<[bBsS][oO][sS]>|\[BOS\]"
 
 LAYOUTS = (
     Layout(
         "a phone's chat",
-        rf"{_PHONE}[^:]{{1,60}}: ",
+        rf"{_PHONE}[^:]{{1,60}}:\s",
         0.3,
-        rf"^{_PHONE}(?:[^:\n]{{1,60}}:(?: |$){_NOT_TYPED}|.*)| ?\u200e?<This message was edited>$",
+        rf"^{_PHONE}(?:[^:\n]{{1,60}}:(?:{_SPACE}|$){_NOT_TYPED}|.*)"
+        r"| ?\u200e?<This message was edited>",
     ),
     Layout(
         "an IRC log",
@@ -71,7 +74,7 @@ LAYOUTS = (
         r"^#.*\n|^\d+[.-]\d+\t.*\n|^\d+\t|\t.*",
         "paragraph",
     ),
-    Layout("WikiExtractor's pages", r"<doc id=.*>\n", 0, r"^<doc id=.*>$", "file", "</doc>"),
-    Layout("sentences between <s> and </s>", r"<s>.*</s> *$", 0.9, r"^<s> *| *</s> *$"),
-    Layout("a text with start markers", _START, 0, f"(?:{_START}) *", None),
+    Layout("WikiExtractor's pages", r"<doc id=.*> *\n", 0, r"^<doc id=.*> *$", "file", "</doc>"),
+    Layout("sentences between <s> and </s>", r"<s>.*</s>\s*$", 0.9, f"^<s>{_SPACE}*|</s> *$"),
+    Layout("a text with start markers", _START, 0, f"(?:{_START}){_SPACE}*", None),
 )

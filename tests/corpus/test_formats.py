@@ -143,6 +143,8 @@ def test_json_that_escapes_bytes_gives_the_true_characters(files, json_size):
     texts = ["Le café était fermé.", "Żółta łódź 🙂", "Plain"] * 3
     as_bytes = [text.encode().decode("latin-1") for text in texts]
     assert files.added({"a.json": json.dumps(as_bytes)}) == texts
+    resaved = json.dumps([*as_bytes, "Zoë 天"], ensure_ascii=False)
+    assert files.added({"a.json": resaved}) == [*texts, "Zoë 天"]
     latin = ["Un café.", "CAFÉ\xa0!", "Ã© is a garbled letter"]
     assert files.added({"a.json": json.dumps(latin)}) == latin
 

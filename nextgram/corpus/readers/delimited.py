@@ -44,11 +44,12 @@ def _first_row(head: list[str], field: str, delimiters: str, file: File) -> tupl
             if count / len(rows) > least and delimiter in unquoted:
                 shares[delimiter] = count / len(rows)
                 first_lines[delimiter] = next(row.line for row in rows if len(row.cells) == width)
-    best = [each for each in shares if shares[each] >= 0.8 * max(shares.values())]
     # A comma or a semicolon with a space after it is most likely the text's own.
-    unspaced = {each: unquoted.count(each) - unquoted.count(f"{each} ") for each in best}
-    tight = [each for each in best if each not in ",;" or 2 * unspaced[each] >= len(rows)]
-    best = ["\t"] if "\t" in best else tight or best
+    unspaced = {each: unquoted.count(each) - unquoted.count(f"{each} ") for each in shares}
+    tight = [each for each in shares if each not in ",;" or 2 * unspaced[each] >= len(rows)]
+    likely = [each for each in tight if 2 * shares[each] >= max(shares.values())] or list(shares)
+    best = [each for each in likely if shares[each] >= 0.8 * max(shares[d] for d in likely)]
+    best = ["\t"] if "\t" in best else best
     if len(best) > 1 or (best and not tight and field == "1" and len(delimiters) > 1):
         raise UserError(
             f"{file.shown} could be cut into cells at {' or '.join(map(repr, best))}"

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from nextgram.corpus import decode, fields
@@ -17,6 +18,9 @@ from nextgram.corpus.tally import Tally
 from nextgram.runtime.errors import Setting, UserError
 
 STREAM_FROM = 16_000_000  # characters
+SAMPLE = 2_000_000
+LATIN_1 = re.compile(r"(?:\\u00[89a-fA-F][0-9a-fA-F])+|[\x80-\xff]+")
+COMMON_UTF_8 = re.compile("[\xc2-\xc5\xce-\xd9][\x80-\xbf]|[\xe0-\xf0][\x80-\xbf]{2}")
 
 
 def read(file: File, corpus: CorpusParams, tally: Tally) -> Iterator[Cell]:
@@ -25,7 +29,8 @@ def read(file: File, corpus: CorpusParams, tally: Tally) -> Iterator[Cell]:
     if is_json_lines(head):  # as many a file with this ending is
         yield from jsonl.read(replace(file, format="jsonl"), corpus, tally)
         return
-    field, where, escapes_bytes = str(corpus.field), f"{file.shown}, row", _escapes_bytes(head)
+    field, where = str(corpus.field), f"{file.shown}, row"
+    has_bytes = _has_bytes_for_characters(head[:SAMPLE])
 
     def opened() -> JsonStream:
         return JsonStream(decode.blocks(file, corpus.encoding, tally), file.shown)
@@ -35,7 +40,7 @@ def read(file: File, corpus: CorpusParams, tally: Tally) -> Iterator[Cell]:
         records, path = streamed or _records(opened().whole(), field)
         for number, record in enumerate(records, 1):
             text = fields.text_of(record, path, where, number)
-            if escapes_bytes and isinstance(text, str) and not text.isascii():
+            if has_bytes and isinstance(text, str) and not text.isascii():
                 with suppress(UnicodeError):
                     text = text.encode("latin-1").decode()
                     tally.repair("rows with bytes for characters", file.location(number))
@@ -50,22 +55,13 @@ def read(file: File, corpus: CorpusParams, tally: Tally) -> Iterator[Cell]:
         ) from None
 
 
-def _escapes_bytes(head: str) -> bool:
-    r"""Whether a file escapes UTF-8's bytes and not characters: Messenger has \u00c3\u00a9 for é.
+def _has_bytes_for_characters(head: str) -> bool:
+    r"""Whether a file has UTF-8's bytes as characters, as Messenger has \u00c3\u00a9 for é.
 
-    All its escapes together are then valid UTF-8, which those of true Latin letters never are.
+    Most runs of such characters are then valid UTF-8, which true Latin letters hardly ever are.
     """
-    if not head.isascii() or not re.search(
-        r"\\u00(?:c[2-5e]|d[0-9]|e[0-9a-f]|f0)\\u00[89ab]", head
-    ):
-        return False
-    whole_strings = head[: head.rfind('"')]
-    escapes = " ".join(re.findall(r"(?:\\u[0-9a-fA-F]{4})+", whole_strings))
-    try:
-        json.loads(f'"{escapes}"').encode("latin-1").decode()
-    except UnicodeError:
-        return False
-    return True
+    runs = [json.loads(f'"{found[0]}"') for found in islice(LATIN_1.finditer(head), 1000)]
+    return 2 * sum(1 for run in runs if COMMON_UTF_8.match(run)) > len(runs)
 
 
 def _is_chat(items: list[Any]) -> bool:
