@@ -69,7 +69,7 @@ LAYOUTS = (
     ),
     Layout(
         "a CoNLL treebank",
-        r"\d[\d.-]*(?:\t[^\t]+){9}$(?<=_)",
+        r"\d[\d.-]*(?:\t[^\t]+){9}(?<=_) *$",
         0.6,
         r"^#.*\n|^\d+[.-]\d+\t.*\n|^\d+\t|\t.*",
         "paragraph",

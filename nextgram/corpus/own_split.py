@@ -38,29 +38,29 @@ def _split_in(part: str) -> str | None:
 
 def split_named(value: object) -> str | None:
     """The split that a field's value names, such as "dev", "Train" or "test_matched"."""
-    word = (
-        re.fullmatch(r"\s*([A-Za-z]+)(?:[_-]\w+|\d+)?\s*", value)
-        if isinstance(value, str)
-        else None
-    )
+    word = re.fullmatch(r"\W*([A-Za-z]+)(?:[_-]\w+|\d+)?\W*", str(value))
     return SPLIT_WORDS.get(word[1].lower()) if word else None
 
 
 def find_split_field(
     first_records: list[object], text_field: str, column: Callable[[str], Iterable[object]]
 ) -> str | None:
-    """The field that names a split in most rows, and has both train and held-out rows.
+    """The field that holds some rows out: one called split, or one that mostly names splits.
 
     A table may be sorted by it, so `column` gives all its values.
     """
-    leaves = (leaf for record in first_records for leaf in fields.leaves(record))
-    naming = Counter(name for name, value in leaves if split_named(value))
+    naming: Counter[str] = Counter()
+    for record in first_records:
+        for name, value in fields.leaves(record):
+            naming[name] += bool(split_named(value))
     for name, count in naming.most_common():
-        if 2 * count > len(first_records) and not fields.matches([name], text_field):
+        is_called_so = name.strip().lower().endswith("split")
+        if (is_called_so or 2 * count > len(first_records)) and name != text_field:
+            for_train = {"train", None} if is_called_so else {"train"}  # None is then refused
             seen = set()
             for value in column(name):
-                seen.add(split_named(value))
-                if "train" in seen and seen & {"valid", "test"}:
+                seen.add(split_named(value) if value else "empty")
+                if seen & for_train and seen & {"valid", "test"}:
                     return name
     return None
 

@@ -52,11 +52,11 @@ LAYOUTS = {
 
 
 @pytest.mark.parametrize("name", LAYOUTS)
-@pytest.mark.parametrize("end", ["\n", "\r\n"], ids=["lf", "crlf"])
+@pytest.mark.parametrize("end", ["\n", "  \r\n"], ids=["lf", "padded"])
 def test_a_known_layout_gives_what_was_said(files, name, end):
     contents = {"a.txt": LAYOUTS[name].replace("\n", end)}
     assert files.added(contents) == SAID
-    assert files.survey(contents).removed.split("\n")[0] in LAYOUTS[name]
+    assert files.survey(contents).removed.split("\n")[0] in contents["a.txt"].replace("\r", "")
 
 
 PROSE = {
@@ -134,3 +134,5 @@ def test_a_row_of_no_split_never_gets_into_train(files):
     assert files.survey({"a.jsonl": jsonl(rows)}).counts == {"train": 2, "valid": 0, "test": 1}
     with refused(split_field=None):
         files.survey({"a.jsonl": jsonl(rows)}, split_field="part")
+    with refused(own_split=False):
+        files.survey({"a.csv": "split,text\n" + "trn,a\n" * 200 + "test,b\n"})
