@@ -28,7 +28,7 @@ def main(params: Params, corpus: Corpus) -> None:
 
     splits = summary.splits
     sizes = ", ".join(f"{size.documents:,} in {split}" for split, size in splits.items())
-    note(f"Documents{', as the folder splits them' if summary.own_split else ''}: {sizes}.")
+    note(f"Documents{', in its own split' if summary.own_split else ''}: {sizes}.")
     for sentence in Tally(
         Counter(summary.dropped), Counter(summary.mended), summary.places
     ).sentences():
@@ -42,7 +42,7 @@ def main(params: Params, corpus: Corpus) -> None:
         )
     for split in HELD_OUT:
         if getattr(params.split, split) and not splits[split].documents:
-            why = "has no file for" if summary.own_split else "is too short for"
+            why = "has no text for" if summary.own_split else "is too short for"
             note(f"{name} {why} a {split} split, so the {split} scores are left out.")
 
 

@@ -16,8 +16,8 @@ from nextgram.api.text_model import TextModel
 from nextgram.cli.output import Answer, bar, chips, plain, table
 from nextgram.cli.subject import Subject
 from nextgram.corpus.download import read_pointer
-from nextgram.corpus.source import is_pipe, open_source
-from nextgram.corpus.survey import Source
+from nextgram.corpus.opening import is_pipe, open_source
+from nextgram.corpus.source import Source
 from nextgram.evaluation.scores import bits_per_byte
 from nextgram.evaluation.surprise import Surprise, surprise
 from nextgram.models.interface import Model
@@ -48,14 +48,18 @@ class Scorer(NamedTuple):
         return Answer(data, view, f"{own.about}, against {other.about}", own.stale or other.stale)
 
 
-def _is_own_text(path: Path, root: Path, source: Path, raw: Path) -> bool:
-    """Whether a path is the corpus's source, or the same file once more."""
-    own = [source]
+def _own_text(root: Path, source: Path, raw: Path) -> Path:
+    """The file or folder that a corpus is read from."""
     if source.is_file() and (pointer := read_pointer(source)):
-        own = [root / LOCAL / pointer.file, raw / pointer.file]
-    if path.is_dir():
-        return any(each.is_dir() and path.samefile(each) for each in own)
-    return path.is_file() and any(each.is_file() and filecmp.cmp(path, each, False) for each in own)
+        snapshot = root / LOCAL / pointer.file
+        return snapshot if snapshot.exists() else raw / pointer.file
+    return source
+
+
+def _is_same(path: Path, other: Path) -> bool:
+    if path.is_file() and other.is_file():
+        return filecmp.cmp(path, other, shallow=False)
+    return path.is_dir() and other.is_dir() and path.samefile(other)
 
 
 @contextmanager
@@ -64,22 +68,25 @@ def opened_text(
 ) -> Iterator[Source]:
     """The text to score, read by its own layout. The corpus's own text keeps its settings."""
     run, style = scorer.subject.run, scorer.model.tokenizer.style
+    paths = scorer.subject.models.corpus
+    corpus = run.params.corpora[paths.name]
+    own = _own_text(run.root, run.root / corpus.source, run.root / paths.raw)
     # The tokenizer remembers how the corpus was cut, even if params.yaml has changed since.
     cutting = {"document": style.document, "join_lines": style.join_lines}
-    paths = scorer.subject.models.corpus
-    corpus = run.params.corpora[paths.name].model_copy(update=cutting)
-    if _is_own_text(path, run.root, run.root / corpus.source, run.root / paths.raw):
+    corpus = corpus.model_copy(update=cutting | {"source": own.name})
+    if _is_same(path, own):
         options = corpus.model_dump(exclude={"source"}) | options
     given = options | {"own_split": False, "shuffle": False}
     scratch = run.root / SCRATCH / f"score-{os.getpid()}"
     try:
         with open_source(path, given, scratch, corpus, by_row) as source:
-            if is_pipe(path) and source.files:
+            has_markup = any(file.format in ("html", "rtf") for file in source.files)
+            if source.files and (is_pipe(path) or has_markup):
                 note(f"Reading {source.shown} as {source.files[0].format}; see --format.")
             if source.removed and "strip" not in given:
                 note(f"Removing the likes of {source.removed[:80]!r}; see --strip.")
             elif corpus.strip and "strip" not in given:
-                note(f"Nothing is stripped from {source.shown}, as from the corpus; see --strip.")
+                note(f"The corpus's `strip` is not applied to {source.shown}; see --strip.")
             for doubt in source.doubts:
                 note(doubt)
             yield source

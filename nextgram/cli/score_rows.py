@@ -11,7 +11,7 @@ from typing import NamedTuple
 from nextgram.cli.output import check_free_file
 from nextgram.cli.score import Scorer, fresh_start, opened_text, warn_of_unknown
 from nextgram.corpus.records import declared_types, expected_size, read_records
-from nextgram.corpus.survey import Source
+from nextgram.corpus.source import Source
 from nextgram.escaping import printable
 from nextgram.evaluation.documents import column_types
 from nextgram.evaluation.scored_files import ENDINGS, ending_of, json_lines, write_file

@@ -12,10 +12,11 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from nextgram.corpus.download import download, fetch, read_pointer
+from nextgram.corpus.opening import open_source
 from nextgram.corpus.packing import with_true_ending
 from nextgram.corpus.params import CleanParams, CorpusParams, as_settings
-from nextgram.corpus.source import open_source
-from nextgram.corpus.survey import Source, survey
+from nextgram.corpus.source import Source
+from nextgram.corpus.survey import survey
 from nextgram.corpus.tally import Tally
 from nextgram.corpus.urls import redacted
 from nextgram.runtime.errors import Setting, UserError, note

@@ -17,7 +17,7 @@ from nextgram.corpus.documents import Cutting
 from nextgram.corpus.file import UNREAD, Cell, File, Malformed
 from nextgram.corpus.formats import LINE_BY_LINE
 from nextgram.corpus.packing import is_compressed
-from nextgram.corpus.survey import Source
+from nextgram.corpus.source import Source
 
 Fields = dict[str, Any]
 

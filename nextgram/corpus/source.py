@@ -1,95 +1,74 @@
-"""Opening a text that is no part of a corpus: a file, a folder, an archive or a pipe."""
+"""A text as the survey leaves it: its files, how to read them, and what to tell the user."""
 
-import io
-import shutil
-import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import replace
-from pathlib import Path
-from typing import IO, Any, cast
+from dataclasses import dataclass, field
 
+from nextgram.corpus import documents
 from nextgram.corpus.file import File
-from nextgram.corpus.formats import COMPRESSIONS, LINE_BY_LINE
-from nextgram.corpus.packing import open_bytes, packed_ending
-from nextgram.corpus.params import CorpusParams
-from nextgram.corpus.survey import Source, apparent_format, survey
-from nextgram.runtime.errors import UserError
+from nextgram.corpus.params import CleanParams, CorpusParams
+from nextgram.corpus.shape import Hint
+from nextgram.corpus.tally import Tally
+from nextgram.runtime.errors import Setting, UserError
+from nextgram.runtime.progress import progress
+from nextgram.storage.layout import SPLITS
 from nextgram.storage.settings import Settings
 
-STANDARD_INPUT = Path("-")
-HEAD = 1 << 20  # bytes of a pipe that tell how to read it
+SHOWN_DOCUMENTS = 3
 
 
-class _Rejoined(io.RawIOBase):
-    """A pipe's bytes from its start, though its head has been taken out of it."""
+@dataclass
+class Source:
+    """The files of a text, and how to read them."""
 
-    def __init__(self, head: bytes, rest: IO[bytes]) -> None:
-        self.head, self.rest, self.given = io.BytesIO(head), cast(io.BufferedIOBase, rest), 0
+    shown: str  # what messages call it
+    settings: Settings  # those that were given or chosen
+    files: list[File] = field(default_factory=list)
+    tally: Tally = field(default_factory=Tally)
+    title: str | None = None  # what it was taken for, if the settings were chosen
+    removed: str | None = None  # an example of what `strip` takes out
+    hints: list[Hint] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
 
-    def tell(self) -> int:
-        return self.given
+    @property
+    def corpus(self) -> CorpusParams:
+        """The settings so far, checked."""
+        return CorpusParams.of_options(self.shown, self.settings)
 
-    def readable(self) -> bool:
-        return True
+    @property
+    def own_split(self) -> bool:
+        """Whether the names of its files, or a field, say which split a document is for."""
+        return bool(self.corpus.split_field) or any(file.split for file in self.files)
 
-    def readinto(self, buffer: Any) -> int:
-        # Only what has come so far: a signal is not handled while `read` waits for the rest.
-        block = self.head.read(len(buffer)) or self.rest.read1(len(buffer))
-        buffer[: len(block)] = block
-        self.given += len(block)
-        return len(block)
+    def documents(self, clean: CleanParams, tally: Tally) -> Iterator[tuple[str, str]]:
+        """Each whole document with its split, which is train if the text has none of its own."""
+        parts: list[str] = []
+        split = "train"
+        for _, row_split, row in documents.read_all(self.files, self.corpus, clean, tally):
+            if row.first and parts:
+                yield split, "".join(parts)
+                parts = []
+            split = row_split
+            parts.append(row.text)
+        if parts:
+            yield split, "".join(parts)
 
-
-def _peek(pipe: IO[bytes]) -> tuple[bytes, IO[bytes]]:
-    """A pipe's first bytes, and a stream that still has them."""
-    head = pipe.read(HEAD)
-    return head, io.BufferedReader(_Rejoined(head, pipe))
-
-
-def is_pipe(path: Path) -> bool:
-    """Whether a path can be read only once."""
-    return path == STANDARD_INPUT or path.is_fifo() or path.is_char_device()
-
-
-@contextmanager
-def open_source(
-    path: Path,
-    given: Settings,
-    scratch: Path,
-    like: CorpusParams | None = None,
-    by_row: bool = False,
-) -> Iterator[Source]:
-    """A text after its `survey`. Pipes and archives are kept in the folder `scratch`.
-
-    `by_row` is for one pass over its rows, in which a pipe is read as it comes.
-    """
-    if not is_pipe(path):
-        yield survey(path, str(path), given, scratch, like=like)
-        return
-    shown = "standard input" if path == STANDARD_INPUT else str(path)
-    with ExitStack() as stack:
-        pipe = sys.stdin.buffer if path == STANDARD_INPUT else stack.enter_context(path.open("rb"))
-        if pipe.isatty():
-            raise UserError(
-                f"Nothing is piped into {shown}.", "Name a file, or use `cat FILE | nextgram ...`."
-            )
-        head, pipe = _peek(pipe)
-        if (ending := packed_ending(head)) in COMPRESSIONS:
-            packed = File(path, f"piped{ending}", shown, stream=pipe)
-            head, pipe = _peek(stack.enter_context(open_bytes(packed)))
-        scratch.mkdir(parents=True, exist_ok=True)
-        saved = scratch / (Path(shown).stem + packed_ending(head))
-        saved.write_bytes(head)
-        streams = by_row and not saved.suffix
-        if streams:
-            corpus = CorpusParams.of_options(shown, given)
-            format = given.get("format") or apparent_format(File(saved, saved.name, shown), corpus)
-            streams = format in LINE_BY_LINE
-        if not streams:
-            with saved.open("wb") as copy:
-                shutil.copyfileobj(pipe, copy)
-        source = survey(saved, shown, given, scratch, like=like)
-        if streams:
-            source.files = [replace(source.files[0], stream=pipe)]
-        yield source
+    def check(self, clean: CleanParams) -> tuple[dict[str, int], list[str]]:
+        """Read it all, so that an error shows now. Gives the documents' counts, and the first."""
+        counts = dict.fromkeys(SPLITS, 0)
+        openings: list[str] = []
+        rows = documents.read_all(self.files, self.corpus, clean, self.tally)
+        try:
+            for _, split, row in progress(rows, "Reading", unit=" rows", leave=False):
+                counts[split] += row.first
+                if row.first and len(openings) < SHOWN_DOCUMENTS:
+                    openings.append(row.text)
+        except UserError as error:
+            if len(self.files) < 2:
+                raise
+            leave_out = (" To read only some of the files, use ", Setting("include"), ".")
+            raise UserError(error.cause, *error.remedy_parts, *leave_out) from None
+        if not counts["train"]:
+            raise self.tally.no_text(self.shown)
+        if (separator := self.corpus.separator) and sum(counts.values()) <= len(self.files):
+            self.doubts.append(f"The separator {separator!r} stands between no documents.")
+        return counts, openings

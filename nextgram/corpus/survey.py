@@ -6,93 +6,33 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 from nextgram.corpus import decode, documents, fields, gutenberg
 from nextgram.corpus.cells import Cells
 from nextgram.corpus.file import Cell, File
-from nextgram.corpus.formats import BY_ENDING, ending, format_of, format_shown_by
+from nextgram.corpus.formats import BY_ENDING, ending, format_of, format_shown_by, is_table
 from nextgram.corpus.layouts import LAYOUTS
 from nextgram.corpus.listing import list_files
 from nextgram.corpus.own_split import find_split_field, holds_out, named_splits
 from nextgram.corpus.params import CleanParams, CorpusParams
 from nextgram.corpus.shape import BY_LINE, JOIN, Hint, Shape, is_wrapped, needs_shuffling, shape_of
+from nextgram.corpus.source import Source
 from nextgram.corpus.tally import Tally
 from nextgram.runtime.errors import Setting, UserError
-from nextgram.runtime.progress import progress
-from nextgram.storage.layout import SPLITS
 from nextgram.storage.settings import Settings
 
 SAMPLE_FILES = 40
 SAMPLE = 2_000_000  # characters, of all those files together
 SAMPLE_DOCUMENTS = 50_000
-SHOWN_DOCUMENTS = 3
 SAMPLE_ROWS = 100  # of a table, that tell its fields
 LAYOUT_SAMPLE = 20_000  # characters of each file
 CODE = ".py .c .h .cc .cpp .hpp .cs .java .kt .js .ts .tsx .go .rs .rb .php .swift .jl .r .sh .sql"
 WEB_PARTS = (".css", ".js", ".mjs", ".map", ".xml", ".json", ".webmanifest")
 ARPA = re.compile(r"(?:.*\n){0,20}\\data\\\s+(?:ngram +\d+ *= *\d+\s+)+\\1-grams:")
 CUTTING = ("document", "join_lines", "separator")
-
-
-@dataclass
-class Source:
-    """The files of a text, and how to read them."""
-
-    shown: str  # what messages call it
-    settings: Settings  # those that were given or chosen
-    files: list[File] = field(default_factory=list)
-    tally: Tally = field(default_factory=Tally)
-    title: str | None = None  # what it was taken for, if the settings were chosen
-    removed: str | None = None  # an example of what `strip` takes out
-    hints: list[Hint] = field(default_factory=list)
-    doubts: list[str] = field(default_factory=list)
-
-    @property
-    def corpus(self) -> CorpusParams:
-        """The settings so far, checked."""
-        return CorpusParams.of_options(self.shown, self.settings)
-
-    @property
-    def own_split(self) -> bool:
-        """Whether the names of its files, or a field, say which split a document is for."""
-        return bool(self.corpus.split_field) or any(file.split for file in self.files)
-
-    def documents(self, clean: CleanParams, tally: Tally) -> Iterator[tuple[str, str]]:
-        """Each whole document with its split, which is train if the text has none of its own."""
-        parts: list[str] = []
-        split = "train"
-        for _, row_split, row in documents.read_all(self.files, self.corpus, clean, tally):
-            if row.first and parts:
-                yield split, "".join(parts)
-                parts = []
-            split = row_split
-            parts.append(row.text)
-        if parts:
-            yield split, "".join(parts)
-
-    def check(self, clean: CleanParams) -> tuple[dict[str, int], list[str]]:
-        """Read it all, so that an error shows now. Gives the documents' counts, and the first."""
-        counts = dict.fromkeys(SPLITS, 0)
-        openings: list[str] = []
-        rows = documents.read_all(self.files, self.corpus, clean, self.tally)
-        try:
-            for _, split, row in progress(rows, "Reading", unit=" rows", leave=False):
-                counts[split] += row.first
-                if row.first and len(openings) < SHOWN_DOCUMENTS:
-                    openings.append(row.text)
-        except UserError as error:
-            if len(self.files) < 2:
-                raise
-            leave_out = (" To read only some of the files, use ", Setting("include"), ".")
-            raise UserError(error.cause, *error.remedy_parts, *leave_out) from None
-        if not counts["train"]:
-            raise self.tally.no_text(self.shown)
-        if (separator := self.corpus.separator) and sum(counts.values()) <= len(self.files):
-            self.doubts.append(f"The separator {separator!r} stands between no documents.")
-        return counts, openings
 
 
 def _spread(files: list[File]) -> list[File]:
@@ -171,8 +111,10 @@ def _choose_field(source: Source, table: File, name: str) -> None:
         source.settings["field"] = name
 
 
-def _choose_split_field(source: Source, tables: list[File]) -> None:
-    corpus = source.corpus
+def _choose_split_field(source: Source) -> None:
+    corpus, tables = source.corpus, [file for file in source.files if file.row]
+    if not tables or source.own_split or not corpus.own_split:
+        return
     first = [cell.record for cell in _first_rows(tables[0], corpus)]
 
     def column(name: str) -> Iterator[object]:
@@ -257,12 +199,13 @@ def _cut_like(source: Source, like: CorpusParams, own: Shape, texts: list[str]) 
             f"{source.shown} seems hard-wrapped, and each line break counts as one of the text. "
             f"`{options}` joins the wrapped lines."
         )
-    return Shape("the corpus was", settings, [])
+    return Shape("the corpus", settings, [])
 
 
 def _choose_documents(source: Source, like: CorpusParams | None) -> None:
-    cut_by_user = source.settings.keys() & CUTTING
-    shape = _shape(source, None if cut_by_user else like)
+    if like and like.document == "file" and is_table(like.source, like.format):
+        like = None  # that a table's rows are documents says nothing of prose
+    shape = _shape(source, None if source.settings.keys() & CUTTING else like)
     given, chosen = source.settings, dict(shape.settings)
     if "document" in given or "join_lines" in given:
         # A marker is no text however the rest is cut. The user's words rule all else.
@@ -346,9 +289,9 @@ def survey(
                 )
         if tables and like and "field" not in given:
             _choose_field(source, tables[0], str(like.field))
-        if tables and source.corpus.own_split and not source.own_split:
-            _choose_split_field(source, tables)
         _choose_documents(source, like)
+    _choose_split_field(source)  # of a known corpus too: its test rows must not stay in train
+    if choose and source.files:
         choose_shuffle(source)
     _note_doubts(source)
     return source

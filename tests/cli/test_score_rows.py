@@ -22,7 +22,7 @@ import pytest
 from typer.testing import CliRunner
 
 from nextgram.cli.main import app
-from nextgram.corpus import decode, source
+from nextgram.corpus import decode, opening
 from nextgram.evaluation import documents, scored_files
 from nextgram.evaluation.documents import score_texts
 from nextgram.models.ngram import arpa
@@ -121,7 +121,7 @@ def test_every_row_comes_out_in_order_with_its_fields(score, trained, small_batc
 
 @pytest.mark.parametrize("name", ["a.jsonl", "a.json", "a.parquet", "a.txt", "a.csv"])
 def test_standard_input_is_read_as_the_file_is(score, monkeypatch, name):
-    monkeypatch.setattr(source, "HEAD", 60)
+    monkeypatch.setattr(opening, "HEAD", 60)
     monkeypatch.setattr(decode, "BLOCK", 7)
     content, options = FORMS[name][0], ["--format", "csv"] if name == "a.csv" else []
     assert score("-", content, *options) == score(name, content)
@@ -148,7 +148,7 @@ def test_one_object_among_other_lines_makes_no_json_lines(score, content, format
     "pack", [gzip.compress, bz2.compress, lzma.compress, lambda b: pa.compress(b, "zstd", True)]
 )
 def test_standard_input_may_be_compressed(score, monkeypatch, pack):
-    monkeypatch.setattr(source, "HEAD", 60)
+    monkeypatch.setattr(opening, "HEAD", 60)
     packed = pack(jsonl(ROWS).encode())
     assert own(score("-", packed)) == ROWS
     with pytest.raises(UserError, match="standard input is cut short"):
@@ -287,6 +287,7 @@ def test_a_table_is_read_by_its_own_layout(score, make, here):
         (row,) = score(name, content, project=project)
         assert row["perplexity"] == pytest.approx(whole["perplexity"])
         assert project.ask("score", here.root / name) == whole
+    assert len(score("a.txt", story(1, 9), project=project)) == 9
     with refused(field="1"):
         score("a.csv", f"{TEXTS[0]},good\n", project=project)
 

@@ -256,10 +256,10 @@ def test_one_malformed_row_is_counted_with_its_line_and_many_are_refused(files, 
 
 
 def test_files_of_one_record_each_are_judged_together(files):
-    sound = {f"f/{number}.json": '{"text": "Fine."}' for number in range(3)}
-    assert files.added(sound | {"f/odd.json": '{"id": 1}'}) == ["Fine."] * 3
+    valid = {f"f/{number}.json": '{"text": "Fine."}' for number in range(3)}
+    assert files.added(valid | {"f/other.json": '{"id": 1}'}) == ["Fine."] * 3
     with refused():
-        files.survey(sound, field="body")
+        files.survey(valid, field="body")
 
 
 PAGE = """<!DOCTYPE html>

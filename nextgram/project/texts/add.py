@@ -6,7 +6,8 @@ from pathlib import Path
 
 from nextgram.corpus.formats import is_table
 from nextgram.corpus.params import CleanParams, CorpusParams, check_names
-from nextgram.corpus.survey import Source, choose_shuffle, survey
+from nextgram.corpus.source import Source
+from nextgram.corpus.survey import choose_shuffle, survey
 from nextgram.project.privacy import restrict_project
 from nextgram.project.texts.incoming import Incoming, receive
 from nextgram.project.texts.originals import LOCAL
