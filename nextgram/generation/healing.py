@@ -60,9 +60,10 @@ def heal(model: Model, prompt: str) -> Start:
 
     # Each way to cut is judged by how much likelier it is than the tokens as they were typed.
     best_gain, seen = 0.0, np.flatnonzero(model.seen[: tokenizer.eot]).tolist()
+    tokens = tokenizer.tokens
     for position, typed in endings.items():
         prefix = typed.encode()
-        completions = np.array([i for i in seen if tokenizer.bytes_of(i).startswith(prefix)], int)
+        completions = np.array([i for i in seen if (tokens[i] or b"").startswith(prefix)], int)
         longer = completions[tokenizer.lengths[completions] > len(prefix)]
         if not len(longer):
             continue

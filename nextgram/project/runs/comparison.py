@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from nextgram.evaluation.statistics import Statistics
 from nextgram.generation.files import read_samples
 from nextgram.params import SECTIONS
 from nextgram.project.runs.experiments import CorpusMetrics, Experiment, Metrics
@@ -164,7 +163,8 @@ def _vocabulary_size(run: Experiment, corpus: str) -> int | None:
 
 def _leak(run: Experiment, corpus: str) -> str | None:
     statistics = run.record(Corpus(corpus).results("statistics")) if corpus in run.metrics else {}
-    overlap = Statistics.model_validate(statistics).overlap if statistics else {}
+    copied, repeated = statistics.get("copied", {}), statistics.get("repeated", {})
+    overlap = {split: share + repeated.get(split, 0) for split, share in copied.items()}
     return leak_warning(overlap, bool(run.settings.get("clean.dedupe")))
 
 
