@@ -13,12 +13,6 @@ from tests.support import TINY_NETWORK, TO_INDEX, story
 
 pytestmark = IN_BROWSER
 
-IN_SIGHT = """() => {
-  const { top, bottom } = document.activeElement.getBoundingClientRect();
-  const bar = document.querySelector(".dock").getBoundingClientRect().bottom;
-  return top >= bar - 1 && (bottom <= innerHeight + 1 || bottom - top > innerHeight - bar - 24);
-}"""
-
 
 def drawn(page):
     return [int(each) for each in page.get_attribute("[data-drawn]", "data-drawn").split(".")[1:]]
@@ -112,18 +106,21 @@ def test_back_restores_the_sentence_that_an_example_replaced(page, url):
     assert sentence.input_value() == state_of(page)["text"] == "more words"
 
 
-@pytest.mark.parametrize("delay", [0, 120])
-def test_a_double_click_picks_one_token(page, url, delay):
-    visit(page, url, "generation", text="the")
-    candidate = page.locator("[name=pick]").first
-    token = int(candidate.get_attribute("value"))
-    candidate.dblclick(delay=delay)
-    settle(page, "#generation")
-    assert drawn(page) == [token]
-    suggestion = page.locator("[data-view=suggestions] button").first
-    longer = suggestion.get_attribute("value")
-    suggestion.dblclick(delay=delay)
-    assert page.input_value("#sentence") == longer
+def test_a_double_click_picks_one_token(page, url):
+    def double_click(selector):
+        """With the page drawn anew between the two clicks. Gives the value of the first button."""
+        value = page.locator(selector).first.get_attribute("value")
+        page.locator(selector).first.hover()
+        for count in (1, 2):
+            page.mouse.down(click_count=count)
+            page.mouse.up(click_count=count)
+            settle(page, "#generation")
+        return value
+
+    visit(page, url, text="the")
+    token = double_click("[name=pick]")
+    assert drawn(page) == [int(token)]
+    assert double_click("[data-view=suggestions] button") == page.input_value("#sentence")
 
 
 @SCREENS
@@ -162,17 +159,14 @@ def test_the_mixture_says_why_it_ignores_the_chosen_smoothing(page, url):
 def test_tab_reaches_the_neighbours_and_the_focus_stays_in_sight(page, url, screen):
     page.set_viewport_size(screen)
     visit(page, url, text="the cat saw a dog")
-    page.focus("[name=transformer]")
-    reached = set()
-    for _ in range(24):  # backwards, which is where the bar is
-        page.keyboard.press("Shift+Tab")
-        assert page.evaluate(IN_SIGHT), page.evaluate("document.activeElement.outerHTML")
-        reached.add(page.evaluate("document.activeElement.className"))
-    assert "neighbor" in reached
-
     neighbour = page.locator(".after .neighbor").nth(1)
+    page.locator(".after .neighbor").nth(2).focus()
+    neighbour.evaluate("it => scrollBy(0, it.getBoundingClientRect().top - 30)")  # behind the bar
+    page.keyboard.press("Shift+Tab")
+    expect(neighbour).to_be_focused()
+    assert neighbour.bounding_box()["y"] >= page.locator(".dock").bounding_box()["height"]
+
     token = neighbour.inner_text()
-    neighbour.focus()
     page.keyboard.press("Enter")
     expect(page.locator(".after .neighborhood > .label .chip")).to_have_text(token)
     expect(neighbour).to_be_focused()
