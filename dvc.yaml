@@ -200,6 +200,7 @@ stages:
       cmd: python -m stages.statistics ${key}
       deps:
         - data/checked/statistics
+        - ${item.source}
         - data/text/${key}
         - data/tokens/${key}
         - artifacts/${key}/vocab.parquet

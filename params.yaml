@@ -117,5 +117,6 @@ generate:
   whole_words: true  # in a short text, join the pieces of a word only as train does
   unseen: false  # true also draws tokens that train lacks, and any piece after any other
   max_tokens: 60  # new tokens in a sample, at most
+  min_tokens: 0  # go on past the end of a document until there are this many
   samples: 3  # for each prompt
   seed: 123  # each sample's own seed follows from this one

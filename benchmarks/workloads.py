@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nextgram.storage.layout import Corpus
+from nextgram.project.layout import Corpus
 
 if TYPE_CHECKING:
     from nextgram.tokens.stream import Stream
@@ -55,7 +55,7 @@ def score(direction: str = "forwards") -> None:
 
     train = _train()
     sequence = train.read()[::-1] if direction == "backwards" else train.read()
-    log_probs = NgramModel(CORPUS.ngrams, train.tokenizer).log_probs(sequence)
+    log_probs = NgramModel.load(CORPUS.ngrams, train.tokenizer).log_probs(sequence)
     print(scores(log_probs, sequence, train.size, train.tokenizer).perplexity)
 
 
@@ -106,7 +106,7 @@ def sample() -> None:
 
     model = load.model()
     start = healing.Start(model.tokenizer.context(""))
-    made = sampler.sample(model, start, params.Sampling(samples=1000))
+    made = sampler.sample(model.inner, start, params.Sampling(samples=1000))
     print(sum(len(each.ids) for each in made))
 
 

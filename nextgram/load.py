@@ -10,32 +10,31 @@
 
 Without a corpus, each function takes the first in params.yaml. `rev` names a git revision or an
 experiment to read instead of the workspace, and `root` a project other than the current folder's.
-If params.yaml or the text has changed since an artifact was built, a StaleWarning says how.
+If params.yaml, the text or the code has changed since an artifact was built, a StaleWarning says
+how.
 """
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
-from nextgram.api.exported import open_exported
-from nextgram.api.from_run import text_model
-from nextgram.api.text_model import TextModel, plain_value
-from nextgram.api.tokenizers import tokenizer_named
+from nextgram.api.language_model import LanguageModel
+from nextgram.api.opening import in_project, open_exported
 from nextgram.corpus.text import CleanText
-from nextgram.models.catalog import Models
 from nextgram.models.ngram import tables
-from nextgram.project.runs.freshness import staleness
+from nextgram.project.runs.provenance import out_of_date
 from nextgram.project.runs.run import Run
+from nextgram.project.runs.tokenizers import tokenizer_named
 from nextgram.runtime.errors import UserError as UserError
 from nextgram.storage.arrays import Array
-from nextgram.storage.layout import check_split
-from nextgram.storage.settings import Settings
-from nextgram.storage.stamps import Stamp
-from nextgram.storage.tensor_files import read_array_facts
-from nextgram.tensors.params import EmbeddingFacts, WindowParams
+from nextgram.storage.settings import plain_value
+from nextgram.storage.splits import check_split
+from nextgram.tensors.params import WindowParams
 from nextgram.tokens.stream import Stream
 from nextgram.tokens.tokenizer import Tokenizer
 from nextgram.tokens.vocab import read_vocab
@@ -55,9 +54,13 @@ class StaleWarning(UserWarning):
     """What was loaded is not what `dvc repro` would build now."""
 
 
-def _warn_if_stale(run: Run, models: Models, built: Settings) -> None:
-    if changes := staleness(run, models.corpus, models.tokenizer, built):
-        warnings.warn(changes, StaleWarning, stacklevel=3)
+@contextmanager
+def _opened(rev: str | None, root: Root) -> Iterator[Run]:
+    """A run to read from. Afterwards a warning says if what was read is out of date."""
+    with Run(rev, root) as run:
+        yield run
+        if notice := out_of_date(run):
+            warnings.warn(notice, StaleWarning, stacklevel=4)
 
 
 def text(
@@ -75,11 +78,9 @@ def text(
     >>> load.text("verdict")[:32]
     'I HAD always thought Jack Gisbur'
     """
-    with Run(rev, root) as run:
+    with _opened(rev, root) as run:
         paths = run.corpus(corpus)
         cleaned = CleanText(paths.text)
-        if changes := staleness(run, paths, cleaned.summary, {}):
-            warnings.warn(changes, StaleWarning, stacklevel=2)
         if separator is None:
             separator = "\n" if cleaned.summary.document == "line" else "\n\n"
         pieces: list[str] = []
@@ -97,10 +98,9 @@ def tokens(
     >>> load.tokens("verdict")[:4]
     array([  40,  367, 2885, 1464])
     """
-    with Run(rev, root) as run:
+    with _opened(rev, root) as run:
         models = run.models(corpus)
         ids = Stream(models.corpus.tokens, check_split(split), models.tokenizer).read()
-        _warn_if_stale(run, models, {})
     return ids[1:-1].astype(np.int64)
 
 
@@ -121,18 +121,16 @@ def tokenizer(
     >>> load.tokenizer("verdict", "byte").encode("I HAD")
     [73, 32, 72, 65, 68]
     """
-    with Run(rev, root) as run:
+    with _opened(rev, root) as run:
         models = run.models(corpus)
-        _warn_if_stale(run, models, {})
         return tokenizer_named(run, models, name, plain_value(vocab_size))
 
 
 def vocab(corpus: str | None = None, *, rev: str | None = None, root: Root = None) -> "DataFrame":
     """Columns `id`, `token`, `bytes` and `count`."""
-    with Run(rev, root) as run:
+    with _opened(rev, root) as run:
         models = run.models(corpus)
         table = read_vocab(models.corpus.vocab, models.tokenizer)
-        _warn_if_stale(run, models, {})
     return table.to_pandas()
 
 
@@ -146,10 +144,9 @@ def ngrams(
     """The table of one order, by default the highest, with its tokens decoded as `text`."""
     import pyarrow.compute as pc
 
-    with Run(rev, root) as run:
+    with _opened(rev, root) as run:
         models = run.models(corpus)
         counts, words = models.ngram, models.tokenizer
-        _warn_if_stale(run, models, counts.settings)
         order = counts.checked_order(order)
         shards = tables.shards_of(order, counts.facts)
         table = pa.concat_tables(pa.table(counts.read(order, shard)) for shard in shards)
@@ -184,16 +181,13 @@ def windows(
 
     sizes = {"length": plain_value(length), "stride": plain_value(stride)}
     given = {name: size for name, size in sizes.items() if size is not None}
-    with Run(rev, root) as run:
+    with _opened(rev, root) as run:
         models = run.models(corpus)
         if given:
             params = WindowParams.parse(run.params.windows.model_dump() | given, "windows")
-            _warn_if_stale(run, models, {})
             stream = Stream(models.corpus.tokens, check_split(split), models.tokenizer)
             return WindowsInMemory(stream, params)
-        saved = Windows(models.corpus.windows(check_split(split)), models.tokenizer.lineage)
-        _warn_if_stale(run, models, saved.facts.settings)
-    return saved
+        return Windows(models.corpus.windows(check_split(split)), models.tokenizer.lineage)
 
 
 def dataloader(
@@ -232,18 +226,11 @@ def embeddings(
     """A module that adds token and position vectors: the seeded ones, or a network's trained."""
     from nextgram.tensors.embeddings import Embeddings
 
-    with Run(rev, root) as run:
+    with _opened(rev, root) as run:
         models = run.models(corpus)
-        lineage = models.tokenizer.lineage
         if model is None:
-            path = models.corpus.embeddings
-            built = read_array_facts(path, Stamp("embeddings", lineage), EmbeddingFacts).settings
-            found = Embeddings.load(path, lineage)
-        else:
-            found = Embeddings.of(models.trained_embeddings(models.network_name(model)))
-            built = models.config(model).settings(model)
-        _warn_if_stale(run, models, built)
-    return found
+            return Embeddings.load(models.corpus.embeddings, models.tokenizer.lineage)
+        return Embeddings.of(models.trained_embeddings(models.network_name(model)))
 
 
 def model(
@@ -254,7 +241,7 @@ def model(
     smoothing: str | None = None,
     rev: str | None = None,
     root: Root = None,
-) -> TextModel:
+) -> LanguageModel:
     """Has `generate`, `top` and `score` for text, and `next_token` and `log_probs` for ids.
 
     `order` and `smoothing` count another n-gram model at once. The order may be `math.inf`.
@@ -262,13 +249,10 @@ def model(
     >>> load.model("frankenstein", order=2, smoothing="witten_bell")
     <ngram: n=2, witten_bell; gpt2 tokens>
     """
-    with Run(rev, root) as run:
-        models = run.models(corpus)
-        found = text_model(run, models, model, plain_value(order), smoothing)
-        _warn_if_stale(run, models, found.inner.settings)
-    return found
+    with _opened(rev, root) as run:
+        return in_project(run.models(corpus), model, plain_value(order), smoothing)
 
 
-def exported(folder: Path | str) -> TextModel:
-    """The model that `nextgram export model` wrote. It needs no project, and runs no code of it."""
+def exported(folder: Path | str) -> LanguageModel:
+    """The model that `model.save` or `nextgram export model` wrote."""
     return open_exported(Path(folder))

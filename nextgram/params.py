@@ -4,43 +4,25 @@ Each section's keys, limits and defaults are in its class, beside the code that 
 stage depends on the sections that it reads, and on no others.
 """
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, get_type_hints
+from typing import Any
 
-from nextgram.corpus.params import CleanParams, CorpusParams, SplitParams, read_corpora
-from nextgram.generation.params import GenerateParams
-from nextgram.models.neural.params import NetworkParams, TrainParams
-from nextgram.models.ngram.params import NgramParams
-from nextgram.models.params import MixtureParams
-from nextgram.models.registry import KINDS, PRESETS
+from nextgram.corpus.params import CorpusParams, read_corpora
+from nextgram.models.registry import DEFAULT_NETWORKS, KINDS, PRESETS, checked_names, network_params
+from nextgram.recipe import SECTIONS as SECTIONS
+from nextgram.recipe import Recipe
 from nextgram.runtime.errors import UserError
-from nextgram.storage.settings import Section, Settings, flatten, read_yaml, unknown_name
-from nextgram.tensors.params import EmbedParams, WindowParams
-from nextgram.tokens.params import TokenizeParams, VocabParams
-
-DEFAULT_NETWORKS = ["rnn", "transformer"]
+from nextgram.storage.settings import Settings, flatten, read_yaml
 
 
 @dataclass(frozen=True)
-class Params:
-    """The checked settings. Each field is the section of its name."""
+class Params(Recipe):
+    """The corpora, and the settings that lead from each to its models."""
 
     corpora: dict[str, CorpusParams]
-    clean: CleanParams
-    split: SplitParams
-    tokenize: TokenizeParams
-    vocab: VocabParams
-    ngram: NgramParams
-    windows: WindowParams
-    embed: EmbedParams
-    train: TrainParams
-    mixture: MixtureParams
-    generate: GenerateParams
-    networks: dict[str, NetworkParams]  # the section of each name that `networks` lists
 
     def tree(self) -> dict[str, Any]:
         """Plain values, laid out as params.yaml is, with every default filled in."""
@@ -54,47 +36,13 @@ class Params:
         return flatten(self.tree())
 
 
-SECTIONS: dict[str, type[Section]] = {
-    key: section
-    for key, section in get_type_hints(Params).items()
-    if key not in ("corpora", "networks")
-}
 # A network's name is also a section's, a folder's and a key among the metrics.
 TAKEN = ("corpora", "networks", *SECTIONS, "cache", "held_out")
 
 
 def network_names(values: dict[str, Any]) -> list[str]:
     """The list under `networks`."""
-    names = values.get("networks", DEFAULT_NETWORKS)
-    if not isinstance(names, list) or len(set(map(str, names))) != len(names):
-        raise UserError(
-            f"networks is {names!r}.",
-            "It must be a list such as [rnn, transformer], with each name at most once, or [].",
-        )
-    for name in names:
-        plain = isinstance(name, str) and re.fullmatch(r"[a-z][a-z0-9_]{0,63}", name)
-        if not plain or name in TAKEN:
-            raise UserError(
-                f"{name!r} cannot name a network.",
-                "Use lower-case ASCII letters, digits and _, starting with a letter, and none of "
-                f"{', '.join(TAKEN)}.",
-            )
-    return names
-
-
-def _network(name: str, section: object) -> NetworkParams:
-    """A network's section. Its `kind` defaults to its name."""
-    if section is not None and not isinstance(section, dict):
-        return NetworkParams.parse(section, name)  # which says what is wrong
-    values = {"kind": name, **PRESETS.get(name, {}), **(section or {})}
-    kind = str(values["kind"])
-    if kind not in KINDS:
-        raise UserError(
-            f"{kind!r} is not a kind of network.",
-            f"{unknown_name(kind, [*KINDS, *PRESETS])} A network of another name needs a section "
-            f"of that name, whose `kind` is one of {', '.join(KINDS)}.",
-        )
-    return KINDS[kind].params_class().parse(values, name)
+    return checked_names(values.get("networks", DEFAULT_NETWORKS), TAKEN)
 
 
 def _is_network(key: str, section: object) -> bool:
@@ -126,11 +74,11 @@ def parse_params(values: dict[str, Any]) -> Params:
     names = network_names(values)
     for key, section in values.items():
         if _is_network(key, section):
-            _network(key, section)  # checked, even if `networks` leaves it out for now
+            network_params(key, section)  # checked, even if `networks` leaves it out for now
     sections: dict[str, Any] = {
         key: section.parse(values.get(key), key) for key, section in SECTIONS.items()
     }
-    networks = {name: _network(name, values.get(name)) for name in names}
+    networks = {name: network_params(name, values.get(name)) for name in names}
     params = Params(corpora=read_corpora(values), networks=networks, **sections)
     for name, network in networks.items():
         network.check(name, params.tokenize, params.embed)

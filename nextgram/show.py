@@ -8,26 +8,27 @@
 They are the views that the commands, the report and the explorer show.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from nextgram.api.from_run import RunOrigin
-from nextgram.api.text_model import TextModel, checked_count, checked_text
+from nextgram.api.arguments import checked_count, checked_text
+from nextgram.api.language_model import LanguageModel
 from nextgram.escaping import printable
 from nextgram.evaluation.attention import AttentionHead, AttentionMaps, attention_of
-from nextgram.evaluation.embeddings import Neighborhood
-from nextgram.evaluation.losses import LossCurve, loss_curve
+from nextgram.evaluation.embeddings import Neighborhood, word_spaces
+from nextgram.evaluation.losses import LossCurve
 from nextgram.evaluation.next_tokens import NextTokens
 from nextgram.evaluation.surprise import Surprise, text_surprise
 from nextgram.generation.trace import Step, Trace
-from nextgram.models.catalog import Models
 from nextgram.models.ngram.evidence import CountModel
 from nextgram.models.ngram.explain import BackoffPath, backoff_path
-from nextgram.project.embeddings import word_spaces
 from nextgram.runtime.errors import UserError
 from nextgram.tokens.tokenized import TokenizedText, next_word_ids, tokenized
 from nextgram.tokens.tokenizer import Tokenizer
 from nextgram.views.html import for_notebook
 from nextgram.views.windows import SlidingWindows, sliding_windows
+
+if TYPE_CHECKING:
+    from nextgram.models.neural.network_model import NetworkModel
 
 # A notebook asks a cell's last value for its HTML. The library's values know nothing of drawing.
 for _kind in (
@@ -62,12 +63,12 @@ def windows(
     return sliding_windows(tokenizer, ids, length, stride, checked_count("limit", limit))
 
 
-def next_tokens(model: TextModel, prompt: str, k: int = 10, **sampling: Any) -> NextTokens:
+def next_tokens(model: LanguageModel, prompt: str, k: int = 10, **sampling: Any) -> NextTokens:
     """The `k` likeliest next tokens, after any `temperature`, `top_k` and `top_p`."""
     return model.candidates(prompt, k, **sampling)
 
 
-def backoff(model: TextModel, prompt: str, word: str | None = None) -> BackoffPath:
+def backoff(model: LanguageModel, prompt: str, word: str | None = None) -> BackoffPath:
     """How an n-gram model comes to the probability of `word`, by default of the likeliest token.
 
     A word of several tokens stands for its first.
@@ -82,39 +83,30 @@ def backoff(model: TextModel, prompt: str, word: str | None = None) -> BackoffPa
     return backoff_path(model.inner, context, token)
 
 
-def trace(model: TextModel, prompt: str = "", k: int = 5, **sampling: Any) -> Trace:
+def trace(model: LanguageModel, prompt: str = "", k: int = 5, **sampling: Any) -> Trace:
     """What `model.generate` writes, with each step's `k` likeliest tokens and its draw."""
     return model.trace(prompt, k, **sampling)
 
 
-def surprise(model: TextModel, text: str) -> Surprise:
+def surprise(model: LanguageModel, text: str) -> Surprise:
     """How surprising each token of a text is to a model, in bits."""
     return text_surprise(model.inner, checked_text(text))
 
 
-def attention(model: TextModel, text: str) -> AttentionMaps:
+def attention(model: LanguageModel, text: str) -> AttentionMaps:
     """A transformer's weights on a text. `.head(layer, head)` is one head, large; both from 1."""
     return attention_of(model.inner, checked_text(text))
 
 
-def _models_beside(network: TextModel) -> Models:
-    """The run that trained a network, which keeps what an export leaves behind."""
-    if not isinstance(origin := network.origin, RunOrigin):
-        raise UserError(
-            "An exported model does not keep the record of its training.",
-            "Load the network from its project, with load.model.",
-        )
-    models = origin.run.models(origin.corpus)
-    if network.name not in models.networks:
-        raise UserError(
-            f"The {network.name} is no network.", 'Give one, as load.model(model="rnn") does.'
-        )
-    return models
+def _network(model: LanguageModel) -> "NetworkModel":
+    if model.name not in (networks := model.networks()):
+        raise UserError(f"The {model.name} is no network.", "Give an rnn or a transformer.")
+    return networks[model.name]
 
 
-def neighbors(network: TextModel, word: str, k: int = 10, trained: bool = True) -> Neighborhood:
+def neighbors(network: LanguageModel, word: str, k: int = 10, trained: bool = True) -> Neighborhood:
     """The `k` tokens whose embeddings are nearest to a word's, after training or before it."""
-    spaces = word_spaces(_models_beside(network), network.name)
+    spaces = word_spaces(network.name, _network(network))
     found = spaces.word(checked_text(word), checked_count("k", k))
     if trained:
         return found.after
@@ -123,6 +115,6 @@ def neighbors(network: TextModel, word: str, k: int = 10, trained: bool = True) 
     return found.before
 
 
-def loss(network: TextModel) -> LossCurve:
+def loss(network: LanguageModel) -> LossCurve:
     """How a network's loss on train and on valid fell while it trained."""
-    return loss_curve(_models_beside(network).corpus.model(network.name, "loss.csv"), network.name)
+    return LossCurve(network=network.name, points=_network(network).curve)

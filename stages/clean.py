@@ -9,9 +9,10 @@ from nextgram.corpus.clean import clean
 from nextgram.corpus.download import read_pointer
 from nextgram.corpus.tally import Tally
 from nextgram.params import Params
+from nextgram.project.layout import Corpus
 from nextgram.runtime import machine
 from nextgram.runtime.errors import note
-from nextgram.storage.layout import HELD_OUT, Corpus
+from nextgram.storage.splits import HELD_OUT
 
 LONG_PARAGRAPH = 10_000  # bytes
 

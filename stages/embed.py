@@ -3,10 +3,10 @@
 from stages._run import stage
 
 from nextgram.params import Params
+from nextgram.project.layout import Corpus
 from nextgram.runtime.errors import note
-from nextgram.storage.layout import Corpus
 from nextgram.tensors.embeddings import Embeddings
-from nextgram.tensors.params import EmbeddingFacts, TextSize
+from nextgram.tensors.params import EmbeddingFacts
 from nextgram.tokens.loading import load_tokenizer
 from nextgram.tokens.vocab import read_counts
 
@@ -14,10 +14,9 @@ from nextgram.tokens.vocab import read_counts
 @stage
 def main(params: Params, corpus: Corpus) -> None:
     tokenizer, length = load_tokenizer(corpus.tokenizer), params.windows.length
-    chosen = params.embed.chosen(TextSize.of(read_counts(corpus.vocab, tokenizer)))
-    chosen.require_memory(tokenizer.size, length)
-    embeddings = Embeddings.draw(tokenizer.size, length, chosen)
-    note(f"Embeddings: {tokenizer.size:,} tokens and {length:,} positions, with dim={chosen.dim}.")
+    embeddings = Embeddings.for_text(read_counts(corpus.vocab, tokenizer), length, params.embed)
+    dim = embeddings.token.embedding_dim
+    note(f"Embeddings: {tokenizer.size:,} tokens and {length:,} positions, with dim={dim}.")
     facts = EmbeddingFacts(settings=params.embed.settings("embed") | {"windows.length": length})
     embeddings.save(corpus.embeddings, tokenizer.lineage, facts)
 

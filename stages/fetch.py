@@ -6,12 +6,12 @@ from pathlib import Path
 
 from nextgram.corpus.download import read_pointer
 from nextgram.params import Params
+from nextgram.project.layout import Corpus
 from nextgram.project.texts.originals import is_tracked, keep_tracked_texts
 from nextgram.project.texts.snapshots import fill_raw_folder
 from nextgram.project.texts.sources import guard_source
 from nextgram.runtime import machine
 from nextgram.runtime.errors import note
-from nextgram.storage.layout import Corpus
 
 
 @stage

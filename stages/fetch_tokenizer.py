@@ -3,8 +3,8 @@
 from stages._run import stage
 
 from nextgram.params import Params
+from nextgram.project.layout import RANKS
 from nextgram.project.texts.snapshots import fill_raw_folder
-from nextgram.storage.layout import RANKS
 from nextgram.tokens.published import FILES
 
 

@@ -4,8 +4,8 @@ from stages._run import stage
 
 from nextgram.params import Params
 from nextgram.phrases.build import build_index
+from nextgram.project.layout import Corpus
 from nextgram.runtime import machine, tasks
-from nextgram.storage.layout import Corpus
 from nextgram.tokens.loading import load_tokenizer
 from nextgram.tokens.stream import Stream
 

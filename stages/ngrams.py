@@ -4,9 +4,9 @@ from stages._run import stage
 
 from nextgram.models.ngram.estimate import estimate
 from nextgram.params import Params
+from nextgram.project.layout import Corpus
 from nextgram.runtime import machine, tasks
 from nextgram.runtime.errors import note
-from nextgram.storage.layout import Corpus
 from nextgram.storage.stamps import Stamp, write_json
 from nextgram.tokens.loading import load_tokenizer
 from nextgram.tokens.stream import Stream

@@ -7,6 +7,7 @@ import shlex
 from pathlib import Path
 
 from nextgram.params import Params
+from nextgram.project.layout import METRICS, REPORT, REPORTED_PARAMS, Corpus
 from nextgram.project.pipeline.check import require_checked
 from nextgram.report.findings import Findings
 from nextgram.report.metrics import corpus_metrics
@@ -14,9 +15,7 @@ from nextgram.report.page import render
 from nextgram.runtime import machine
 from nextgram.runtime.errors import note
 from nextgram.storage.disk import write_text
-from nextgram.storage.layout import METRICS, REPORT, REPORTED_PARAMS, REPORTED_SOURCES, Corpus
 from nextgram.storage.stamps import write_json
-from nextgram.views.leaks import leak_warning
 
 
 @stage
@@ -26,13 +25,6 @@ def main(params: Params) -> None:
     write_json(METRICS, {name: corpus_metrics(each) for name, each in found.items()})
     write_text(REPORT, render(found, params))
     write_json(REPORTED_PARAMS, params.tree())
-    write_json(
-        REPORTED_SOURCES, {name: each.statistics.source_hash for name, each in found.items()}
-    )
-
-    for name, each in found.items():
-        if leak := leak_warning(each.statistics.overlap, params.clean.dedupe):
-            note(f"{name}: {leak}")
     if machine.workspace().resolve() == Path.cwd().resolve():
         note(f"Open {REPORT} in a browser, or run `nextgram report`.")
     else:  # a temporary or queued experiment, whose files never reach the workspace

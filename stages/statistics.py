@@ -9,9 +9,10 @@ from nextgram.corpus.text import CleanText
 from nextgram.evaluation.statistics import statistics
 from nextgram.params import Params
 from nextgram.phrases.index import PhraseIndex
+from nextgram.project.layout import Corpus
+from nextgram.project.results import write_result
 from nextgram.runtime import machine
-from nextgram.storage.layout import SPLITS, Corpus
-from nextgram.storage.results import write_result
+from nextgram.storage.splits import SPLITS
 from nextgram.tokens.loading import load_tokenizer
 from nextgram.tokens.stream import Stream
 from nextgram.tokens.vocab import read_counts
@@ -20,7 +21,6 @@ from nextgram.tokens.vocab import read_counts
 @stage
 def main(params: Params, corpus: Corpus) -> None:
     tokenizer = load_tokenizer(corpus.tokenizer)
-    # An edit to the pointer changes the cleaned text's summary, so its title cannot go stale here.
     pointer = read_pointer(Path(params.corpora[corpus.name].source))
     title = pointer.title if pointer else None
     streams = {split: Stream(corpus.tokens, split, tokenizer) for split in SPLITS}

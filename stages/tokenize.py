@@ -3,9 +3,9 @@
 from stages._run import stage
 
 from nextgram.params import Params
+from nextgram.project.layout import Corpus
 from nextgram.runtime import machine, tasks
 from nextgram.runtime.errors import note
-from nextgram.storage.layout import Corpus
 from nextgram.tokens.encode import encode_corpus
 
 

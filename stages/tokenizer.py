@@ -4,7 +4,7 @@ from stages._run import stage
 
 from nextgram.corpus.text import CleanText
 from nextgram.params import Params
-from nextgram.storage.layout import RANKS, Corpus
+from nextgram.project.layout import RANKS, Corpus
 from nextgram.tokens.learn import make_tokenizer
 
 

@@ -3,10 +3,11 @@
 from stages._run import stage
 
 from nextgram.params import Params
+from nextgram.project.layout import Corpus
+from nextgram.project.results import write_result
 from nextgram.runtime import machine
 from nextgram.runtime.errors import note
-from nextgram.storage.layout import SPLITS, Corpus
-from nextgram.storage.results import write_result
+from nextgram.storage.splits import SPLITS
 from nextgram.tensors.windows import too_short, write_windows
 from nextgram.tokens.loading import load_tokenizer
 from nextgram.tokens.stream import Stream

@@ -7,9 +7,9 @@ import json
 import sys
 from pathlib import Path
 
+from nextgram.project.layout import CHECKED, METRICS, PARAMS
 from nextgram.project.pipeline.check import check
 from nextgram.project.root import dvc
-from nextgram.storage.layout import CHECKED, METRICS, PARAMS
 from nextgram.storage.settings import read_yaml
 
 IN_EVERY_CLONE = (CHECKED.as_posix(), "data/sources", PARAMS.as_posix(), METRICS.as_posix())

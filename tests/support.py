@@ -9,6 +9,7 @@ import random
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -17,6 +18,7 @@ from typer.testing import CliRunner
 
 from nextgram import load
 from nextgram.cli.main import app
+from nextgram.project.pipeline.check import check
 from nextgram.project.root import git
 from nextgram.project.scaffold.init import init
 from nextgram.storage.settings import read_yaml
@@ -116,6 +118,20 @@ class Project:
             for call in [[]] if not {"matrix", "foreach"} & set(PIPELINE[stage]) else calls:
                 with contextlib.chdir(self.root), mock.patch.object(sys, "argv", [stage, *call]):
                     importlib.import_module(f"stages.{stage}").main()
+        return self
+
+    def record(self, stages=STAGES):
+        """Have DVC write into dvc.lock that these stages have run, as `dvc repro` would."""
+        if not (self.root / "stages").exists():
+            shutil.copytree(REPO / "stages", self.root / "stages")
+        if not (self.root / ".dvc/config").exists():
+            self.dvc("init", "--no-scm", "--force")
+        with contextlib.chdir(self.root):
+            check(Path())
+        networks = read_yaml(self.root / "params.yaml")["networks"]
+        self.dvc(
+            "commit", "--force", *(s for s in stages if networks or "matrix" not in PIPELINE[s])
+        )
         return self
 
     def shell(self, *command, check=True, cwd=".", **environment):

@@ -1,1 +1,1 @@
-"""What the commands, the explorer and Python programs ask of a run: text in, answers out."""
+"""Language models that take text: fitting, saving and opening them. None needs a project."""

@@ -1,5 +1,6 @@
-"""The format of an exported model: a folder of artifacts, and export.json, which lists them."""
+"""The format of a saved model: a folder of models, and export.json, which lists them."""
 
+import hashlib
 import json
 from pathlib import Path
 
@@ -7,14 +8,12 @@ from pydantic import ValidationError
 
 from nextgram.generation.params import Sampling
 from nextgram.runtime.errors import UserError
-from nextgram.storage.layout import Corpus
 from nextgram.storage.stamps import Record, write_json
 
 MANIFEST = "export.json"
 KIND = "nextgram exported model"
 FORMAT = 1
 WORD_JOINS = "word_joins.safetensors"
-PUBLISHED = "published"  # in a pretrained network's folder: the weights that it was made from
 
 
 class Manifest(Record):
@@ -29,9 +28,13 @@ class Manifest(Record):
     files: dict[str, str]  # the sha256 of each, by its path in the folder
 
 
-def paths_in(folder: Path) -> Corpus:
-    """An export is laid out as one corpus's folder under artifacts/ is."""
-    return Corpus("export", lambda path: folder / Path(path).relative_to("artifacts/export"))
+def file_hashes(path: Path) -> list[str]:
+    """A file's sha256. For text also that with LF for CRLF, which git may have put in its place."""
+    with path.open("rb") as file:
+        hashes = [hashlib.file_digest(file, "sha256").hexdigest()]
+    if path.suffix in (".json", ".csv"):
+        hashes.append(hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest())
+    return hashes
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
@@ -39,11 +42,11 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
     write_json(folder / MANIFEST, {"kind": KIND, "format": FORMAT, **manifest.model_dump()})
 
 
-def damaged(folder: Path, fault: str) -> UserError:
+def damaged(folder: Path, what: str) -> UserError:
     """The one message for an export that cannot be used."""
     return UserError(
-        f"The exported model in {folder} is damaged: {fault}.",
-        "Get a fresh copy of the whole folder, or export the model again.",
+        f"The exported model in {folder} is damaged: {what}.",
+        "Get a fresh copy of the whole folder, or save the model again.",
     )
 
 
@@ -51,8 +54,8 @@ def read_manifest(folder: Path) -> Manifest:
     """The export.json of a folder, if this nextgram can read that folder."""
     path = folder / MANIFEST
     foreign = UserError(
-        f"{folder} is not a folder that `nextgram export model` wrote.",
-        f"Give the folder that holds its {MANIFEST}. For a project, use load.model(root=...).",
+        f"{folder} is not a saved model.",
+        f"Give a folder with an {MANIFEST}, as `model.save` and `nextgram export model` write it.",
     )
     if path.is_symlink():
         raise not_plain(folder, path)

@@ -3,11 +3,11 @@
 import numpy as np
 from rich.text import Text
 
+from nextgram.api.language_model import LanguageModel
 from nextgram.cli.output import Answer, chips, plain, table
-from nextgram.cli.subject import Subject
+from nextgram.cli.selection import InProject, Selection
 from nextgram.evaluation.attention import attention_of, has_attention
 from nextgram.generation.prompts import note_unknown_words
-from nextgram.models.catalog import Models
 from nextgram.runtime.errors import UserError, note
 from nextgram.storage.arrays import Array
 from nextgram.views.attention import BANDS
@@ -17,13 +17,16 @@ MAPPED = 16  # tokens; the map of a longer text would not fit beside the list
 KEYS_LISTED = 3
 
 
-def _first_with_attention(models: Models) -> str:
-    for name in models.built():
-        if name in models.networks and has_attention(models[name]):
-            return name
+def _with_attention(selection: Selection, name: str | None) -> LanguageModel:
+    """The named model, or else the first network that has attention."""
+    if name and isinstance(selection, InProject):
+        return selection.model(name)
+    for network in selection.networks():
+        if has_attention(network.inner):
+            return network
     raise UserError(
-        "Only a transformer has attention, and this run has trained none.",
-        "List transformer under `networks` in params.yaml and run `dvc repro`.",
+        f"Only a transformer has attention, and {selection.title} has none.",
+        "List one under `networks` and run `dvc repro`, or use `nextgram fit -m transformer`.",
     )
 
 
@@ -39,10 +42,10 @@ def _heaviest(tokens: list[str], weights: Array) -> list[Text]:
 
 
 def attention(
-    subject: Subject, name: str | None, text: str, layer: int | None, head: int
+    selection: Selection, name: str | None, text: str, layer: int | None, head: int
 ) -> Answer:
     """All weights for programs, and one head for people. Layers and heads count from 1."""
-    model = subject.model(name or _first_with_attention(subject.models))
+    model = _with_attention(selection, name)
     note_unknown_words(model.tokenizer, text)
     maps = attention_of(model.inner, text)
     if maps.left_out:
@@ -60,4 +63,4 @@ def attention(
         "The first marks the start of a document."
     )
     listed = table(["token", "", "looks most at", "then", "then"], rows)
-    return subject.answer_of(model, maps, [listed, plain(caption, "dim")])
+    return selection.answer_of(model, maps, [listed, plain(caption, "dim")])

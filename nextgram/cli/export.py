@@ -1,18 +1,18 @@
 """export: models to share, and in other tools' formats."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import io
+import shlex
 from pathlib import Path
 
 import numpy as np
 from pydantic import ByteSize
 
-from nextgram.api.export import check_free, export_model
+from nextgram.api.language_model import LanguageModel
+from nextgram.api.saving import as_ngram, check_free, save_folder
 from nextgram.cli.output import Answer, check_free_file, plain
-from nextgram.cli.subject import Subject
+from nextgram.cli.selection import Selection
 from nextgram.escaping import spreadsheet_text
 from nextgram.models.ngram.arpa import word, write_arpa
-from nextgram.project.embeddings import trained_space
 from nextgram.project.privacy import private_output
 from nextgram.runtime.errors import UserError
 from nextgram.storage.disk import replacing
@@ -21,33 +21,38 @@ from nextgram.tokens.vocab import by_count
 from nextgram.views.text import visible
 
 KENLM_MAX_ORDER = 6  # unless it is built with another
+PROJECTOR_CONFIG = (
+    'embeddings {\n  tensor_path: "vectors.tsv"\n  metadata_path: "metadata.tsv"\n}\n'
+)
 
 
-@contextmanager
-def _writing(path: Path, force: bool) -> Iterator[Path]:
+def _check_free(path: Path, force: bool) -> None:
     if str(path) == "-":
         raise UserError("Exports go to files, not to standard output.", "Give a file's name.")
     check_free_file(path, force)
-    with private_output(path), replacing(path) as staged:
-        yield staged
 
 
-def model(subject: Subject, name: str, folder: Path) -> Answer:
+def folder_answer(chosen: LanguageModel, folder: Path) -> Answer:
     """Write a model as a folder of its own, and say what that reveals."""
-    check_free(folder)  # before a network takes seconds to load
-    chosen = subject.model(name)
-    answer = subject.answer_of(chosen, None, [])  # may refuse
-    with private_output(folder):
-        manifest = export_model(subject.models, chosen, folder)
+    with private_output(folder, *chosen.sources):
+        manifest = save_folder(chosen, folder)
     size = ByteSize(sum((folder / file).stat().st_size for file in manifest.files))
     lines = [
-        f"Wrote {size.human_readable(decimal=True, separator=' ')} to {folder}. In Python, "
-        f"load.exported({str(folder)!r}) opens it.",
+        f"Wrote {size.human_readable(decimal=True, separator=' ')} to {folder}. Commands open it "
+        f"with --model, and Python with load.exported({str(folder)!r}).",
         "What it reveals of the training text:",
         *(f"- {line}" for line in manifest.reveals),
     ]
     data = {"folder": str(folder), "bytes": int(size), "reveals": manifest.reveals}
-    return answer._replace(data=data, view=[plain(line) for line in lines])
+    return Answer(data, [plain(line) for line in lines])
+
+
+def model(selection: Selection, name: str, folder: Path) -> Answer:
+    """Write the selected model as a folder."""
+    check_free(folder)  # before a network takes seconds to load
+    chosen = selection.model(name)
+    heading = selection.answer_of(chosen, None, [])  # may refuse
+    return folder_answer(chosen, folder)._replace(about=heading.about, stale=heading.stale)
 
 
 def _about_words(tokenizer: Tokenizer) -> str:
@@ -57,7 +62,7 @@ def _about_words(tokenizer: Tokenizer) -> str:
         return (
             f"Its words are {tokenizer.name} tokens, not plain words: 'the cat' is '{example}'. "
             "Scores of text that is not spelt so mean nothing. For plain text or a speech decoder, "
-            "set tokenize.tokenizer to whitespace, run `dvc repro`, and export again."
+            "build the model with the tokenizer whitespace."
         )
     about = "Its words are plain words. Give a reader one document on each line"
     if tokenizer.style.lowercase:
@@ -81,15 +86,22 @@ def _about_readers(n: int) -> str:
     )
 
 
-def arpa(subject: Subject, file: Path, force: bool) -> Answer:
-    """Write the n-gram model in the ARPA format."""
-    model = subject.models.ngram
-    answer = subject.answer(None, [], f"ngram ({model.summary})", model.settings)  # may refuse
-    with _writing(file, force) as staged:
-        sizes = write_arpa(model, staged)
-    notes = [_about_words(model.tokenizer), _about_readers(model.n)]
+def arpa_answer(chosen: LanguageModel, file: Path) -> Answer:
+    """Write an n-gram model in the ARPA format, and say what reads it."""
+    ngram = as_ngram(chosen)
+    with private_output(file, *chosen.sources):
+        sizes = write_arpa(ngram, file)
+    notes = [_about_words(ngram.tokenizer), _about_readers(ngram.n)]
     view = [plain(line) for line in (f"Wrote {sum(sizes):,} n-grams to {file}.", *notes)]
-    return answer._replace(data={"file": str(file), "ngrams": sizes, "notes": notes}, view=view)
+    return Answer({"file": str(file), "ngrams": sizes, "notes": notes}, view)
+
+
+def arpa(selection: Selection, name: str, file: Path, force: bool) -> Answer:
+    """Write the selected model in the ARPA format."""
+    _check_free(file, force)
+    chosen = selection.model(name)
+    heading = selection.answer_of(chosen, None, [])  # may refuse
+    return arpa_answer(chosen, file)._replace(about=heading.about, stale=heading.stale)
 
 
 def _cell(label: str) -> str:
@@ -98,19 +110,27 @@ def _cell(label: str) -> str:
     return f"'{shown}" if shown.startswith('"') else spreadsheet_text(shown)
 
 
-def embeddings(subject: Subject, name: str | None, folder: Path, force: bool) -> Answer:
-    """Write a network's token vectors and their labels."""
-    models = subject.models
-    name = models.network_name(name)
-    answer = subject.answer(None, [], name, models.config(name).settings(name))  # may refuse
-    space = trained_space(models, name)
-    vectors, counts = space.vectors, space.counts
-    ids = by_count(counts)
-    lines = [f"{_cell(models.tokenizer.label(i))}\t{i}\t{counts[i]}\n" for i in ids.tolist()]
-    files = {"vectors": folder / "vectors.tsv", "metadata": folder / "metadata.tsv"}
-    with _writing(files["vectors"], force) as numbers, _writing(files["metadata"], force) as labels:
-        np.savetxt(numbers, vectors[ids], "%.8g", "\t")
-        labels.write_bytes("".join(["token\tid\tcount\n", *lines]).encode())
-    message = f"Wrote {len(ids):,} tokens to {files['vectors']} and {files['metadata']}."
-    data = {"tokens": len(ids), **{key: str(path) for key, path in files.items()}}
-    return answer._replace(data=data, view=[plain(message)])
+def embeddings(selection: Selection, name: str | None, folder: Path, force: bool) -> Answer:
+    """Write a network's token vectors and their labels, as TensorBoard's projector reads them."""
+    name, space = selection.token_space(name)
+    heading = selection.answer(None, [], name)  # may refuse
+    ids, label = by_count(space.counts), space.tokenizer.label
+    rows = [f"{_cell(label(i))}\t{i}\t{space.counts[i]}\n" for i in ids.tolist()]
+    np.savetxt(vectors := io.BytesIO(), space.vectors[ids], "%.8g", "\t")
+    contents = {
+        "vectors.tsv": vectors.getvalue(),
+        "metadata.tsv": "".join(["token\tid\tcount\n", *rows]).encode(),
+        "projector_config.pbtxt": PROJECTOR_CONFIG.encode(),
+    }
+    for file in contents:
+        _check_free(folder / file if str(folder) != "-" else folder, force)
+    for file, content in contents.items():
+        with private_output(folder / file), replacing(folder / file) as staged:
+            staged.write_bytes(content)
+
+    message = (
+        f"Wrote {len(ids):,} tokens to {folder}. To see them: "
+        f"tensorboard --logdir {shlex.quote(str(folder))}"
+    )
+    files = {key: str(folder / f"{key}.tsv") for key in ("vectors", "metadata")}
+    return heading._replace(data={"tokens": len(ids), **files}, view=[plain(message)])

@@ -4,13 +4,11 @@ from rich.columns import Columns
 from rich.console import RenderableType
 from rich.text import Text
 
-from nextgram.api.tokenizers import tokenizer_named
 from nextgram.cli.output import Answer, bar, chips, place, plain, table
-from nextgram.cli.subject import Subject
+from nextgram.cli.selection import InProject, Selection
 from nextgram.generation.prompts import note_unknown_words
 from nextgram.phrases.index import PhraseIndex
 from nextgram.phrases.occurrences import occurrences
-from nextgram.project.embeddings import trained_space
 from nextgram.tokens.tokenized import TokenizedText, decoded, parse_ids, tokenized
 
 
@@ -22,30 +20,30 @@ def _above_ids(found: TokenizedText) -> Columns:
 
 
 def _token_answer(
-    subject: Subject, found: TokenizedText, keys: set[str], view: list[RenderableType]
+    selection: Selection, found: TokenizedText, keys: set[str], view: list[RenderableType]
 ) -> Answer:
     about = f"{len(found.ids):,} of them, from a vocabulary of {found.vocabulary:,}"
-    return subject.answer(found.model_dump(include=keys), view, about, tokens=found.tokenizer)
+    return selection.answer(found.model_dump(include=keys), view, about, tokens=found.tokenizer)
 
 
-def tokens(subject: Subject, name: str | None, text: str) -> Answer:
+def tokens(selection: Selection, name: str | None, text: str) -> Answer:
     """A text's tokens above their ids, under the named tokenizer or the corpus's."""
-    tokenizer = tokenizer_named(subject.run, subject.models, name)
+    tokenizer = selection.tokenizer(name)
     note_unknown_words(tokenizer, text)
     found = tokenized(tokenizer, text)
-    return _token_answer(subject, found, {"ids", "tokens"}, [_above_ids(found)])
+    return _token_answer(selection, found, {"ids", "tokens"}, [_above_ids(found)])
 
 
-def decode(subject: Subject, name: str | None, listed: str) -> Answer:
+def decode(selection: Selection, name: str | None, listed: str) -> Answer:
     """The text that ids stand for. They may be apart by spaces or commas, and in brackets."""
-    found = decoded(tokenizer_named(subject.run, subject.models, name), parse_ids(listed))
+    found = decoded(selection.tokenizer(name), parse_ids(listed))
     view: list[RenderableType] = [plain(found.text), plain(""), _above_ids(found)]
-    return _token_answer(subject, found, {"ids", "tokens", "text"}, view)
+    return _token_answer(selection, found, {"ids", "tokens", "text"}, view)
 
 
-def find(subject: Subject, phrase: str, limit: int) -> Answer:
+def find(selection: InProject, phrase: str, limit: int) -> Answer:
     """A phrase's count in train, and its first places."""
-    models = subject.models
+    models = selection.models
     found = occurrences(PhraseIndex(models.corpus.index, models.tokenizer), phrase, limit)
     rows = []
     for each in found.places:
@@ -58,14 +56,12 @@ def find(subject: Subject, phrase: str, limit: int) -> Answer:
         view.append(table(["place", "text"], rows))
     if found.spelling:
         view.append(plain(f"It does occur with this spelling: {found.spelling}"))
-    return subject.answer(found, view, "train split")
+    return selection.answer(found, view, "train split")
 
 
-def neighbors(subject: Subject, name: str | None, word: str, limit: int) -> Answer:
+def neighbors(selection: Selection, name: str | None, word: str, limit: int) -> Answer:
     """The tokens whose trained vectors are nearest to a word's."""
-    models = subject.models
-    name = models.network_name(name)
-    space = trained_space(models, name)
+    name, space = selection.token_space(name)
     found = space.nearest(space.token_of(word), limit)
     rows = (
         [chips([each.token]), f"{each.similarity:.2f}", bar(each.similarity), f"{each.count:,}"]
@@ -73,4 +69,4 @@ def neighbors(subject: Subject, name: str | None, word: str, limit: int) -> Answ
     )
     view = [table(["token", ">cosine", "", ">count"], rows)]
     about = f"{name}, nearest to {found.token!r}"
-    return subject.answer(found.neighbors, view, about, models.config(name).settings(name))
+    return selection.answer(found.neighbors, view, about)

@@ -10,7 +10,7 @@ import typer
 from typer import Option
 from typer.core import TyperGroup
 
-from nextgram.cli.commands import experiments, export, look_up, pages, predict, projects, score
+from nextgram.cli.commands import experiments, export, fit, look_up, pages, predict, projects, score
 from nextgram.runtime.errors import explain_uncaught_errors
 from nextgram.runtime.version import VERSION
 
@@ -18,7 +18,7 @@ from nextgram.runtime.version import VERSION
 SECTIONS = {
     "Start here": ("explore", "report", "generate"),
     "Look at each step": ("tokens", "find", "next", "neighbors", "attention", "show"),
-    "Use your own text": ("init", "add", "upgrade"),
+    "Use your own text": ("fit", "init", "add", "upgrade"),
     "Put the models to work": ("score", "sweep", "compare", "export"),
 }
 
@@ -46,7 +46,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for module in (predict, look_up, score, pages, experiments, projects):
+for module in (predict, fit, look_up, score, pages, experiments, projects):
     app.add_typer(module.commands)
 app.add_typer(export.commands, name="export")
 

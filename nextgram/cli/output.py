@@ -24,11 +24,12 @@ STYLES = {"prompt": "bold", "new": "", "copied": "underline yellow"}
 BAR = 16  # characters
 
 
-def _console(stderr: bool = False) -> Console:
-    console = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
-    if not console.is_terminal:
-        console.width = 160
-    return console
+def console(stderr: bool = False) -> Console:
+    """Standard output or standard error, on which no text is read as markup."""
+    terminal = Console(stderr=stderr, markup=False, highlight=False, emoji=False)
+    if not terminal.is_terminal:
+        terminal.width = 160
+    return terminal
 
 
 class Answer(NamedTuple):
@@ -42,15 +43,15 @@ class Answer(NamedTuple):
     def print(self, as_json: bool = False) -> None:
         """Write the answer to standard output."""
         if self.about:
-            _console(stderr=True).print(plain(self.about, "dim"), soft_wrap=True)
+            console(stderr=True).print(plain(self.about, "dim"), soft_wrap=True)
         if as_json:
             print(json.dumps(self.data, indent=1, allow_nan=False, default=Record.model_dump))
         else:
-            console = _console()
+            terminal = console()
             for part in self.view:
-                console.print(part, soft_wrap=isinstance(part, Text))
+                terminal.print(part, soft_wrap=isinstance(part, Text))
         if self.stale:
-            _console(stderr=True).print(plain(self.stale, "yellow"), soft_wrap=True)
+            console(stderr=True).print(plain(self.stale, "yellow"), soft_wrap=True)
 
 
 def check_free_file(path: Path, force: bool) -> None:

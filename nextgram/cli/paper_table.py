@@ -12,8 +12,8 @@ from nextgram.project.runs.experiments import SUCCESS, UNFINISHED
 from nextgram.project.runs.grid import shown
 from nextgram.project.runs.results import MEASURES, Result, Score, results, without_repeats
 from nextgram.runtime.errors import UserError
-from nextgram.storage.layout import HELD_OUT
 from nextgram.storage.settings import Settings
+from nextgram.storage.splits import HELD_OUT
 
 TITLES = {
     "perplexity": "perplexity",

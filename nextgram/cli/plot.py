@@ -10,8 +10,8 @@ from nextgram.cli.output import bar, plain, table
 from nextgram.project.runs.comparison import Comparison, Row
 from nextgram.project.runs.grid import shown
 from nextgram.runtime.errors import UserError
-from nextgram.storage.layout import HELD_OUT
 from nextgram.storage.settings import unknown_name
+from nextgram.storage.splits import HELD_OUT
 from nextgram.views.text import figure
 
 Lines = dict[str, list[Row]]  # runs by their setting of the params that are not plotted

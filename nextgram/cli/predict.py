@@ -1,10 +1,13 @@
 """generate and next: what a model would write."""
 
+from rich.live import Live
 from rich.text import Text
 
-from nextgram.api.text_model import TextModel
-from nextgram.cli.output import Answer, bar, chips, plain, sample_list, sources, table
-from nextgram.cli.subject import Subject
+from nextgram.api.language_model import LanguageModel
+from nextgram.cli.output import Answer, bar, chips, console, plain, sample_list, sources, table
+from nextgram.cli.selection import Selection
+from nextgram.escaping import printable
+from nextgram.generation import generated_text
 from nextgram.generation.params import Sampling
 from nextgram.generation.prompts import note_prompt
 from nextgram.generation.sampler import GREEDY_BELOW
@@ -28,18 +31,37 @@ def _sampling_in_words(params: Sampling) -> str:
 
 
 def generate(
-    subject: Subject, model: TextModel, prompt: str, options: Settings, picked: list[int]
+    selection: Selection, model: LanguageModel, prompt: str, options: Settings, picked: list[int]
 ) -> Answer:
     """Samples of a prompt. `options` replace the run's own settings."""
     about = _sampling_in_words(model.sampling(**options))
-    note_prompt(model, prompt)
+    note_prompt(model.inner, prompt)
     if picked:
         made = [model.trace(prompt, picked=picked, **options).sample]
     else:
         made = model.sample(prompt, **options)
     if not made[0].tokens:
         note(DEAD_END)
-    return subject.answer_of(model, made, sample_list(made), about + sources(made))
+    return selection.answer_of(model, made, sample_list(made), about + sources(made))
+
+
+def stream(
+    selection: Selection, model: LanguageModel, prompt: str, options: Settings, picked: list[int]
+) -> Answer:
+    """One sample, shown in a terminal as it is drawn. The answer then marks what it copies."""
+    about = _sampling_in_words(model.sampling(**options))
+    note_prompt(model.inner, prompt)
+    growing = generated_text.Growing(
+        model.inner, model.training_text(), prompt, model.sampling(**options)
+    )
+    text = plain(model.tokenizer.clean(prompt), "bold")
+    with Live(text, console=console(), transient=True):
+        for piece in growing:
+            text.append(printable(piece), "not bold")
+    made = [growing.sample()]
+    if not made[0].tokens:
+        note(DEAD_END)
+    return selection.answer_of(model, made, sample_list(made), about + sources(made))
 
 
 def _choice_line(choice: Choice, drawn: bool, width: int) -> Text:
@@ -65,11 +87,11 @@ def _step_lines(number: int, step: Step, so_far: str, width: int) -> list[Text]:
 
 
 def trace(
-    subject: Subject, model: TextModel, prompt: str, options: Settings, picked: list[int]
+    selection: Selection, model: LanguageModel, prompt: str, options: Settings, picked: list[int]
 ) -> Answer:
     """One sample, step by step: the likeliest tokens, each one's chance, and the draw."""
     about = _sampling_in_words(model.sampling(**options))
-    note_prompt(model, prompt)
+    note_prompt(model.inner, prompt)
     found = model.trace(prompt, picked=picked, **options)
     sample = found.sample
     labels = (chips([each.token]).cell_len for step in found.steps for each in step.candidates)
@@ -85,15 +107,15 @@ def trace(
     view += [plain(found.ending, "dim"), plain(""), *sample_list([sample])]
     # As without --trace, a list of samples.
     data = [sample.model_dump() | {"steps": found.steps, "ended": found.ended}]
-    return subject.answer_of(model, data, view, about + sources([sample]))
+    return selection.answer_of(model, data, view, about + sources([sample]))
 
 
 def next_token(
-    subject: Subject, model: TextModel, prompt: str, temperature: float, limit: int
+    selection: Selection, model: LanguageModel, prompt: str, temperature: float, limit: int
 ) -> Answer:
     """The top of a model's whole distribution, unseen tokens included."""
     tokenizer = model.tokenizer
-    note_prompt(model, prompt)
+    note_prompt(model.inner, prompt)
     if prompt.endswith(" ") and tokenizer.pattern:
         note(
             f"{tokenizer.name} mostly makes a space part of the next word. Leave the last one off."
@@ -119,4 +141,4 @@ def next_token(
     )
     data = [each.model_dump(exclude_none=True) for each in found.candidates]
     view = table(headers, rows) if rows else plain(DEAD_END)
-    return subject.answer_of(model, data, [view], about)
+    return selection.answer_of(model, data, [view], about)

@@ -11,12 +11,12 @@ from nextgram.cli.summary import summarise
 from nextgram.corpus.download import fetch, mirror, read_pointer
 from nextgram.corpus.urls import redacted
 from nextgram.params import read_params
+from nextgram.project.layout import RANKS, Corpus
 from nextgram.project.root import find_root, git, require_repository_for_dvc
 from nextgram.project.runs.run import Run
 from nextgram.project.scaffold.init import UNFINISHED, commit_first, in_repository, init
 from nextgram.runtime import machine
 from nextgram.runtime.errors import UserError, explain_uncaught_errors, note
-from nextgram.storage.layout import RANKS, Corpus
 from nextgram.storage.settings import editing_yaml
 from nextgram.tokens.published import FILES
 

@@ -2,8 +2,7 @@
 
 import filecmp
 import math
-import os
-import shutil
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,18 +11,19 @@ from typing import Any, NamedTuple
 import numpy as np
 from rich.console import RenderableType
 
-from nextgram.api.text_model import TextModel
+from nextgram.api.language_model import LanguageModel
 from nextgram.cli.output import Answer, bar, chips, plain, table
-from nextgram.cli.subject import Subject
+from nextgram.cli.selection import InProject, Selection
 from nextgram.corpus.download import read_pointer
 from nextgram.corpus.opening import is_pipe, open_source
+from nextgram.corpus.params import CorpusParams
 from nextgram.corpus.source import Source
 from nextgram.evaluation.scores import bits_per_byte
 from nextgram.evaluation.surprise import Surprise, surprise
 from nextgram.models.interface import Model
+from nextgram.project.layout import Corpus
 from nextgram.project.texts.originals import LOCAL
 from nextgram.runtime.errors import UserError, note
-from nextgram.runtime.machine import SCRATCH
 from nextgram.storage.settings import Settings
 from nextgram.tokens.texts import encode_texts
 from nextgram.views.text import figure
@@ -35,13 +35,13 @@ MANY_UNKNOWN = 0.1  # the share of words from which perplexity says little
 class Scorer(NamedTuple):
     """A corpus's model, and perhaps the same model of another corpus to hold against it."""
 
-    subject: Subject
-    model: TextModel
+    selection: Selection
+    model: LanguageModel
     against: "Scorer | None" = None
 
     def answer(self, data: Any, view: Sequence[RenderableType]) -> Answer:
         """An answer that says what built each model, and what has changed since."""
-        own = self.subject.answer_of(self.model, data, view)
+        own = self.selection.answer_of(self.model, data, view)
         if self.against is None:
             return own
         other = self.against.answer(None, [])
@@ -67,31 +67,31 @@ def opened_text(
     scorer: Scorer, path: Path, options: Settings, by_row: bool = False
 ) -> Iterator[Source]:
     """The text to score, read by its own layout. The corpus's own text keeps its settings."""
-    run, style = scorer.subject.run, scorer.model.tokenizer.style
-    paths = scorer.subject.models.corpus
-    corpus = run.params.corpora[paths.name]
-    own = _own_text(run.root, run.root / corpus.source, run.root / paths.raw)
+    selection, style = scorer.selection, scorer.model.tokenizer.style
     # The tokenizer remembers how the corpus was cut, even if params.yaml has changed since.
     cutting = {"document": style.document, "join_lines": style.join_lines}
-    corpus = corpus.model_copy(update=cutting | {"source": own.name})
-    if _is_same(path, own):
-        options = corpus.model_dump(exclude={"source"}) | options
+    corpus = CorpusParams(source="text").model_copy(update=cutting)
+    if isinstance(selection, InProject):
+        root, corpus = selection.run.root, selection.run.params.corpora[selection.title]
+        own = _own_text(root, root / corpus.source, root / Corpus(selection.title).raw)
+        corpus = corpus.model_copy(update=cutting | {"source": own.name})
+        if _is_same(path, own):
+            options = corpus.model_dump(exclude={"source"}) | options
     given = options | {"own_split": False, "shuffle": False}
-    scratch = run.root / SCRATCH / f"score-{os.getpid()}"
-    try:
-        with open_source(path, given, scratch, corpus, by_row) as source:
-            has_markup = any(file.format in ("html", "rtf") for file in source.files)
-            if source.files and (is_pipe(path) or has_markup):
-                note(f"Reading {source.shown} as {source.files[0].format}; see --format.")
-            if source.removed and "strip" not in given:
-                note(f"Removing the likes of {source.removed[:80]!r}; see --strip.")
-            elif corpus.strip and "strip" not in given:
-                note(f"The corpus's `strip` is not applied to {source.shown}; see --strip.")
-            for doubt in source.doubts:
-                note(doubt)
-            yield source
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+    with (
+        tempfile.TemporaryDirectory(prefix="nextgram-") as scratch,
+        open_source(path, given, Path(scratch), corpus, by_row) as source,
+    ):
+        has_markup = any(file.format in ("html", "rtf") for file in source.files)
+        if source.files and (is_pipe(path) or has_markup):
+            note(f"Reading {source.shown} as {source.files[0].format}; see --format.")
+        if source.removed and "strip" not in given:
+            note(f"Removing the likes of {source.removed[:80]!r}; see --strip.")
+        elif corpus.strip and "strip" not in given:
+            note(f"The corpus's `strip` is not applied to {source.shown}; see --strip.")
+        for doubt in source.doubts:
+            note(doubt)
+        yield source
 
 
 def warn_of_unknown(share: float) -> None:
@@ -103,9 +103,9 @@ def warn_of_unknown(share: float) -> None:
         )
 
 
-def fresh_start(model: TextModel) -> str | None:
+def fresh_start(model: LanguageModel) -> str | None:
     """Why rows that are scored alone differ from a running text, for a model where they do."""
-    if model.forgets_between_documents:
+    if model.inner.forgets_between_documents:
         return None
     what = "the cache starts" if model.name == "mixture" else "the context starts"
     return f"Each row is scored alone: {what} empty, so scores are worse than in running text."
@@ -128,14 +128,14 @@ def _score(model: Model, texts: list[str], per_token: bool) -> tuple[Surprise, f
 def score_whole(scorer: Scorer, path: Path, options: Settings, per_token: bool) -> Answer:
     """A model's scores on all of a new text."""
     against = scorer.against
-    clean = scorer.subject.run.params.clean.model_copy(update={"lowercase": False})
+    clean = scorer.selection.clean().model_copy(update={"lowercase": False})
     with opened_text(scorer, path, options) as source:
         texts = [text for _, text in source.documents(clean, source.tally)]
     for sentence in source.tally.sentences():
         note(sentence)
     if not texts:
         raise UserError(f"{source.shown} has no text to score.", "Choose a file that has some.")
-    found, bpb = _score(scorer.model, texts, per_token)
+    found, bpb = _score(scorer.model.inner, texts, per_token)
     if per_token and len(texts) > 1 and (why := fresh_start(scorer.model)):
         note(why)
 
@@ -151,10 +151,10 @@ def score_whole(scorer: Scorer, path: Path, options: Settings, per_token: bool) 
         warn_of_unknown(scores.unknown_rate)
     data = {"tokens": found.tokens, "perplexity": None, **scores.model_dump(exclude_none=True)}
     if against:
-        _, other = _score(against.model, texts, per_token)
+        _, other = _score(against.model.inner, texts, per_token)
         data["difference"] = gap = None if bpb is None or other is None else bpb - other
         amount = "no finite difference" if gap is None else f"{gap:+.4f} bits per byte"
-        words.append(f"{amount} against {against.subject.models.corpus.name}")
+        words.append(f"{amount} against {against.selection.title}")
     view: list[RenderableType] = [plain(", ".join(words))]
     if per_token:
         data["per_token"] = found.per_token

@@ -105,10 +105,10 @@ def score_rows(scorer: Scorer, path: Path, options: Settings, out: Output) -> No
     with opened_text(scorer, path, options, by_row=True) as source:
         out.check([path, *(file.path for file in source.files)])
         cut_rows = "document" in options
-        records = read_records(source, cut_rows, scorer.subject.run.params.clean.gutenberg)
-        against = scorer.against.model if scorer.against else None
+        records = read_records(source, cut_rows, scorer.selection.clean().gutenberg)
+        against = scorer.against.model.inner if scorer.against else None
         batches = counter.watch(
-            score_records(records, scorer.model, against), expected_size(source)
+            score_records(records, scorer.model.inner, against), expected_size(source)
         )
         with closing(batches), _tuned_for_rows():
             if out.path:

@@ -7,16 +7,15 @@ import numpy as np
 from rich.console import RenderableType
 
 from nextgram.cli.output import Answer, bar, chips, place, plain, sample_list, sources, table
-from nextgram.cli.subject import Subject
+from nextgram.cli.selection import InProject
 from nextgram.corpus.text import CleanText
 from nextgram.evaluation.embeddings import TokenSpace
 from nextgram.generation.files import read_samples
 from nextgram.models.ngram.frequent import most_frequent
-from nextgram.project.runs.freshness import staleness
-from nextgram.storage.layout import check_split
+from nextgram.project.runs.provenance import built_with
+from nextgram.storage.splits import check_split
 from nextgram.storage.stamps import Stamp
-from nextgram.storage.tensor_files import read_array_facts, read_arrays
-from nextgram.tensors.params import EmbeddingFacts
+from nextgram.storage.tensor_files import read_arrays
 from nextgram.tokens.tokenized import frequent_tokens
 from nextgram.tokens.vocab import read_counts
 from nextgram.views.documents import corpus_view
@@ -40,9 +39,9 @@ def _more(items: int, shown: int) -> str:
     return " …" if items > shown else ""
 
 
-def corpus(subject: Subject, choice: Choice) -> Answer:
+def corpus(selection: InProject, choice: Choice) -> Answer:
     """The splits' sizes, what was dropped, and the first documents."""
-    paths = subject.models.corpus
+    paths = selection.models.corpus
     text = CleanText(paths.text)
     found = corpus_view(text, check_split(choice.split), choice.limit)
     sizes = ([name, f"{s.documents:,}", f"{s.bytes:,}"] for name, s in found.splits.items())
@@ -52,27 +51,27 @@ def corpus(subject: Subject, choice: Choice) -> Answer:
     )
     view: list[RenderableType] = [table(["split", ">documents", ">bytes"], sizes)]
     view += [plain(f"Dropped {what}: {count:,}.") for what, count in found.dropped.items()]
-    view += [plain(""), table([">document", "location", f"text ({choice.split})"], rows)]
+    view += [plain(""), table([">document", "place", f"text ({choice.split})"], rows)]
     about = f"{paths.name}, a document for each {text.summary.document}"
-    return Answer(found, view, about, staleness(subject.run, paths, text.summary, {}))
+    return Answer(found, view, about, selection.notice())
 
 
-def vocab(subject: Subject, choice: Choice) -> Answer:
+def vocab(selection: InProject, choice: Choice) -> Answer:
     """The most frequent tokens."""
-    tokenizer = subject.models.tokenizer
-    counts = read_counts(subject.models.corpus.vocab, tokenizer)
+    tokenizer = selection.models.tokenizer
+    counts = read_counts(selection.models.corpus.vocab, tokenizer)
     found = frequent_tokens(tokenizer, counts, choice.limit)
     rows = (
         [each.id, chips([each.token]), f"{each.count:,}", bar(each.count / found[0].count)]
         for each in found
     )
     about = f"train uses {np.count_nonzero(counts):,} of {np.count_nonzero(tokenizer.exists):,}"
-    return subject.answer(found, [table([">id", "token", ">count", ""], rows)], about)
+    return selection.answer(found, [table([">id", "token", ">count", ""], rows)], about)
 
 
-def ngrams(subject: Subject, choice: Choice) -> Answer:
+def ngrams(selection: InProject, choice: Choice) -> Answer:
     """The most frequent n-grams, with their plain and their smoothed probability."""
-    model = subject.models.ngram
+    model = selection.models.ngram
     order = model.checked_order(choice.order)
     found = most_frequent(model, order, choice.limit)
     rows = (
@@ -98,16 +97,16 @@ def ngrams(subject: Subject, choice: Choice) -> Answer:
         view.append(plain(model.smoothing.about_lower_orders, "dim"))
     total = model.facts.orders[order - 1].ngrams
     about = f"ngram ({model.summary}), the most frequent of {total:,} {order}-grams"
-    return subject.answer(found, view, about, model.settings)
+    return selection.answer(found, view, about)
 
 
-def windows(subject: Subject, choice: Choice) -> Answer:
+def windows(selection: InProject, choice: Choice) -> Answer:
     """The first windows, each input above its target."""
     from nextgram.tensors.windows import Windows  # these import torch
     from nextgram.views.windows import first_windows
 
-    tokenizer = subject.models.tokenizer
-    dataset = Windows(subject.models.corpus.windows(check_split(choice.split)), tokenizer.lineage)
+    tokenizer = selection.models.tokenizer
+    dataset = Windows(selection.models.corpus.windows(check_split(choice.split)), tokenizer.lineage)
     found, stored = first_windows(dataset, tokenizer, choice.limit), dataset.facts
     more, rows = _more(stored.length, TOKENS_SHOWN), []
     for number, each in enumerate(found):
@@ -116,19 +115,18 @@ def windows(subject: Subject, choice: Choice) -> Answer:
         rows += [[number, "input", inputs + more], ["", "target", targets + more]]
     about = f"{choice.split}: {stored.windows:,} windows of length {stored.length}, "
     about += f"stride {stored.stride}"
-    return subject.answer(found, [table([">window", "", "tokens"], rows)], about, stored.settings)
+    return selection.answer(found, [table([">window", "", "tokens"], rows)], about)
 
 
-def embeddings(subject: Subject, choice: Choice) -> Answer:
+def embeddings(selection: InProject, choice: Choice) -> Answer:
     """The vectors of the most frequent tokens: seeded, or as a network has trained them."""
-    models, tokenizer = subject.models, subject.models.tokenizer
+    models, tokenizer = selection.models, selection.models.tokenizer
     stamp = Stamp("embeddings", tokenizer.lineage)
     if choice.model:
         name = models.network_name(choice.model)
-        arrays, built = models.trained_embeddings(name), models.config(name).settings(name)
+        arrays = models.trained_embeddings(name)
     else:
         name, path = "seeded, before training", models.corpus.embeddings
-        built = read_array_facts(path, stamp, EmbeddingFacts).settings
         arrays = read_arrays(path, stamp)
     space = TokenSpace(tokenizer, arrays["token"], read_counts(models.corpus.vocab, tokenizer))
     found, rows = space.frequent(choice.limit), []
@@ -140,22 +138,22 @@ def embeddings(subject: Subject, choice: Choice) -> Answer:
     shapes = {key: arrays[key].shape for key in ("token", "position")}
     sizes = ", ".join(f"{key} {count} x {dim}" for key, (count, dim) in shapes.items())
     view = [table([">id", "token", "vector"], rows)]
-    return subject.answer({**shapes, "tokens": found}, view, f"{name}: {sizes}", built)
+    return selection.answer({**shapes, "tokens": found}, view, f"{name}: {sizes}")
 
 
-def samples(subject: Subject, choice: Choice) -> Answer:
+def samples(selection: InProject, choice: Choice) -> Answer:
     """The samples that the pipeline drew."""
-    models = subject.models
+    models = selection.models
     name = models.checked(choice.model or "ngram")
-    found, built = read_samples(models.corpus.samples(name), models.tokenizer.lineage)
-    found = found[: choice.limit]
+    found = read_samples(models.corpus.samples(name), models.tokenizer.lineage)[: choice.limit]
+    built = built_with(selection.run)
     shown = ("ngram.n", "generate.temperature", "generate.top_p", "generate.seed")
     about = ", ".join(
         [name, *(f"{key}={built[key]}" for key in shown if built.get(key) is not None)]
     )
-    return subject.answer(found, sample_list(found), f"{about}.{sources(found)}", built)
+    return selection.answer(found, sample_list(found), f"{about}.{sources(found)}")
 
 
-ARTIFACTS: dict[str, Callable[[Subject, Choice], Answer]] = {
+ARTIFACTS: dict[str, Callable[[InProject, Choice], Answer]] = {
     show.__name__: show for show in (corpus, vocab, ngrams, windows, embeddings, samples)
 }

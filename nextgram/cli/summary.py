@@ -7,9 +7,9 @@ from rich.console import RenderableType
 from nextgram.cli.output import Answer, plain, table
 from nextgram.evaluation.ranking import rank
 from nextgram.evaluation.scores import Scores
+from nextgram.project.layout import METRICS, REPORT
 from nextgram.project.runs.run import Run
 from nextgram.report.findings import Findings
-from nextgram.storage.layout import METRICS, REPORT
 from nextgram.views.leaks import leak_warning
 from nextgram.views.text import figure, shortened
 

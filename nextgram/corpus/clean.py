@@ -23,9 +23,7 @@ from nextgram.runtime.errors import UserError
 from nextgram.runtime.progress import progress
 from nextgram.storage import parquet
 from nextgram.storage.arrays import Array
-from nextgram.storage.disk import content_hash
-from nextgram.storage.layout import SPLITS
-from nextgram.storage.settings import Settings
+from nextgram.storage.splits import SPLITS
 from nextgram.storage.stamps import Lineage, Stamp
 
 PART = 1 << 21  # bytes
@@ -180,7 +178,6 @@ class _Input(NamedTuple):
     tally: Tally
     own_split: bool
     tables: bool
-    source_hash: str | None
 
 
 def _clean(
@@ -212,8 +209,6 @@ def _clean(
             )
         lineage = _lineage(rows, spool, cuts)
         splits = _write(_deal(rows, spool, cuts), spool, given.files, folder, lineage)
-    settings: Settings = corpus.settings(f"corpora.{folder.name}") | params.settings("clean")
-    del settings[f"corpora.{folder.name}.source"]  # a path; the hash stands for its content
     summary = text.TextSummary(
         document=corpus.document,
         join_lines=corpus.join_lines,
@@ -224,8 +219,6 @@ def _clean(
         dropped=dict(sorted((+tally.dropped).items())),
         mended=dict(sorted(tally.repaired.items())),
         places=tally.locations,
-        settings=settings | shares.settings("split"),
-        source_hash=given.source_hash,
     )
     parquet.write_summary(folder, text.SCHEMA, Stamp("text summary", lineage), summary)
     return summary
@@ -239,7 +232,7 @@ def clean(
     folder: Path,
     scratch: Path,
 ) -> text.TextSummary:
-    """Write the cleaned text into `folder`, which is named for its corpus. Gives its summary."""
+    """Write the cleaned text into `folder`. Gives its summary."""
     tally = Tally()
     files = list_files(source, corpus, scratch, tally)
     given = _Input(
@@ -249,7 +242,6 @@ def clean(
         tally=tally,
         own_split=bool(corpus.split_field) or any(file.split for file in files),
         tables=any(file.format != "text" for file in files),
-        source_hash=content_hash(Path(corpus.source)),
     )
     return _clean(given, corpus, params, shares, folder, scratch)
 
@@ -286,5 +278,5 @@ def clean_texts(
                 for row in cleaner.of_cell(item, name, index + 1):
                     yield file, split, row
 
-    given = _Input("texts", rows(), names, tally, isinstance(texts, Mapping), True, None)
+    given = _Input("texts", rows(), names, tally, isinstance(texts, Mapping), True)
     return _clean(given, corpus, params, shares, folder, scratch)

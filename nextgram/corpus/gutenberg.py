@@ -61,8 +61,8 @@ def strip(pieces: Iterable[str], name: str, tally: Tally) -> Iterator[str]:
             raise UserError(
                 f"{name} has more text outside Project Gutenberg's START and END lines than a "
                 "header and a licence explain.",
-                "Give each book or text a file of its own, or set clean.gutenberg to false in "
-                "params.yaml to keep everything.",
+                "Give each book or text a file of its own, or set clean.gutenberg to false to "
+                "keep everything.",
             )
         lines = [line for line in text.split("\n") if line.strip()]
         tally.drop("lines of Project Gutenberg's header and licence", count=len(lines))

@@ -13,7 +13,7 @@ from nextgram.corpus.formats import ending, is_table
 from nextgram.corpus.params import CorpusParams
 from nextgram.corpus.tally import Tally
 from nextgram.runtime.errors import Setting, UserError
-from nextgram.storage.layout import SPLITS
+from nextgram.storage.splits import SPLITS
 
 SPLIT_WORDS = {
     **dict.fromkeys(("train", "training", "trainset"), "train"),

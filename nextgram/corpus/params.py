@@ -187,6 +187,6 @@ def read_corpora(params: dict[str, Any]) -> dict[str, CorpusParams]:
     """The checked entries under `corpora`."""
     corpora = params.get("corpora")
     if not isinstance(corpora, dict) or not corpora:
-        raise UserError("params.yaml lists no corpora.", "Add one with `nextgram add NAME PATH`.")
+        raise UserError("`corpora` lists no corpus.", "Add one with `nextgram add NAME PATH`.")
     check_names(corpora)
     return {name: CorpusParams.parse(values, f"corpora.{name}") for name, values in corpora.items()}

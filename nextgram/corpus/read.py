@@ -20,8 +20,8 @@ from nextgram.corpus.survey import survey
 from nextgram.corpus.tally import Tally
 from nextgram.corpus.urls import redacted
 from nextgram.runtime.errors import Setting, UserError, note
-from nextgram.storage.layout import SPLITS
 from nextgram.storage.settings import Settings
+from nextgram.storage.splits import SPLITS
 
 LONGEST_NAME = 255  # of a file
 

@@ -10,8 +10,8 @@ from nextgram.corpus.shape import Hint
 from nextgram.corpus.tally import Tally
 from nextgram.runtime.errors import Setting, UserError
 from nextgram.runtime.progress import progress
-from nextgram.storage.layout import SPLITS
 from nextgram.storage.settings import Settings
+from nextgram.storage.splits import SPLITS
 
 SHOWN_DOCUMENTS = 3
 

@@ -8,7 +8,6 @@ from pathlib import Path
 import pyarrow as pa
 
 from nextgram.storage import parquet
-from nextgram.storage.settings import Settings
 from nextgram.storage.stamps import Lineage, Record, Stamp
 
 SCHEMA = pa.schema(
@@ -43,8 +42,6 @@ class TextSummary(Record):
     mended: dict[str, int] = {}
     places: dict[str, list[str]] = {}  # the first few of each thing dropped or mended
     join_lines: bool = True
-    settings: Settings = {}
-    source_hash: str | None = None
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from nextgram.storage.arrays import Array
 from nextgram.storage.stamps import Record
 
 if TYPE_CHECKING:
-    from nextgram.models.neural.language_model import NetworkModel
+    from nextgram.models.neural.network_model import NetworkModel
 
 LONGEST = 64  # tokens of one head's table, at most
 
@@ -87,7 +87,7 @@ def _read(model: Model, ids: Array) -> tuple[list[str], Array]:
     if weights is None:
         raise UserError(
             "This model has no attention: only a transformer has.",
-            "Choose one, or list transformer under `networks` in params.yaml and run `dvc repro`.",
+            "Choose a transformer.",
         )
     return [model.tokenizer.label(token) for token in ids[: weights.shape[-1]].tolist()], weights
 

@@ -2,14 +2,19 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nextgram.runtime.errors import UserError
 from nextgram.storage.arrays import Array
 from nextgram.storage.stamps import Record
+from nextgram.tensors.params import EmbedParams
 from nextgram.tokens.tokenized import FrequentToken, frequent_tokens, phrase_forms
 from nextgram.tokens.tokenizer import Tokenizer
+
+if TYPE_CHECKING:
+    from nextgram.models.neural.network_model import NetworkModel
 
 RARE = 5  # a token that train has fewer times has hardly been able to learn its vector
 
@@ -151,3 +156,16 @@ class WordSpaces:
         before = self.before.nearest(token, limit) if self.before else None
         after = self.after.nearest(token, limit)
         return WordEmbedding(network=self.network, before=before, after=after)
+
+
+def word_spaces(network: str, model: "NetworkModel") -> WordSpaces:
+    """A network's token vectors, and the random ones that it started from, drawn again."""
+    from nextgram.tensors.embeddings import Embeddings  # which imports torch
+
+    tokenizer, config = model.tokenizer, model.config
+    after = TokenSpace(tokenizer, model.embeddings().arrays()["token"], model.counts)
+    if config.reference:
+        return WordSpaces(network, None, after)
+    seeded = EmbedParams(dim=config.dim, seed=config.inputs.get("embed.seed", EmbedParams().seed))
+    vectors = Embeddings.draw(tokenizer.size, config.length, seeded).arrays()["token"]
+    return WordSpaces(network, TokenSpace(tokenizer, vectors, model.counts), after)

@@ -7,6 +7,7 @@ from nextgram.generation.prompts import held_out_prompts
 from nextgram.models.interface import Model
 from nextgram.phrases.index import PhraseIndex
 from nextgram.storage.arrays import Array
+from nextgram.tokens.letters import is_letters
 from nextgram.tokens.tokenizer import Tokenizer
 from nextgram.tokens.vocab import by_count
 
@@ -31,7 +32,7 @@ def _cut(model: Model, ids: list[int], length: int) -> _Cut:
     return _Cut(
         whole_characters=not text.endswith("\ufffd"),
         between_words=text[-1:].isalnum() and longer.startswith(f"{text} "),
-        expects_a_word=tokenizer.label(int(log_probs.argmax())).strip().isalpha(),
+        expects_a_word=is_letters(tokenizer.label(int(log_probs.argmax())).strip()),
         confidence=float(log_probs.max()),
         text=text.strip(),
     )

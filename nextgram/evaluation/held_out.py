@@ -1,13 +1,14 @@
 """Every model of a corpus on the same held-out text."""
 
+from collections.abc import Mapping
+
 from nextgram.evaluation.scores import SplitScores, compare
 from nextgram.models import mixture
-from nextgram.models.catalog import Models
 from nextgram.models.mixture import MixtureConfig
-from nextgram.models.neural.config import NetworkConfig, read_scores
+from nextgram.models.neural.config import NetworkConfig, TokenScores
+from nextgram.models.ngram.query import NgramModel
 from nextgram.models.params import NEURAL, MixtureParams
 from nextgram.models.registry import title
-from nextgram.storage.layout import HELD_OUT
 from nextgram.storage.stamps import Record
 from nextgram.tokens.stream import Stream
 
@@ -17,12 +18,12 @@ class Evaluation(Record):
 
     splits: dict[str, SplitScores]
     mixture: MixtureConfig
-    left_out: dict[str, str]  # why, for each model that the corpus was too small for
+    left_out: dict[str, str] = {}  # why, for each model that the corpus was too small for
     networks: list[str] = []  # those that were scored
     notes: list[str] = []  # what a reader of the scores should know
 
 
-def _notes(configs: dict[str, NetworkConfig], fitted: MixtureConfig) -> list[str]:
+def _notes(configs: Mapping[str, NetworkConfig], fitted: MixtureConfig) -> list[str]:
     notes = []
     for name, config in configs.items():
         if config.still_improving:
@@ -43,28 +44,31 @@ def _notes(configs: dict[str, NetworkConfig], fitted: MixtureConfig) -> list[str
     return notes
 
 
-def evaluate(models: Models, params: MixtureParams) -> Evaluation:
-    """Fit the mixture on valid, and score it with the others.
+def evaluate(
+    ngram: NgramModel,
+    configs: Mapping[str, NetworkConfig],
+    stored: Mapping[str, Mapping[str, TokenScores]],
+    held_out: Mapping[str, Stream],
+    params: MixtureParams,
+) -> Evaluation:
+    """Fit the mixture on valid, and score it with the others on each split of `held_out`.
 
-    The networks' log probabilities come from the score stage, so no network runs here.
+    No network runs here: `stored` has each one's scores of each split.
     """
-    corpus, tokenizer = models.corpus, models.tokenizer
-    configs = {name: models.config(name) for name in models.built() if name in models.networks}
-    stored = {name: read_scores(corpus, name, tokenizer.lineage) for name in configs}
+    tokenizer = ngram.tokenizer
     references = [name for name, config in configs.items() if config.reference]
     mixed = [name for name in configs if name not in references]
     settings = {k: v for name in mixed for k, v in configs[name].settings(name).items()}
-    settings["networks"] = models.networks
+    settings["networks"] = list(configs)
     parts = mixed
-    if mixed and models.ngram.smoothed:  # after an unseen context, mle has nothing to mix
+    if mixed and ngram.smoothed:  # after an unseen context, mle has nothing to mix
         parts = ["ngram", *mixed]
-        settings |= models.ngram.settings
+        settings |= ngram.settings
 
     fitted = MixtureConfig(models=[], cache=params.cache, weights={})
     splits, cuts = {}, []
-    for split in HELD_OUT:
+    for split, stream in held_out.items():
         # Of a very long split the networks score the start, and then so do all models.
-        stream = Stream(corpus.tokens, split, tokenizer)
         count = min([stream.length - 1, *(len(each[split].log_probs) for each in stored.values())])
         sequence = stream.read(count + 1)
         if partial := len(sequence) < stream.length:
@@ -72,7 +76,7 @@ def evaluate(models: Models, params: MixtureParams) -> Evaluation:
                 f"Every model is scored on the first {count:,} of {split}'s {stream.length - 1:,} "
                 "tokens: raise train.effort for more."
             )
-        log_probs = {"ngram": models.ngram.log_probs(sequence)}
+        log_probs = {"ngram": ngram.log_probs(sequence)}
         log_probs |= {name: stored[name][split].log_probs[:count] for name in configs}
         if parts:
             caches = [stored[name][split].cache[:count] for name in mixed]
@@ -87,7 +91,6 @@ def evaluate(models: Models, params: MixtureParams) -> Evaluation:
     return Evaluation(
         splits=splits,
         mixture=fitted,
-        left_out=models.left_out(),
         networks=list(configs),
         notes=[*cuts, *_notes(configs, fitted)],
     )

@@ -1,6 +1,7 @@
 """A look inside a trained network: its loss curve, its embeddings and its attention."""
 
 from itertools import takewhile
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,12 +12,16 @@ from nextgram.evaluation.embeddings import (
     Neighborhood,
     TokenSpace,
     WordEmbedding,
-    WordSpaces,
+    word_spaces,
 )
 from nextgram.evaluation.losses import LossCurve
 from nextgram.models.interface import Model
 from nextgram.storage.arrays import Array
 from nextgram.storage.stamps import Record
+from nextgram.tokens.letters import is_letters
+
+if TYPE_CHECKING:
+    from nextgram.models.neural.network_model import NetworkModel
 
 PASSAGE = 9  # tokens, whose attention weights fit a phone's screen
 WORDS, NEIGHBORS = 8, 4
@@ -49,19 +54,18 @@ def _opening_attention(model: Model, sequence: Array) -> AttentionMaps:
 
     def words_in(ids: Array) -> int:
         document = takewhile(lambda token: token != tokenizer.eot, ids[1:].tolist())
-        return sum(tokenizer.label(token).strip().isalpha() for token in document)
+        return sum(is_letters(tokenizer.label(token).strip()) for token in document)
 
     maps = attention_on(model, max(openings, key=words_in))
     return AttentionMaps(tokens=maps.tokens, weights=np.round(maps.weights, 4).tolist())
 
 
-def summarise_network(
-    model: Model, spaces: WordSpaces, curve: LossCurve, opening: Array
-) -> NetworkSummary:
+def summarise_network(name: str, model: "NetworkModel", opening: Array) -> NetworkSummary:
     """Look inside a network. `opening` `[time]` is the start of its training sequence."""
+    spaces = word_spaces(name, model)
     after, words = spaces.after, _example_words(spaces.after)
     return NetworkSummary(
-        curve=curve,
+        curve=LossCurve(network=name, points=model.curve),
         map=embedding_map(after),
         example=spaces.word(words[len(words) // 2], NEIGHBORS),
         words=[after.nearest(word, NEIGHBORS).model_copy(update={"vector": []}) for word in words],

@@ -1,6 +1,5 @@
 """Measures of generated text: how varied it is, how much it recites, and its made-up words."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
 
@@ -11,9 +10,8 @@ from nextgram.corpus.text import CleanText
 from nextgram.generation.generated_text import Sample
 from nextgram.runtime.tasks import threaded
 from nextgram.storage.stamps import Record
+from nextgram.tokens.letters import WORD
 from nextgram.tokens.tokenizer import UNKNOWN
-
-WORD = re.compile(r"[^\W\d_]+(?:['’][^\W\d_]+)*")  # letters, with any apostrophes inside
 
 
 class Readability(Record):

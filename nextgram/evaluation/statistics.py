@@ -44,7 +44,6 @@ class Statistics(Record):
     """A corpus in numbers."""
 
     title: str | None  # of the text, if its pointer gives one
-    source_hash: str | None
     tokenizer_name: str
     splits: dict[str, TokenCount]
     dropped: dict[str, int]
@@ -82,7 +81,7 @@ def _order_trial(train: Stream, held_out: Stream, scratch: Path) -> OrderTrial:
     for order in range(1, ORDERS + 1):
         folder = scratch / f"order-{order}"
         estimate([sequence], tokenizer, NgramParams(n=order), folder, scratch, run_here)
-        log_probs = NgramModel(folder, tokenizer).log_probs(trial)
+        log_probs = NgramModel.load(folder, tokenizer).log_probs(trial)
         found = scores(log_probs, trial, held_out.size, tokenizer).perplexity
         assert found is not None  # Kneser-Ney rules out no token
         perplexity[order] = found
@@ -108,7 +107,6 @@ def statistics(
     names, sequences = [each.split for each in held_out], [each.read() for each in held_out]
     return Statistics(
         title=title,
-        source_hash=tokenizer.source_hash,
         tokenizer_name=tokenizer.name,
         splits={split: stream.count for split, stream in streams.items()},
         dropped=dropped,

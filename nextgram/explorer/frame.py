@@ -10,8 +10,9 @@ from nextgram.explorer.past_runs import past_runs
 from nextgram.explorer.question import Question, render
 from nextgram.explorer.state import LONGEST_TEXT, State
 from nextgram.models.ngram.smoothing.registry import METHODS
+from nextgram.project.results import read_result
 from nextgram.runtime.errors import UserError
-from nextgram.storage.results import read_result
+from nextgram.storage.settings import flatten
 from nextgram.views.leaks import leak_warning
 
 ANY_SENTENCE = "It was a long time before I could"
@@ -52,7 +53,8 @@ def leak(question: Question) -> str:
         found = read_result(paths, "statistics", tokenizer.lineage, Statistics)
     except UserError:  # nothing else on the page needs that stage
         return ""
-    warning = leak_warning(found.overlap, bool(tokenizer.settings.get("clean.dedupe")))
+    built = flatten(question.run.values) | question.corpus.built_with()
+    warning = leak_warning(found.overlap, bool(built.get("clean.dedupe")))
     return render("leak.html", warning=warning)
 
 

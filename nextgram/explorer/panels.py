@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import cast
 
-from nextgram.api.tokenizers import tokenizer_named
 from nextgram.evaluation.attention import attention_head
 from nextgram.evaluation.embedding_map import embedding_map
 from nextgram.evaluation.examples import example_token
@@ -18,6 +17,7 @@ from nextgram.models.mixture import Mixture
 from nextgram.models.ngram.evidence import CountModel
 from nextgram.models.ngram.explain import backoff_path
 from nextgram.phrases.occurrences import context_occurrences
+from nextgram.project.runs.tokenizers import tokenizer_named
 from nextgram.runtime.errors import UserError
 from nextgram.storage.settings import unknown_name
 from nextgram.tokens.tokenized import next_word_ids, tokenized

@@ -15,21 +15,18 @@ from threading import Condition, Lock, RLock
 
 from cachetools import LRUCache, cachedmethod
 
-from nextgram.api.tokenizers import at_hand
 from nextgram.corpus.text import CleanText
-from nextgram.evaluation.embeddings import WordSpaces
+from nextgram.evaluation.embeddings import WordSpaces, word_spaces
 from nextgram.evaluation.examples import example_sentences
-from nextgram.models.catalog import Models
 from nextgram.models.interface import Model
-from nextgram.models.mixture import MixtureConfig
 from nextgram.phrases.index import PhraseIndex
-from nextgram.project.embeddings import word_spaces
-from nextgram.project.runs.freshness import staleness
+from nextgram.project.layout import PARAMS
+from nextgram.project.runs import provenance
+from nextgram.project.runs.models import CorpusModels
 from nextgram.project.runs.run import Run
+from nextgram.project.runs.tokenizers import at_hand
 from nextgram.runtime.errors import UserError
-from nextgram.storage.layout import PARAMS
 from nextgram.storage.settings import Settings
-from nextgram.storage.stamps import Stamp, read_json
 
 WATCHED = ("artifacts", "data/text", "data/tokens")
 KEPT = 4  # runs, and corpora of runs, in memory
@@ -50,12 +47,13 @@ class _SharedRun(Run):
 class LoadedCorpus:
     """One corpus of one run. Each model is loaded when it is first asked for."""
 
-    def __init__(self, run: Run, models: Models) -> None:
+    def __init__(self, run: Run, models: CorpusModels) -> None:
         self.run, self.models, self.tokenizer = run, models, models.tokenizer
         # A model keeps caches and hooks, so it serves one thread at a time. Others need not wait.
         self._locks = {name: RLock() for name in models.names}
         self._spaces: dict[str, WordSpaces] = {}
-        self._refuse_leftovers({})
+        self._checked = 0  # how many of a past run's files are known to be its own
+        self._refuse_leftovers()
 
     @cached_property
     def index(self) -> PhraseIndex:
@@ -74,10 +72,11 @@ class LoadedCorpus:
         """The names of the tokenizers that need no download."""
         return at_hand(self.run)
 
-    def _refuse_leftovers(self, built: Settings) -> None:
+    def _refuse_leftovers(self) -> None:
         """An experiment that stopped early holds artifacts of the run before it."""
-        if self.run.rev is not None:
-            staleness(self.run, self.models.corpus, self.tokenizer, built)
+        if self.run.rev is not None and self._checked != (opened := len(self.run.opened)):
+            provenance.changes(self.run)
+            self._checked = opened
 
     def _load(self, name: str) -> Model:
         with self._locks[self.models.checked(name)]:
@@ -96,7 +95,7 @@ class LoadedCorpus:
         model = self._load(name)
         if name == "ngram":
             model = self.models.counted(order, smoothing)
-        self._refuse_leftovers(model.settings)
+        self._refuse_leftovers()
         with ExitStack() as held:
             for part in parts:
                 held.enter_context(self._locks[part])
@@ -112,28 +111,30 @@ class LoadedCorpus:
         """A network's embeddings, before and after training."""
         with self._locks[self.models.network_name(network)]:
             if network not in self._spaces:
-                self._refuse_leftovers(self.models.config(network).settings(network))
-                self._spaces[network] = word_spaces(self.models, network)
+                spaces = word_spaces(network, self.models.network(network))
+                self._refuse_leftovers()
+                self._spaces[network] = spaces
             return self._spaces[network]
+
+    def _open_every_model(self) -> None:
+        """Open as much of each as tells which stages built it."""
+        with suppress(UserError):
+            self._load("ngram")
+        for name in self.models.networks:
+            with suppress(UserError):
+                self.models.config(name)
+        with suppress(UserError):
+            self.models.mixture_config()
 
     def built_with(self) -> Settings:
         """The params that built the models which exist, whatever params.yaml says now."""
-        built = dict(self.tokenizer.settings)
-        with suppress(UserError):  # a model that is missing says so in its own slot
-            built |= self._load("ngram").settings
-        for name in self.models.networks:
-            with suppress(UserError):
-                built |= self.models.config(name).settings(name)
-        if self.models.networks:
-            with suppress(UserError):
-                stamp = Stamp("mixture", self.tokenizer.lineage)
-                mixture = read_json(self.models.corpus.mixture, stamp, MixtureConfig)
-                built["mixture.cache"] = mixture.cache
-        return built
+        self._open_every_model()
+        return provenance.built_with(self.run)
 
     def out_of_date(self) -> str | None:
-        """What has changed in params.yaml or the text since the models that exist were built."""
-        return staleness(self.run, self.models.corpus, self.tokenizer, self.built_with())
+        """What has changed since the models that exist were built."""
+        self._open_every_model()
+        return provenance.out_of_date(self.run)
 
 
 class Snapshot:
@@ -164,7 +165,7 @@ class Snapshot:
 
 def files_version(root: Path) -> str:
     """A value that changes whenever params.yaml or an artifact does. It reads no content."""
-    paths = [str(root / PARAMS)]
+    paths = [str(root / PARAMS), str(root / "dvc.lock")]
     for watched in WATCHED:
         for folder, _, names in os.walk(root / watched):
             paths += [f"{folder}/{name}" for name in names]

@@ -61,7 +61,7 @@ def surprises(question: Question) -> str:
         changed=[key for key in now | then if now.get(key) != then.get(key)],
         now=now,
         then=then,
-        other_text=own.source_hash != other.source_hash,
+        other_text=own.lineage.text != other.lineage.text,
         other_tokens=own.fingerprint != other.fingerprint,
         totals_compare=_totals_compare(own, other),
     )

@@ -11,8 +11,7 @@ from nextgram.escaping import printable
 from nextgram.generation.generated_text import Sample
 from nextgram.storage import parquet
 from nextgram.storage.disk import write_text
-from nextgram.storage.settings import Settings
-from nextgram.storage.stamps import Lineage, Record, Stamp
+from nextgram.storage.stamps import Lineage, Stamp
 
 _NUMBER, _TEXT = pa.int64(), pa.string()
 SPAN = pa.struct(
@@ -43,12 +42,6 @@ SCHEMA = pa.schema(
 _MARKUP = re.compile(r"[\\`*_\[\]<>&#~|$]|^[-+=]|(?<=\d)[.)](?= |$)|:(?=//)", re.MULTILINE)
 
 
-class SampleFacts(Record):
-    """What a file of samples says of itself."""
-
-    settings: Settings = {}  # of the model and of the sampling
-
-
 def _plain(text: str) -> str:
     unindented = re.sub(r"(?m)^[ \t]+", lambda indent: "\xa0" * len(indent[0]), printable(text))
     return _MARKUP.sub(r"\\\g<0>", unindented)
@@ -73,9 +66,7 @@ def _page(title: str, samples: Sequence[Sample]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def write_samples(
-    path: Path, title: str, samples: Sequence[Sample], lineage: Lineage, settings: Settings
-) -> None:
+def write_samples(path: Path, title: str, samples: Sequence[Sample], lineage: Lineage) -> None:
     """Write the table to `path`, and the page beside it."""
     # By way of JSON, because Arrow imports pandas to convert Python values, and that takes longer.
     lines = "\n".join(each.model_dump_json() for each in samples).encode()
@@ -84,13 +75,11 @@ def write_samples(
         arrow_json.ReadOptions(block_size=len(lines) + 1),
         arrow_json.ParseOptions(explicit_schema=SCHEMA),
     )
-    parquet.write_table(path, table, Stamp("samples", lineage), SampleFacts(settings=settings))
+    parquet.write_table(path, table, Stamp("samples", lineage))
     write_text(path.with_suffix(".md"), _page(title, samples))
 
 
-def read_samples(path: Path, lineage: Lineage | None) -> tuple[list[Sample], Settings]:
-    """The samples in a table, and the params that made them."""
-    stamp = Stamp("samples", lineage)
-    rows = parquet.read_table(path, stamp).to_pylist()
-    facts = parquet.read_facts(path, stamp, SampleFacts)
-    return [Sample.model_validate(row) for row in rows], facts.settings
+def read_samples(path: Path, lineage: Lineage | None) -> list[Sample]:
+    """The samples in a table."""
+    rows = parquet.read_table(path, Stamp("samples", lineage)).to_pylist()
+    return [Sample.model_validate(row) for row in rows]

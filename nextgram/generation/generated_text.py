@@ -102,19 +102,28 @@ def first_sample(model: Model, train: Train, prompt: str, params: Sampling) -> s
     return sampler.begin(model, start, params, joins_for(train, params))[0]
 
 
-def stream(model: Model, train: Train, prompt: str, params: Sampling) -> Iterator[str]:
-    """What the first sample of `generate` adds to the prompt, piece by piece as it is drawn."""
-    sample = first_sample(model, train, prompt, params)
+class Growing:
+    """The first sample of `generate`. Iterating draws it, and yields what it adds to the prompt."""
 
-    def new_ids() -> Iterator[int]:
+    def __init__(self, model: Model, train: Train, prompt: str, params: Sampling) -> None:
+        self._model, self._train, self._prompt = model, train, prompt
+        self._sample = first_sample(model, train, prompt, params)
+
+    def _new_ids(self) -> Iterator[int]:
         done = 0
-        for _ in sampler.steps(model, [sample]):
-            written = _written(sample)
+        for _ in sampler.steps(self._model, [self._sample]):
+            written = _written(self._sample)
             yield from written[done:]
             done = len(written)
 
-    pieces = _pieces(model.tokenizer, model.tokenizer.clean(prompt), sample.start, new_ids())
-    return filter(None, islice(pieces, len(sample.start.context) - 1, None))
+    def __iter__(self) -> Iterator[str]:
+        tokenizer, start = self._model.tokenizer, self._sample.start
+        pieces = _pieces(tokenizer, tokenizer.clean(self._prompt), start, self._new_ids())
+        return filter(None, islice(pieces, len(start.context) - 1, None))
+
+    def sample(self) -> Sample:
+        """All that was drawn so far."""
+        return as_text(self._model.tokenizer, self._train, Prompt(self._prompt), [self._sample])[0]
 
 
 def as_text(

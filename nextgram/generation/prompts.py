@@ -8,7 +8,7 @@ from nextgram.corpus.text import CleanText
 from nextgram.models.interface import Model
 from nextgram.phrases.occurrences import other_spellings
 from nextgram.runtime.errors import note
-from nextgram.storage.layout import HELD_OUT
+from nextgram.storage.splits import HELD_OUT
 from nextgram.tokens.tokenizer import UNKNOWN, Tokenizer
 
 OPENINGS = 3

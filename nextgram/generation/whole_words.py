@@ -6,7 +6,6 @@ which do: it shows which piece follows which inside a word, which ones begin a w
 one. This is constrained decoding, with the text's own spelling as the constraint.
 """
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Lock
@@ -19,13 +18,13 @@ from nextgram.phrases.index import PhraseIndex
 from nextgram.storage.arrays import Array
 from nextgram.storage.stamps import Stamp
 from nextgram.storage.tensor_files import read_arrays, write_arrays
+from nextgram.tokens.letters import is_letters
 from nextgram.tokens.tokenizer import Tokenizer
 
 SHORT_TEXT = 1_000_000  # tokens; from a longer text, a model learns to spell
 # The share of a text's tokens that begin with a space, if they are mostly words and their pieces.
 # A list of names, in which new words are the point, and scripts without spaces stay below it.
 SPACED = 0.25
-JOINS_ON = re.compile(r"['’]?[^\W\d_]")  # a token that would go on with the word before it
 
 
 def _text(tokenizer: Tokenizer, token: int) -> str:
@@ -48,8 +47,8 @@ class WordJoins:
         ids = np.unique(train)
         texts = [_text(tokenizer, token) for token in ids.tolist()]
         joins_on, ends_in_letter, starts_word, never_last = np.zeros((4, tokenizer.size), bool)
-        joins_on[ids] = [JOINS_ON.match(text) is not None for text in texts]
-        ends_in_letter[ids] = [text[-1].isalpha() for text in texts]
+        joins_on[ids] = [is_letters(text[1:2] if text[0] in "'’" else text[0]) for text in texts]
+        ends_in_letter[ids] = [is_letters(text[-1]) for text in texts]
 
         before, after = train[:-1], train[1:]  # each pair of neighbours
         in_word, joined = ends_in_letter[before], joins_on[after]
@@ -64,7 +63,7 @@ class WordJoins:
         fits = ~self.joins_on  # a space or a mark ends the word ...
         if self.never_last[previous]:
             fits[:] = False  # ... unless it has to go on
-        if _text(self.tokenizer, previous)[-1].isalpha():
+        if is_letters(_text(self.tokenizer, previous)[-1]):
             before, after = self.pairs
             fits[after[before == previous]] = True
         else:
@@ -90,10 +89,8 @@ def _training_text(index: PhraseIndex) -> tuple[object, ...]:
     return index.folder.resolve(), index.tokenizer.lineage, index.summary.tokens
 
 
-@cached(LRUCache(8), key=_training_text, lock=Lock())
-def word_joins(index: PhraseIndex) -> WordJoins | None:
-    """The joins in a corpus's train split. None unless it is a short text of spaced words."""
-    train, tokenizer = index.tokens(), index.tokenizer
+def learn_joins(tokenizer: Tokenizer, train: Array) -> WordJoins | None:
+    """The joins in a training sequence. None unless it is a short text of spaced words."""
     if tokenizer.pattern is None or len(train) > SHORT_TEXT:  # only subwords have a pattern
         return None
     ids, counts = np.unique(train, return_counts=True)
@@ -101,3 +98,9 @@ def word_joins(index: PhraseIndex) -> WordJoins | None:
     if counts[spaced].sum() < SPACED * len(train):
         return None
     return WordJoins.of(tokenizer, train)
+
+
+@cached(LRUCache(8), key=_training_text, lock=Lock())
+def word_joins(index: PhraseIndex) -> WordJoins | None:
+    """The joins in an indexed text, learned once."""
+    return learn_joins(index.tokenizer, index.tokens())

@@ -1,9 +1,15 @@
 """The kinds of network. To add one, write its module and give it a line in KINDS."""
 
+import re
+from collections.abc import Sequence
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 from nextgram.models.neural.params import NetworkParams
+from nextgram.runtime.errors import UserError
+from nextgram.storage.settings import unknown_name
+
+DEFAULT_NETWORKS = ["rnn", "transformer"]
 
 
 class Kind(NamedTuple):
@@ -14,7 +20,7 @@ class Kind(NamedTuple):
     params: str = "nextgram.models.neural.params:FromScratchParams"
 
     def params_class(self) -> type[NetworkParams]:
-        """The keys of its section in params.yaml."""
+        """Its settings."""
         return resolve_name(self.params)
 
     def network_class(self) -> Any:
@@ -35,7 +41,7 @@ KINDS = {
         "nextgram.models.neural.params:PretrainedParams",
     ),
 }
-# Names that need no section in params.yaml, besides the kinds' own.
+# Names that need no section, besides the kinds' own.
 PRESETS = {
     "gpt2": {"kind": "pretrained", "model": "openai-community/gpt2"},
     "distilgpt2": {"kind": "pretrained", "model": "distilbert/distilgpt2"},
@@ -47,3 +53,36 @@ def title(name: str) -> str:
     if name in KINDS:
         return KINDS[name].title
     return "n-gram model" if name == "ngram" else name
+
+
+def checked_names(names: object, taken: Sequence[str] = ("ngram", "mixture")) -> list[str]:
+    """A list of names for networks. Each also names a section and a folder."""
+    if not isinstance(names, list) or len(set(map(str, names))) != len(names):
+        raise UserError(
+            f"networks is {names!r}.",
+            "It must be a list such as [rnn, transformer], with each name at most once, or [].",
+        )
+    for name in names:
+        plain = isinstance(name, str) and re.fullmatch(r"[a-z][a-z0-9_]{0,63}", name)
+        if not plain or name in taken:
+            raise UserError(
+                f"{name!r} cannot name a network.",
+                "Use lower-case ASCII letters, digits and _, starting with a letter, and none of "
+                f"{', '.join(taken)}.",
+            )
+    return names
+
+
+def network_params(name: str, section: object, where: str | None = None) -> NetworkParams:
+    """A network's section. Its `kind` defaults to its name."""
+    if section is not None and not isinstance(section, dict):
+        return NetworkParams.parse(section, name)  # which says what is wrong
+    values = {"kind": name, **PRESETS.get(name, {}), **(section or {})}
+    kind = str(values["kind"])
+    if kind not in KINDS:
+        raise UserError(
+            f"{kind!r} is not a kind of network.",
+            f"{unknown_name(kind, [*KINDS, *PRESETS])} A network of another name needs a section "
+            f"of that name, whose `kind` is one of {', '.join(KINDS)}.",
+        )
+    return KINDS[kind].params_class().parse(values, name if where is None else where)

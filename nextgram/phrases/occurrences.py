@@ -109,14 +109,11 @@ def occurrences(index: PhraseIndex, phrase: str, limit: int) -> Occurrences:
     count, found = 0, []
     if unknown := tokenizer.unknown_words(tokenizer.clean(phrase)):
         # Rare words were indexed as the unknown word, so the index cannot deny this one.
-        built = tokenizer.settings
-        merged = built.get("vocab.min_count") != 1 or built.get("vocab.max_size") is not None
-        if merged and index.find(tokenizer.encode(CORPUS_UNKNOWN), 1)[0]:
+        if tokenizer.lacks_rare_words and index.find(tokenizer.encode(CORPUS_UNKNOWN), 1)[0]:
             raise UserError(
                 f"{unknown[0]!r} is not in the vocabulary, and the index cannot tell rare words "
                 "apart.",
-                "To search for them, set vocab.min_count to 1 and vocab.max_size to null, and run "
-                "`dvc repro`.",
+                "To search for them, set vocab.min_count to 1 and vocab.max_size to null.",
             )
     else:
         for ids in forms:

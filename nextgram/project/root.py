@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 from nextgram.runtime.errors import UserError
+from nextgram.storage.disk import BUILD_AGAIN, ArtifactError
 
 # DVC's git library opens no other formats, whatever the user's defaults for a new repository are.
 GIT_FORMATS = {"GIT_DEFAULT_REF_FORMAT": "files", "GIT_DEFAULT_HASH": "sha1"}
@@ -86,3 +87,10 @@ def require_repository_for_dvc(root: Path) -> None:
 def dvc(root: Path, *arguments: str) -> str:
     """What a DVC command prints, when it is run in `root`."""
     return _call([sys.executable, "-m", "dvc", *arguments], f"dvc {arguments[0]}", root)
+
+
+def with_project_remedy(error: ArtifactError) -> ArtifactError:
+    """The library says to build an artifact again. In a project, DVC does that."""
+    if error.remedy == BUILD_AGAIN:
+        error.remedy_parts = ("Run `dvc repro` to build what is due.",)
+    return error

@@ -8,8 +8,8 @@ from nextgram.evaluation.network import NetworkSummary
 from nextgram.evaluation.showcase import Showcase
 from nextgram.evaluation.statistics import Statistics
 from nextgram.models.ngram.frequent import NgramOverview
-from nextgram.storage.layout import Corpus
-from nextgram.storage.results import read_result
+from nextgram.project.layout import Corpus
+from nextgram.project.results import read_result
 from nextgram.tensors.params import WindowFacts
 from nextgram.tokens.loading import read_lineage
 

@@ -8,11 +8,13 @@ from pathlib import Path
 
 from nextgram.runtime.errors import UserError, explain
 
+BUILD_AGAIN = "Build it again."
+
 
 class ArtifactError(UserError):
-    """An artifact is missing, damaged or out of step with the others. Its stage must run again."""
+    """An artifact is missing, damaged or out of step with the others."""
 
-    def __init__(self, cause: str, remedy: str = "Run `dvc repro` to build what is due.") -> None:
+    def __init__(self, cause: str, remedy: str = BUILD_AGAIN) -> None:
         super().__init__(cause, remedy)
 
 

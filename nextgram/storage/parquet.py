@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from nextgram.storage.disk import reading
+from nextgram.storage.migrations import json_summary
 from nextgram.storage.stamps import KEY, R, Record, Stamp, read_json
 
 ROW_GROUP = 1 << 20
 # A table's summary is a part without rows, so that any Parquet reader takes the folder whole.
 SUMMARY = "_summary.parquet"
-SUMMARY_OF_0_1_0 = "_summary.json"
 
 
 def part(folder: Path, number: int) -> Path:
@@ -61,6 +61,6 @@ def write_summary(folder: Path, schema: pa.Schema, stamp: Stamp, summary: Record
 
 def read_summary(folder: Path, stamp: Stamp, shape: type[R]) -> R:
     """What `write_summary` wrote."""
-    if (folder / SUMMARY_OF_0_1_0).exists() and not (folder / SUMMARY).exists():
-        return read_json(folder / SUMMARY_OF_0_1_0, stamp, shape)
+    if not (folder / SUMMARY).exists() and (old := json_summary(folder)):
+        return read_json(old, stamp, shape)
     return read_facts(folder / SUMMARY, stamp, shape)

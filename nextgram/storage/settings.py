@@ -31,7 +31,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
         place = getattr(error, "problem_mark", None)
         where = f"{path.name}, line {place.line + 1}," if place else path.name
         raise UserError(
-            f"{where} is not valid YAML: {problem}.", "Mend it there, and save it as UTF-8."
+            f"{where} is not valid YAML: {problem}.", "Correct it there, and save it as UTF-8."
         ) from None
     if not isinstance(content, dict):
         raise UserError(f"{path.name} holds no settings.", "It must have `key: value` lines.")
@@ -58,7 +58,7 @@ def write_yaml(path: Path, content: Any) -> None:
 @contextmanager
 def editing_yaml(path: Path) -> Iterator[Any]:
     """A file's content to change in place. It is saved on leaving, with its comments."""
-    read_yaml(path)  # names a fault in it
+    read_yaml(path)  # names a mistake in it
     content = round_trip_yaml().load(path.read_bytes())
     yield content
     write_yaml(path, content)
@@ -94,26 +94,34 @@ class Section(BaseModel):
 
     @classmethod
     def parse(cls, values: object, where: str) -> Self:
-        """Check the values that stand under the key `where`. None gives the defaults."""
+        """Check the values that stand under the key `where`, if any. None gives the defaults."""
         try:
             return cls.model_validate({} if values is None else values)
         except ValidationError as error:
-            fault = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
-        if not fault["loc"]:
-            if broken_rule := fault.get("ctx", {}).get("error"):
+            first = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+        prefix = f"{where}." if where else ""
+        if not first["loc"]:
+            if broken_rule := first.get("ctx", {}).get("error"):
                 cause, remedy = broken_rule.args
-                raise UserError(f"{where}: {cause}", remedy)
+                raise UserError(f"{where}: {cause}" if where else cause, remedy)
             keys = ", ".join(cls.model_fields)
             raise UserError(f"{where} is {values!r:.80}.", f"Set {keys} under it.")
-        key = str(fault["loc"][0])
+        key = str(first["loc"][0])
         if key not in cls.model_fields:
-            raise UserError(f"{where}.{key} is not a setting.", unknown_name(key, cls.model_fields))
-        found = "missing" if fault["type"] == "missing" else f"{fault['input']!r:.80}"
-        verb = "holds" if isinstance(fault["loc"][-1], int) else "is"  # an item of a list
+            raise UserError(f"{prefix}{key} is not a setting.", unknown_name(key, cls.model_fields))
+        found = "missing" if first["type"] == "missing" else f"{first['input']!r:.80}"
+        verb = "holds" if isinstance(first["loc"][-1], int) else "is"  # an item of a list
         raise UserError(
-            f"{where}.{key} {verb} {found}.", f"It must be {cls.model_fields[key].description}."
+            f"{prefix}{key} {verb} {found}.", f"It must be {cls.model_fields[key].description}."
         )
 
     def settings(self, where: str) -> Settings:
         """The values by their dotted keys, for a section that stands under the key `where`."""
         return flatten(self.model_dump(mode="json"), f"{where}.")
+
+
+def plain_value(value: Any) -> Any:
+    """NumPy's numbers and arrays, and tuples, as the plain Python values that settings are."""
+    if isinstance(value, list | tuple):
+        return [plain_value(item) for item in value]
+    return value.tolist() if hasattr(value, "tolist") else value

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict
 
 from nextgram.runtime.errors import UserError
 from nextgram.storage.disk import ArtifactError, reading, write_text
+from nextgram.storage.migrations import migrated
 
 FORMAT = 1
 KEY = "nextgram"  # of the stamp in a Parquet, safetensors or .pt file
@@ -28,7 +29,7 @@ R = TypeVar("R", bound=Record)
 
 
 class Lineage(Record):
-    """Fingerprints of what an artifact came from. Those of release 0.1.0 name the tokenizer alone.
+    """Fingerprints of what an artifact came from.
 
     The cleaned text itself comes before any tokenizer, and names none.
     """
@@ -62,7 +63,7 @@ class Stamp:
         if header.get("format") != FORMAT:
             raise UserError(
                 f"{path} has format {header.get('format')}, and this nextgram reads {FORMAT}.",
-                "Upgrade nextgram, or run `dvc repro` to build it again.",
+                "Upgrade nextgram, or build it again.",
             )
         for part, expected in self.lineage or ():
             if header.get(part) != expected:
@@ -70,7 +71,7 @@ class Stamp:
                     f"{path} was made with another {part} than the artifacts that it is used with "
                     f"({header.get(part) or 'not recorded'}, against {expected or 'not recorded'})."
                 )
-        return header
+        return migrated(header)
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:

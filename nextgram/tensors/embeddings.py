@@ -10,7 +10,7 @@ from nextgram.runtime.errors import UserError
 from nextgram.storage.arrays import Array
 from nextgram.storage.stamps import Lineage, Stamp
 from nextgram.storage.tensor_files import read_arrays, write_arrays
-from nextgram.tensors.params import EmbeddingFacts, EmbedParams
+from nextgram.tensors.params import EmbeddingFacts, EmbedParams, TextSize
 
 
 class Embeddings(nn.Module):
@@ -38,6 +38,13 @@ class Embeddings(nn.Module):
         generator = torch.Generator().manual_seed(params.seed)
         token = torch.randn(vocabulary, params.dim, generator=generator)
         return cls(token, torch.randn(length, params.dim, generator=generator))
+
+    @classmethod
+    def for_text(cls, counts: Array, length: int, params: EmbedParams) -> Self:
+        """Random vectors of the size that suits a text, in which each id has these `counts`."""
+        chosen = params.chosen(TextSize.of(counts))
+        chosen.require_memory(len(counts), length)
+        return cls.draw(len(counts), length, chosen)
 
     def arrays(self) -> dict[str, Array]:
         """Both tables by name, sharing their memory."""

@@ -97,7 +97,7 @@ class WindowDataset(Dataset[tuple[Tensor, Tensor]]):
 class Windows(WindowDataset):
     """The windows that the pipeline saved, read from their file as they are needed."""
 
-    how_to_shorten = "Lower windows.length and run `dvc repro`."
+    how_to_shorten = "Lower windows.length."
 
     def __init__(self, path: Path, lineage: Lineage | None = None) -> None:
         self.path, self.split = path, path.stem

@@ -8,7 +8,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nextgram.corpus.text import CleanText
-from nextgram.storage.settings import Settings
 from nextgram.tokens.byte_pairs import BytePairTokenizer, ByteTokenizer
 from nextgram.tokens.encode import spaced
 from nextgram.tokens.params import TokenizeParams, VocabParams
@@ -18,7 +17,7 @@ from nextgram.tokens.words import WordTokenizer, split_words
 
 Batches = Iterable[list[str]]
 
-BPE_STRETCH = 10_000  # characters; one endless word would stall or crash the trainer
+BPE_CHUNK = 10_000  # characters; one endless word would stall or crash the trainer
 
 
 def byte_tokenizer(style: Style) -> Tokenizer:
@@ -47,7 +46,9 @@ def learn_words(name: str, batches: Batches, vocab: VocabParams, style: Style) -
     often = counts["values"].filter(counts["counts"].to_numpy() >= vocab.min_count)
     kept = often.filter(pc.not_equal(often, CORPUS_UNKNOWN))[: vocab.max_size]
     words = kept.sort().cast(pa.binary()).to_pylist()
-    return WordTokenizer(name, [*words, END_OF_TEXT.encode(), UNKNOWN.encode()], len(words), style)
+    tokens = [*words, END_OF_TEXT.encode(), UNKNOWN.encode()]
+    limited = vocab.min_count > 1 or vocab.max_size is not None
+    return WordTokenizer(name, tokens, len(words), style, lacks_rare_words=limited)
 
 
 def learn_bpe(batches: Batches, size: int, style: Style) -> Tokenizer:
@@ -56,10 +57,10 @@ def learn_bpe(batches: Batches, size: int, style: Style) -> Tokenizer:
 
     trainer = rustbpe.Tokenizer()
     texts = (
-        row[start : start + BPE_STRETCH]
+        row[start : start + BPE_CHUNK]
         for rows in batches
         for row in rows
-        for start in range(0, len(row), BPE_STRETCH)
+        for start in range(0, len(row), BPE_CHUNK)
     )
     trainer.train_from_iterator(texts, size - 1, pattern=GPT2_PATTERN)
     ranked = sorted(trainer.get_mergeable_ranks(), key=lambda entry: entry[1])
@@ -70,28 +71,28 @@ def learn_bpe(batches: Batches, size: int, style: Style) -> Tokenizer:
 
 
 def make_tokenizer(
-    params: TokenizeParams, vocab: VocabParams, text: CleanText, published: Path
+    params: TokenizeParams,
+    vocab: VocabParams,
+    text: CleanText,
+    published: Path | None = None,
+    document: str | None = None,
 ) -> Tokenizer:
-    """The tokenizer for a cleaned text. `published` is the folder with a downloaded vocabulary."""
+    """The tokenizer for a cleaned text. `published` is a folder that may have its download.
+
+    `document` says what the documents are, where the text itself does not know.
+    """
     summary = text.summary
-    style = Style(summary.document, summary.lowercase, params.prefix_space, summary.join_lines)
+    style = Style(
+        document or summary.document, summary.lowercase, params.prefix_space, summary.join_lines
+    )
     train = (spaced(rows, style) for rows in text.read_split("train", ["text", "first"]))
-    settings: Settings = {}  # those that this kind of tokenizer heeds
     match params.tokenizer:
         case "byte":
             tokenizer = byte_tokenizer(style)
         case "word" | "whitespace":
             tokenizer = learn_words(params.tokenizer, train, vocab, style)
-            settings = vocab.settings("vocab")
         case "bpe":
             tokenizer = learn_bpe(train, params.vocab_size, style)
-            settings = params.settings("tokenize")
         case _:
             tokenizer = read_published(params.tokenizer, published, style)
-    lineage = text.lineage.with_tokenizer(tokenizer.fingerprint)
-    return replace(
-        tokenizer,
-        lineage=lineage,
-        settings=summary.settings | settings,
-        source_hash=summary.source_hash,
-    )
+    return replace(tokenizer, lineage=text.lineage.with_tokenizer(tokenizer.fingerprint))

@@ -5,7 +5,7 @@ from pathlib import Path
 from nextgram.storage import parquet
 from nextgram.storage.stamps import Lineage, Stamp
 from nextgram.tokens.byte_pairs import BytePairTokenizer, ByteTokenizer
-from nextgram.tokens.tokenizer import Tokenizer, TokenizerFacts
+from nextgram.tokens.tokenizer import Tokenizer, TokenizerMetadata
 from nextgram.tokens.words import WordTokenizer
 
 
@@ -18,25 +18,15 @@ def load_tokenizer(path: Path) -> Tokenizer:
     """Read a corpus's tokenizer. Its lineage is what the corpus's other artifacts must have."""
     lineage = read_lineage(path)
     stamp = Stamp("tokenizer", lineage)
-    facts = parquet.read_facts(path, stamp, TokenizerFacts)
+    stored = parquet.read_facts(path, stamp, TokenizerMetadata)
     tokens = parquet.read_table(path, stamp, ["bytes"])["bytes"].to_pylist()
-    settings = {
-        "tokenize.tokenizer": facts.name,
-        "tokenize.prefix_space": facts.style.prefix_space,
-        "clean.lowercase": facts.style.lowercase,
-        **facts.settings,
-    }
     kinds = {"word": WordTokenizer, "whitespace": WordTokenizer, "byte": ByteTokenizer}
-    kind = kinds.get(facts.name, BytePairTokenizer)
-    if kind is WordTokenizer:  # a file that names no limit was made without one
-        settings.setdefault("vocab.max_size", None)
-    return kind(
-        facts.name,
-        tokens,
-        facts.eot,
-        facts.style,
-        facts.pattern,
-        lineage,
-        settings,
-        facts.source_hash,
+    return kinds.get(stored.name, BytePairTokenizer)(
+        name=stored.name,
+        tokens=tokens,
+        eot=stored.eot,
+        style=stored.style,
+        pattern=stored.pattern,
+        lineage=lineage,
+        lacks_rare_words=stored.lacks_rare_words,
     )

@@ -2,9 +2,12 @@
 
 import base64
 import json
+import tempfile
 from pathlib import Path
 
-from nextgram.corpus.download import Pointer
+import platformdirs
+
+from nextgram.corpus.download import Pointer, fetch, mirror, sha256
 from nextgram.tokens.byte_pairs import BytePairTokenizer
 from nextgram.tokens.tokenizer import END_OF_TEXT, Style
 
@@ -48,7 +51,7 @@ def _gpt2(content: bytes) -> dict[int, bytes]:
     Ids follow the order of the merges, so the list of merges adds nothing.
     """
     hidden = [byte for byte in range(256) if not chr(byte).isprintable() or byte == ord(" ")]
-    restore = {256 + place: byte for place, byte in enumerate(hidden)}
+    restore = {256 + number: byte for number, byte in enumerate(hidden)}
     entries = json.loads(content).items()
     return {token_id: text.translate(restore).encode("latin-1") for text, token_id in entries}
 
@@ -59,9 +62,29 @@ def _cl100k(content: bytes) -> dict[int, bytes]:
     return {int(rank): base64.b64decode(token) for token, rank in entries} | special
 
 
-def read_published(name: str, folder: Path, style: Style) -> BytePairTokenizer:
-    """The tokenizer whose file the fetch_tokenizer stage has put into `folder`."""
+def user_cache() -> Path:
+    """Where downloads are kept that belong to no project."""
+    return platformdirs.user_cache_path("nextgram", appauthor=False)
+
+
+def find_published(name: str, *folders: Path) -> Path | None:
+    """A whole copy of a published vocabulary: in `folders`, the mirror or the user's cache."""
+    pointer = FILES[name]
+    files = (folder / pointer.file for folder in (*folders, mirror(), user_cache()))
+    return next((file for file in files if file.is_file() and sha256(file) == pointer.sha256), None)
+
+
+def _download(name: str) -> Path:
+    (folder := user_cache()).mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        fetch(FILES[name], folder, Path(scratch))
+    return folder / FILES[name].file
+
+
+def read_published(name: str, folder: Path | None, style: Style) -> BytePairTokenizer:
+    """A published tokenizer. Unless this machine has its file, that is downloaded once."""
+    file = find_published(name, *filter(None, [folder])) or _download(name)
     parse, pattern = (_gpt2, GPT2_PATTERN) if name == "gpt2" else (_cl100k, CL100K_PATTERN)
-    by_id = parse((folder / FILES[name].file).read_bytes())
+    by_id = parse(file.read_bytes())
     tokens = [by_id.get(token_id) for token_id in range(max(by_id) + 1)]
     return BytePairTokenizer(name, tokens, tokens.index(END_OF_TEXT.encode()), style, pattern)

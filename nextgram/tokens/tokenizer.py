@@ -22,7 +22,6 @@ from nextgram.corpus.normalize import normalize, unwrap
 from nextgram.runtime.errors import UserError
 from nextgram.storage import parquet
 from nextgram.storage.arrays import Array
-from nextgram.storage.settings import Settings
 from nextgram.storage.stamps import Lineage, Record, Stamp
 
 END_OF_TEXT = "<|endoftext|>"
@@ -57,15 +56,14 @@ class Style:
         return [f" {text}" if first and self.prefix_space else text for text, first in rows]
 
 
-class TokenizerFacts(Record):
+class TokenizerMetadata(Record):
     """What a tokenizer's file holds besides the tokens."""
 
     name: str
     eot: int
     pattern: str | None
     style: Style
-    settings: Settings = {}
-    source_hash: str | None = None
+    lacks_rare_words: bool
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -78,8 +76,7 @@ class Tokenizer(ABC):
     style: Style = Style()
     pattern: str | None = None  # what byte-pair encoding splits text with first
     lineage: Lineage = field(default_factory=Lineage)  # which every later artifact takes over
-    settings: Settings = field(default_factory=dict)  # the params that made it and its text
-    source_hash: str | None = None  # of the source that the text was cleaned from
+    lacks_rare_words: bool = False  # whether words of train were left out of the vocabulary
 
     @property
     def size(self) -> int:
@@ -197,14 +194,13 @@ class Tokenizer(ABC):
 
     def save(self, path: Path) -> None:
         """Write the file that `load_tokenizer` reads."""
-        facts = TokenizerFacts(
+        metadata = TokenizerMetadata(
             name=self.name,
             eot=self.eot,
             pattern=self.pattern,
             style=self.style,
-            settings=self.settings,
-            source_hash=self.source_hash,
+            lacks_rare_words=self.lacks_rare_words,
         )
         table = pa.table({"id": np.arange(self.size), "bytes": pa.array(self.tokens, pa.binary())})
         stamp = Stamp("tokenizer", self.lineage)
-        parquet.write_table(path, table, stamp, facts, use_dictionary=False)
+        parquet.write_table(path, table, stamp, metadata, use_dictionary=False)

@@ -12,13 +12,18 @@ from nextgram.tokens.stream import Stream
 from nextgram.tokens.tokenizer import Tokenizer
 
 
-def write_vocab(train: Stream, path: Path) -> int:
-    """Return how many tokens of the vocabulary occur."""
+def count_tokens(train: Stream) -> Array:
+    """How often `[ids]` the sequence has each token."""
     tokenizer = train.tokenizer
     counts = np.zeros(tokenizer.size, np.int64)
-    for stretch in train:
-        counts += np.bincount(stretch, minlength=tokenizer.size)
+    for chunk in train:
+        counts += np.bincount(chunk, minlength=tokenizer.size)
     counts[tokenizer.eot] -= 1  # the one that opens the sequence ends no document
+    return counts
+
+
+def write_vocab(tokenizer: Tokenizer, counts: Array, path: Path) -> None:
+    """Write every token with its count."""
     ids = np.flatnonzero(tokenizer.exists)
     table = pa.table(
         {
@@ -29,7 +34,6 @@ def write_vocab(train: Stream, path: Path) -> int:
         }
     )
     parquet.write_table(path, table, Stamp("vocab", tokenizer.lineage))
-    return int(np.count_nonzero(counts))
 
 
 def read_vocab(path: Path, tokenizer: Tokenizer) -> pa.Table:

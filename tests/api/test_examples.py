@@ -9,8 +9,9 @@ import shutil
 
 import pytest
 
+import nextgram
 from nextgram import load, show
-from nextgram.api import text_model
+from nextgram.api import fitting, language_model
 from nextgram.project.scaffold.init import BOOKS
 from nextgram.runtime.errors import UserError
 from tests.books import REPO
@@ -36,8 +37,8 @@ def books(tmp_path_factory, mirror):
 def test_python_on_the_books(books):
     page = "\n".join(blocks("python.md", "pycon"))
     tests = [doctest.DocTestParser().get_doctest(page, {}, "python.md", None, 0)]
-    for module in (load, text_model):
-        tests += doctest.DocTestFinder().find(module, globs={"load": load})
+    for module in (load, language_model, fitting):
+        tests += doctest.DocTestFinder().find(module, globs={"load": load, "nextgram": nextgram})
     named = {test.name.rpartition(".")[2] for test in tests if test.examples}
     assert {"generate", "top", "score", "md"} <= named
     runner = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE)

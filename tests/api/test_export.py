@@ -1,7 +1,10 @@
 """`export model` and `load.exported`."""
 
+import bz2
+import gzip
 import hashlib
 import json
+import re
 import shutil
 import sys
 
@@ -10,7 +13,7 @@ import pytest
 from safetensors.numpy import save_file
 
 from nextgram import load
-from nextgram.api import export
+from nextgram.api import saving as export
 from nextgram.runtime.errors import UserError
 from tests.corpus.forms import jsonl
 from tests.support import TO_INDEX, Project
@@ -70,7 +73,7 @@ def test_an_export_answers_as_the_project_does(trained, tmp_path, name):
     assert load.exported(folder).settings == trained.load("model", name).settings
 
     files = [path for path in folder.rglob("*") if path.is_file()]
-    assert {path.suffix for path in files} <= {".json", ".md", ".parquet", ".safetensors"}
+    assert {path.suffix for path in files} <= {".json", ".csv", ".md", ".parquet", ".safetensors"}
     assert not any(str(trained.root).encode() in path.read_bytes() for path in files)
     counts = name in ("ngram", "mixture")
     assert (folder / "ngrams").exists() == counts
@@ -78,7 +81,7 @@ def test_an_export_answers_as_the_project_does(trained, tmp_path, name):
         assert ("every run of up to 3 tokens" in told) == counts
         assert ("by heart" in told) == (name != "ngram")
     model, readme = load.exported(folder), (folder / "README.md").read_text("utf-8")
-    for fact in (model.tokenizer.name, model.summary, "not on PyPI"):
+    for fact in (model.tokenizer.name, model.inner.summary, "not on PyPI"):
         assert fact in readme
 
 
@@ -169,7 +172,7 @@ def test_any_file_that_is_lost_or_changed_is_named(mixture, tmp_path):
     ("name", "change", "words"),
     [
         ("export.json", {"format": 2}, "export format 2.*Upgrade"),
-        ("export.json", {"kind": "other"}, "not a folder that"),
+        ("export.json", {"kind": "other"}, "not a saved model"),
         ("export.json", {"sampling": {"top_p": 9}}, "`sampling` in export.json"),
         ("export.json", {"files": {"../outside": ""}}, "outside is missing"),
         ("export.json", {"networks": ["../../outside"]}, "cannot name a network"),
@@ -198,9 +201,31 @@ def test_no_link_is_followed(mixture, tmp_path, name):
         load.exported(folder)
 
 
+def test_it_opens_after_git_has_turned_its_line_ends_to_crlf(mixture, tmp_path):
+    folder = shutil.copytree(mixture, tmp_path / "copy")
+    for path in folder.rglob("*"):
+        if path.suffix in (".json", ".csv", ".md"):
+            path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    assert_same(load.exported(folder), load.exported(mixture))
+
+
+@pytest.mark.parametrize(("ending", "module"), [(".gz", gzip), (".bz2", bz2)])
+def test_an_arpa_file_is_compressed_as_its_name_says(trained, tmp_path, ending, module):
+    trained.say("export", "arpa", tmp_path / "x.arpa")
+    trained.say("export", "arpa", packed := tmp_path / f"x.arpa{ending}")
+    assert module.decompress(packed.read_bytes()) == (tmp_path / "x.arpa").read_bytes()
+
+
+def test_the_projector_is_told_of_the_exported_embeddings(trained, tmp_path):
+    trained.say("export", "embeddings", tmp_path)
+    named = re.findall(r'_path: "(.*)"', (tmp_path / "projector_config.pbtxt").read_text())
+    vectors, labels = ((tmp_path / name).read_text("utf-8").splitlines() for name in named)
+    assert len(vectors) == len(labels) - 1 == trained.load("model").inner.seen.sum()
+
+
 def test_a_foreign_folder(trained, tmp_path):
     for folder in (trained.root, tmp_path / "missing", trained.root / "params.yaml"):
-        with pytest.raises(UserError, match="not a folder that `nextgram export model` wrote"):
+        with pytest.raises(UserError, match="not a saved model"):
             load.exported(folder)
     (tmp_path / "export.json").write_text('{"kind": "nextgram exp')
     with pytest.raises(UserError, match="not valid JSON"):

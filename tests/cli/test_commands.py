@@ -6,9 +6,9 @@ import pandas as pd
 import pytest
 from typer.main import get_command
 
-from nextgram.api.tokenizers import NAMES
 from nextgram.cli.main import SECTIONS, app
 from nextgram.models.ngram.smoothing.registry import METHODS
+from nextgram.project.runs.tokenizers import NAMES
 from nextgram.runtime.errors import UserError
 from tests.support import NO_HELD_OUT, TO_INDEX, TO_TOKENS, one_message, story
 

@@ -29,7 +29,7 @@ def rows(model, texts):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_neither_order_nor_batching_changes_a_bit(trained, name, monkeypatch):
-    model = trained.load("model", name)
+    model = trained.load("model", name).inner
     alone = [rows(model, text)[0] for text in TEXTS]
     assert rows(model, TEXTS) == alone
     assert rows(model, TEXTS[::-1]) == alone[::-1]
@@ -40,7 +40,7 @@ def test_neither_order_nor_batching_changes_a_bit(trained, name, monkeypatch):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_the_columns_follow_from_the_tokens_probabilities(trained, name):
-    model, text = trained.load("model", name), "the café owner saw a zebra."
+    model, text = trained.load("model", name).inner, "the café owner saw a zebra."
     eot = model.tokenizer.eot
     ids = [eot, *model.tokenizer.encode(text), eot]
     each = model.log_probs(ids)
@@ -81,7 +81,7 @@ def test_a_text_is_cleaned_as_a_file_of_it_would_be(parts, document, switches):
 
 
 def test_missing_texts_are_empty_and_half_characters_go(trained):
-    model = trained.load("model")
+    model = trained.load("model").inner
     assert rows(model, [None, np.nan, pd.NA, " \n "]) == 4 * rows(model, "")
     assert rows(model, pd.Series(["a\0 cat\ud83d"], dtype=object)) == rows(model, "a cat")
     assert score_texts(model, "")["tokens"].tolist() == [1]
@@ -91,4 +91,4 @@ def test_missing_texts_are_empty_and_half_characters_go(trained):
 @pytest.mark.parametrize("texts", [5, b"a", ["a", 5], [["a"]], pd.DataFrame({"text": ["a"]})])
 def test_what_is_no_text_is_refused(trained, texts):
     with pytest.raises(UserError, match=r"no (list of )?text"):
-        score_texts(trained.load("model"), texts)
+        score_texts(trained.load("model").inner, texts)

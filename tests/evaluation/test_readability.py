@@ -3,6 +3,7 @@ import pytest
 from nextgram.corpus.text import CleanText
 from nextgram.evaluation.readability import measure
 from nextgram.generation.generated_text import Sample
+from nextgram.tokens.letters import WORD
 
 EOT = 99
 
@@ -48,3 +49,10 @@ def test_the_share_of_words_that_train_lacks(text, sample, share):
 def test_distinct_and_copied(text):
     found = measure({"m": [written("", list("ababa"), False, copied=2)]}, text)["m"]
     assert (found.distinct, found.copied) == (2 / 4, 2 / 5)
+
+
+@pytest.mark.parametrize(
+    "text", ["किताबें मेज़ पर हैं", "আমি বাংলায় গান গাই", "می\u200cخواهم بروم", "cafe\u0301 don’t"]
+)
+def test_a_word_keeps_its_vowel_signs_and_joiners(text):
+    assert WORD.findall(f"{text}, 12_") == text.split()

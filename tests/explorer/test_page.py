@@ -172,7 +172,7 @@ def test_the_page_switches_corpora_and_follows_the_pipeline(page, make):
         page.select_option("[name=corpus]", "d")
         expect(counts).to_contain_text("d.txt")
         shutil.rmtree(project.root / "artifacts/d/ngrams")
-        project.set(ngram={"n": 5}).run(["ngrams"]).set(ngram={"n": 4})
+        project.set(ngram={"n": 5}).run(["ngrams"]).record(TO_INDEX).set(ngram={"n": 4})
         expect(counts).to_contain_text("n=5")
         expect(page.locator("#notice")).to_contain_text("ngram.n")
         expect(page.locator("#notice code")).to_have_text("dvc repro")

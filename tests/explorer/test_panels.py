@@ -252,7 +252,7 @@ def test_a_corpus_without_networks_says_how_to_get_them(make):
 
 
 def test_it_follows_a_rerun_and_never_mixes_runs(make):
-    project = make().run(TO_INDEX)
+    project = make().run(TO_INDEX).record(TO_INDEX)
     explorer = Explorer(project)
     before = explorer.status()
     (tag,) = explorer.view("generation").xpath(".//@data-drawn")
@@ -272,7 +272,7 @@ def test_it_follows_a_rerun_and_never_mixes_runs(make):
     assert len(ids_in(explorer.view("tokens", text="the cat"))) == 2
     assert "index" in texts(explorer.view("counts"), ERROR)[0]  # it is still that of the bytes
 
-    project.run(["index"])
+    project.run(["index"]).record(TO_INDEX)
     assert not explorer.view("counts").xpath(ERROR)
     assert texts(explorer.view("generation", drawn=f"{tag}.97"), PIECES) == []
     assert explorer.status()["notice"] is None

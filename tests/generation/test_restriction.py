@@ -32,7 +32,7 @@ def drawn(model, **settings):
 
 @pytest.mark.parametrize("name", MODELS)
 def test_even_hot_samples_hold_only_tokens_of_train_and_whole_characters(scripts, name):
-    model, vocab = scripts.load("model", name), scripts.load("vocab")
+    model, vocab = scripts.load("model", name).inner, scripts.load("vocab")
     samples = drawn(model)
     assert sum(map(len, samples)) > 100
     for ids in samples:
@@ -42,7 +42,7 @@ def test_even_hot_samples_hold_only_tokens_of_train_and_whole_characters(scripts
 
 @pytest.mark.parametrize("name", MODELS)
 def test_unseen_brings_back_the_whole_distribution(scripts, name):
-    model = scripts.load("model", name)
+    model = scripts.load("model", name).inner
     assert not model.seen[np.concatenate(drawn(model, unseen=True))].all()
 
 
@@ -54,7 +54,7 @@ def test_the_pipelines_samples_and_its_report_hold_no_broken_character(scripts):
 
 
 def test_the_restriction_keeps_the_odds_among_the_tokens_of_train(make):
-    model = make("aab\n" * 3, ngram={"n": 1}).run(TO_INDEX).load("model")
+    model = make("aab\n" * 3, ngram={"n": 1}).run(TO_INDEX).load("model").inner
     first = [ids[0] for ids in drawn(model, temperature=1, samples=1000, max_tokens=1)]
     chances = model.next_token([[model.tokenizer.eot]])[0] * model.seen
     assert np.bincount(first, minlength=257) / 1000 == pytest.approx(
@@ -64,7 +64,7 @@ def test_the_restriction_keeps_the_odds_among_the_tokens_of_train(make):
 
 def test_next_says_how_much_lies_on_unseen_tokens(make):
     project = make("a b\n" * 4, ngram={"n": 2}).run(TO_INDEX)
-    model = project.load("model")
+    model = project.load("model").inner
     unseen = model.next_token([model.tokenizer.context("a")])[0][~model.seen].sum()
     assert f"{unseen:.1%} of the probability lies on unseen" in project.remarks("next", "a")
     listed = project.ask("next", "a", "--limit", 300)

@@ -38,7 +38,7 @@ def test_sampled_frequencies_fit_the_distribution(temperature):
 
 @pytest.mark.parametrize("temperature", [0.6, 1, 1.5])
 def test_samples_of_a_real_model_fit_what_it_scores(make, temperature):
-    model = make(tokenize={"tokenizer": "word"}).run(TO_INDEX).load("model")
+    model = make(tokenize={"tokenizer": "word"}).run(TO_INDEX).load("model").inner
     context = model.tokenizer.context("the cat")
     scores = [model.log_probs(np.append(context, i))[-1] for i in range(model.tokenizer.size)]
     expected = np.exp(np.array(scores, float) / temperature)

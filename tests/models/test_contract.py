@@ -44,7 +44,7 @@ def case(request, tmp_path_factory):
         networks = BOTH if name == "mixture" else [name]
         project = Project.make(tmp_path_factory.mktemp("variant"), networks=networks, **changes)
         project.run(STAGES[: STAGES.index("evaluate") + 1])
-    model = project.load("model", name)
+    model = project.load("model", name).inner
     held_out = Stream(project.root / "data/tokens/c", "test", model.tokenizer).read(40)
     return model, np.append(held_out, model.tokenizer.encode(" Ω zebra the cat"))
 

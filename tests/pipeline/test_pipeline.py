@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
+from nextgram.project.layout import REPORT
 from nextgram.runtime.errors import UserError
-from nextgram.storage.layout import REPORT
 from nextgram.storage.settings import read_yaml
 from nextgram.views.text import figure
 from tests.books import REPO

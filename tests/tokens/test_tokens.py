@@ -181,8 +181,7 @@ def test_max_size_keeps_the_most_frequent_words(limits, words):
     assert tokenizer.decode(range(tokenizer.eot)) == words
 
 
-def test_max_size_reaches_the_pipeline_and_marks_older_answers_as_stale(make):
+def test_max_size_reaches_the_pipeline(make):
     project = make("a a b", tokenize={"tokenizer": "word"}).run(TO_TOKENS)
     project.set(vocab={"max_size": 1})
-    assert "vocab.max_size was null and is now 1" in project.remarks("tokens", "b")
     assert project.run(TO_TOKENS).ask("tokens", "a b")["tokens"] == ["a", "<|unk|>"]

@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 
 from nextgram.evaluation.attention import AttentionMaps, attention_head, attention_of, has_attention
 from nextgram.evaluation.embedding_map import embedding_map
-from nextgram.evaluation.losses import loss_curve
+from nextgram.evaluation.embeddings import word_spaces
+from nextgram.evaluation.losses import LossCurve
 from nextgram.evaluation.next_tokens import next_tokens
 from nextgram.generation.params import Sampling
 from nextgram.models.catalog import Models
-from nextgram.project.embeddings import word_spaces
+from nextgram.project.layout import Corpus
 from nextgram.runtime.errors import UserError
-from nextgram.storage.layout import Corpus
 from nextgram.views.axes import Axis
 from nextgram.views.html import draw, for_notebook
 from nextgram.views.text import percentage
@@ -69,7 +69,7 @@ def test_a_percentage_reads_as_none_or_certain_only_if_it_is():
 
 
 def test_neighbours_before_and_after_training_are_the_nearest_by_cosine(models, trained):
-    spaces = word_spaces(models, "rnn")
+    spaces = word_spaces("rnn", models["rnn"])
     found, seen = spaces.word("cat", 3), np.flatnonzero(spaces.after.counts)
     assert found.after.token == " cat"
     for view, network in ((found.before, ()), (found.after, ("rnn",))):
@@ -96,8 +96,8 @@ def test_neighbours_before_and_after_training_are_the_nearest_by_cosine(models, 
 
 def test_vectors_that_a_network_never_started_from_are_not_shown_as_its_start(trained, tmp_path):
     project = trained.copy(tmp_path / "copy").set(embed={"seed": 7}).run(["embed"])
-    with pytest.raises(UserError, match=r"embed\.seed=7"):
-        word_spaces(models_of(project), "rnn")
+    before = word_spaces("rnn", models_of(project)["rnn"]).before.vectors
+    assert np.array_equal(before, trained.load("embeddings").arrays()["token"])
 
 
 def test_attention_has_every_head_unrounded_on_what_fits_the_window(models):
@@ -159,7 +159,7 @@ LOOKS = """all => all.map(it => {
 @pytest.mark.slow
 @pytest.mark.xdist_group("browser")
 def test_in_a_notebook_a_view_neither_takes_nor_gives_styles(tab, models):  # noqa: F811
-    spaces, markup = word_spaces(models, "rnn"), "<img src=x onerror=alert(1)>"
+    spaces, markup = word_spaces("rnn", models["rnn"]), "<img src=x onerror=alert(1)>"
     views = [
         sliding_windows(models.tokenizer, models.tokenizer.encode(markup), 4, 7),
         next_tokens(models["rnn"], "the", Sampling(), 3),
@@ -167,7 +167,7 @@ def test_in_a_notebook_a_view_neither_takes_nor_gives_styles(tab, models):  # no
         embedding_map(spaces.after, spaces.word("cat").after.id),
         attention_of(models["transformer"], "the cat saw"),
         twelve_by_twelve([markup, *"abcdefghijklmnopqrst"]).head(3, 4),
-        loss_curve(models.corpus.model("rnn", "loss.csv"), "rnn"),
+        LossCurve(network="rnn", points=models["rnn"].curve),
     ]
     cells = "".join(f'<div class="cell">{for_notebook(view)}</div>' for view in views)
     tab.set_viewport_size(PHONE)

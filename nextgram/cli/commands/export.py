@@ -22,14 +22,15 @@ def model(
     """Write a folder that load.exported opens anywhere."""
     from nextgram.cli import export
 
-    with tidy_if_killed(), o.opened(rev, corpus) as subject:
-        export.model(subject, model, folder).print(as_json)
+    with tidy_if_killed(), o.selected(rev, corpus, model) as selection:
+        export.model(selection, model, folder).print(as_json)
 
 
 @commands.command()
 def arpa(
-    file: Annotated[Path, Argument(help="The file to write.")],
+    file: Annotated[Path, Argument(help="The file to write. A name with .gz is compressed.")],
     corpus: o.CorpusName = None,
+    model: o.ModelName = "ngram",
     force: o.Force = False,
     rev: o.Rev = None,
     as_json: o.AsJson = False,
@@ -37,8 +38,8 @@ def arpa(
     """Write the n-gram model as ARPA text, for KenLM and speech decoders."""
     from nextgram.cli import export
 
-    with tidy_if_killed(), o.opened(rev, corpus) as subject:
-        export.arpa(subject, file, force).print(as_json)
+    with tidy_if_killed(), o.selected(rev, corpus, model) as selection:
+        export.arpa(selection, model, file, force).print(as_json)
 
 
 @commands.command()
@@ -53,5 +54,5 @@ def embeddings(
     """Write trained embeddings for TensorBoard's projector."""
     from nextgram.cli import export
 
-    with tidy_if_killed(), o.opened(rev, corpus) as subject:
-        export.embeddings(subject, model, folder, force).print(as_json)
+    with tidy_if_killed(), o.selected(rev, corpus, model) as selection:
+        export.embeddings(selection, model, folder, force).print(as_json)

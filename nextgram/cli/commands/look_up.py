@@ -27,6 +27,9 @@ def tokens(
         list[str] | None, Argument(metavar="TEXT", help="It is cleaned as the corpus was.")
     ] = None,
     corpus: o.CorpusName = None,
+    model: Annotated[
+        str | None, Option("--model", "-m", help="A saved model's path, to use its tokenizer.")
+    ] = None,
     tokenizer: Annotated[
         str | None,
         Option(
@@ -46,11 +49,11 @@ def tokens(
         raise BadParameter("Give a text, or ids with --decode.", param_hint="TEXT")
     from nextgram.cli import look_up
 
-    with o.opened(rev, corpus) as subject:
+    with o.selected(rev, corpus, model) as selection:
         if decode is None:
-            answer = look_up.tokens(subject, tokenizer, " ".join(text or []))
+            answer = look_up.tokens(selection, tokenizer, " ".join(text or []))
         else:
-            answer = look_up.decode(subject, tokenizer, " ".join([decode, *(text or [])]))
+            answer = look_up.decode(selection, tokenizer, " ".join([decode, *(text or [])]))
         answer.print(as_json)
 
 
@@ -71,8 +74,8 @@ def show(
     from nextgram.cli import show
 
     choice = show.Choice(model, split, order, limit)
-    with o.opened(rev, corpus) as subject:
-        show.ARTIFACTS[artifact](subject, choice).print(as_json)
+    with o.in_project(rev, corpus) as selection:
+        show.ARTIFACTS[artifact](selection, choice).print(as_json)
 
 
 @commands.command()
@@ -87,8 +90,8 @@ def neighbors(
     """List the nearest trained embeddings to a word's."""
     from nextgram.cli import look_up
 
-    with o.opened(rev, corpus) as subject:
-        look_up.neighbors(subject, model, word, limit).print(as_json)
+    with o.selected(rev, corpus, model) as selection:
+        look_up.neighbors(selection, model, word, limit).print(as_json)
 
 
 @commands.command()
@@ -102,5 +105,5 @@ def find(
     """Count a phrase in the training text, and show where it stands."""
     from nextgram.cli import look_up
 
-    with o.opened(rev, corpus) as subject:
-        look_up.find(subject, phrase, limit).print(as_json)
+    with o.in_project(rev, corpus) as selection:
+        look_up.find(selection, phrase, limit).print(as_json)

@@ -9,14 +9,15 @@ from typer import Argument, Option
 from nextgram.runtime.errors import UserError
 
 if TYPE_CHECKING:
-    from nextgram.cli.subject import Subject
+    from nextgram.cli.selection import InProject, Selection
 
 Prompt = Annotated[str, Argument(help="The start of a document. It may be empty.")]
 CorpusName = Annotated[
     str | None, Option("--corpus", "-c", help="A corpus.", show_default="the first in params.yaml")
 ]
 ModelName = Annotated[
-    str, Option("--model", "-m", help="ngram, mixture, or a network such as rnn.")
+    str,
+    Option("--model", "-m", help="ngram, mixture, a network such as rnn, or a saved model's path."),
 ]
 Order = Annotated[
     str | None,
@@ -36,7 +37,12 @@ Smoothing = Annotated[
 ]
 NetworkName = Annotated[
     str | None,
-    Option("--model", "-m", help="A network, such as rnn.", show_default="the first network"),
+    Option(
+        "--model",
+        "-m",
+        help="A network such as rnn, or a saved model's path.",
+        show_default="the first network",
+    ),
 ]
 Rev = Annotated[
     str | None, Option("--rev", "-r", help="Read a git revision or an experiment, by name.")
@@ -56,11 +62,20 @@ def settings_as_options() -> Iterator[None]:
         raise
 
 
-def opened(rev: str | None, corpus: str | None) -> "AbstractContextManager[Subject]":
+def in_project(rev: str | None, corpus: str | None) -> "AbstractContextManager[InProject]":
     """What --rev and --corpus name. Only now are the libraries imported that read it."""
-    from nextgram.cli import subject
+    from nextgram.cli import selection
 
-    return subject.opened(rev, corpus)
+    return selection.in_project(rev, corpus)
+
+
+def selected(
+    rev: str | None, corpus: str | None, model: str | None
+) -> "AbstractContextManager[Selection]":
+    """The same, or the saved model if --model is a path."""
+    from nextgram.cli import selection
+
+    return selection.selected(rev, corpus, model)
 
 
 def given(**options: object) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The commands that ask a model, and their options."""
 
+import sys
 from typing import Annotated
 
 from typer import Argument, Option, Typer
@@ -22,6 +23,9 @@ def generate(
     unseen: Annotated[bool | None, Option(help="Also draw tokens that train lacks.")] = None,
     whole_words: Annotated[bool | None, Option(help="Join word pieces only as train does.")] = None,
     max_tokens: Annotated[int | None, Option(help="New tokens, at most.")] = None,
+    min_tokens: Annotated[
+        int | None, Option(help="Go on past the end of a document until there are this many.")
+    ] = None,
     seed: Annotated[int | None, Option(help="Another seed gives other text.")] = None,
     samples: Annotated[int, Option("--samples", "-n", help="How many to draw.")] = 1,
     picked: Annotated[
@@ -43,14 +47,17 @@ def generate(
         unseen=unseen,
         whole_words=whole_words,
         max_tokens=max_tokens,
+        min_tokens=min_tokens,
         seed=seed,
         samples=samples,
     )
-    Sampling.parse(settings, "generate")  # names a wrong option before a network is loaded
-    with o.opened(rev, corpus) as subject:
+    Sampling.parse(settings, "")  # names a wrong option before a network is loaded
+    with o.selected(rev, corpus, model) as selection:
         ask = predict.trace if trace else predict.generate
-        chosen = subject.model(model, order, smoothing)
-        ask(subject, chosen, prompt, settings, parse_ids(picked)).print(as_json)
+        if sys.stdout.isatty() and not (trace or as_json or picked) and samples == 1:
+            ask = predict.stream
+        chosen = selection.model(model, order, smoothing)
+        ask(selection, chosen, prompt, settings, parse_ids(picked)).print(as_json)
 
 
 @commands.command("next")
@@ -68,9 +75,9 @@ def next_token(
     """List the likeliest next tokens, and the counts behind them."""
     from nextgram.cli import predict
 
-    with o.opened(rev, corpus) as subject:
-        chosen = subject.model(model, order, smoothing)
-        predict.next_token(subject, chosen, prompt, temperature, limit).print(as_json)
+    with o.selected(rev, corpus, model) as selection:
+        chosen = selection.model(model, order, smoothing)
+        predict.next_token(selection, chosen, prompt, temperature, limit).print(as_json)
 
 
 @commands.command()
@@ -79,7 +86,12 @@ def attention(
     corpus: o.CorpusName = None,
     model: Annotated[
         str | None,
-        Option("--model", "-m", help="A network.", show_default="the first that has attention"),
+        Option(
+            "--model",
+            "-m",
+            help="A network, or a saved model's path.",
+            show_default="the first that has attention",
+        ),
     ] = None,
     layer: Annotated[int | None, Option(min=1, help="From 1.", show_default="the last")] = None,
     head: Annotated[int, Option(min=1, help="From 1.")] = 1,
@@ -92,5 +104,5 @@ def attention(
     """
     from nextgram.cli import attention
 
-    with o.opened(rev, corpus) as subject:
-        attention.attention(subject, model, text, layer, head).print(as_json)
+    with o.selected(rev, corpus, model) as selection:
+        attention.attention(selection, model, text, layer, head).print(as_json)

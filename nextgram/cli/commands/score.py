@@ -22,7 +22,10 @@ def score(
     smoothing: o.Smoothing = None,
     against: Annotated[
         str | None,
-        Option(metavar="CORPUS", help="Add the difference in bits per byte to this one's model."),
+        Option(
+            metavar="CORPUS",
+            help="Add the difference in bits per byte to this one's model, or to a saved one.",
+        ),
     ] = None,
     per_token: Annotated[bool, Option("--per-token", help="Show each token's surprise.")] = False,
     per_document: Annotated[
@@ -46,13 +49,20 @@ def score(
 
     from nextgram.cli.score import Scorer, score_whole
     from nextgram.cli.score_rows import Output, score_rows
-    from nextgram.cli.subject import Subject
+    from nextgram.cli.selection import InProject, beside
 
-    with tidy_if_killed(), o.opened(rev, corpus) as subject:
-        scorer = Scorer(subject, subject.model(model, order, smoothing))
+    with tidy_if_killed(), o.selected(rev, corpus, model) as selection:
+        scorer = Scorer(selection, selection.model(model, order, smoothing))
         if against is not None:
-            other = Subject(subject.run, subject.run.models(against))
-            scorer = scorer._replace(against=Scorer(other, other.model(model, order, smoothing)))
+            other = beside(selection, against)
+            scorer = scorer._replace(
+                against=Scorer(
+                    other,
+                    other.model(
+                        model if isinstance(selection, InProject) else None, order, smoothing
+                    ),
+                )
+            )
         if per_document:
             score_rows(scorer, file, reading, Output(None if out == Path("-") else out, force))
         else:

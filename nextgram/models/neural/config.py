@@ -1,5 +1,6 @@
 """A network's config, loss curve and held-out scores, which can be read without loading torch."""
 
+import csv
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -7,12 +8,14 @@ from nextgram.models.neural.params import NetworkParams, TrainParams
 from nextgram.models.registry import KINDS
 from nextgram.runtime.errors import UserError
 from nextgram.storage.arrays import Array
-from nextgram.storage.disk import write_text
-from nextgram.storage.layout import HELD_OUT, Corpus
+from nextgram.storage.disk import reading, write_text
+from nextgram.storage.folder import ModelFolder
 from nextgram.storage.settings import Settings, flatten
-from nextgram.storage.stamps import Lineage, Record, Stamp, read_json
+from nextgram.storage.splits import HELD_OUT
+from nextgram.storage.stamps import Lineage, Record, Stamp, read_json, write_json
 from nextgram.storage.tensor_files import read_arrays, write_arrays
 
+PUBLISHED = "published"  # in a saved pretrained network: the weights that it was made from
 WORTH_MORE_STEPS = 0.001  # nats that the valid loss fell by, between the last two validations
 
 
@@ -25,7 +28,7 @@ class NetworkConfig(Record):
 
     length: int
     dim: int
-    params: Settings  # its own section of params.yaml, with the value chosen for each `auto`
+    params: Settings  # its own settings, with the value chosen for each `auto`
     train: TrainParams
     auto: list[str] = []  # the keys that were `auto`
     inputs: Settings = {}  # the params as they were given, with those of the windows and embeddings
@@ -36,9 +39,17 @@ class NetworkConfig(Record):
     reference: bool = False  # whether it has learned from more than train
 
     def settings(self, name: str) -> Settings:
-        """All the params that built the network of this name, as params.yaml gave them."""
+        """All the params that built the network of this name, as they were given."""
         shape = {"windows.length": self.length, "embed.dim": self.dim}
         return flatten({name: self.params, "train": self.train.model_dump()}) | shape | self.inputs
+
+    def require_trained(self, name: str) -> None:
+        """Refuse a network for which the text was too short."""
+        if self.untrained:
+            raise UntrainedError(
+                f"The {name} was not trained: {self.untrained}.",
+                "Lower windows.length, or give it more text.",
+            )
 
     def chosen(self, name: str) -> NetworkParams:
         """The section of the network of this name, with no `auto` left in it."""
@@ -46,15 +57,16 @@ class NetworkConfig(Record):
         return KINDS[values["kind"]].params_class().parse(values, name).with_methods()
 
 
-def read_config(corpus: Corpus, name: str, lineage: Lineage) -> NetworkConfig:
+def read_config(folder: ModelFolder, name: str, lineage: Lineage) -> NetworkConfig:
     """The config of a network that was trained."""
-    config = read_json(corpus.model(name, "config.json"), Stamp("network", lineage), NetworkConfig)
-    if config.untrained:
-        raise UntrainedError(
-            f"The {name} was not trained: {config.untrained}.",
-            "Lower windows.length, or give it more text.",
-        )
+    config = read_json(folder.model(name, "config.json"), Stamp("network", lineage), NetworkConfig)
+    config.require_trained(name)
     return config
+
+
+def write_config(folder: ModelFolder, name: str, lineage: Lineage, config: NetworkConfig) -> None:
+    """Write what `read_config` reads."""
+    write_json(folder.model(name, "config.json"), Stamp("network", lineage).header(config))
 
 
 class LossPoint(Record):
@@ -78,13 +90,23 @@ def was_still_improving(curve: Sequence[LossPoint]) -> bool:
     return len(losses) > 1 and losses[-1] < min(losses[:-1]) - WORTH_MORE_STEPS
 
 
-def write_curve(corpus: Corpus, name: str, curve: Sequence[LossPoint]) -> None:
-    """Write the loss.csv that `dvc plots` draws."""
+def write_curve(folder: ModelFolder, name: str, curve: Sequence[LossPoint]) -> None:
+    """Write the curve as loss.csv."""
     lines = ["step,train_loss,valid_loss"]
     for point in curve:
         valid = "" if point.valid_loss is None else f"{point.valid_loss:.4f}"
         lines.append(f"{point.step},{point.train_loss:.4f},{valid}")
-    write_text(corpus.model(name, "loss.csv"), "\n".join(lines) + "\n")
+    write_text(folder.model(name, "loss.csv"), "\n".join(lines) + "\n")
+
+
+def read_curve(folder: ModelFolder, name: str) -> list[LossPoint]:
+    """What `write_curve` wrote. Empty for a network that was saved without it."""
+    if not folder.has(f"models/{name}/loss.csv"):
+        return []
+    path = folder.model(name, "loss.csv")
+    with reading(path), path.open(encoding="utf-8") as file:
+        rows = [{key: cell or None for key, cell in row.items()} for row in csv.DictReader(file)]
+        return [LossPoint.model_validate(row) for row in rows]
 
 
 class TokenScores(NamedTuple):
@@ -95,15 +117,15 @@ class TokenScores(NamedTuple):
 
 
 def write_scores(
-    corpus: Corpus, name: str, lineage: Lineage, scores: dict[str, TokenScores]
+    folder: ModelFolder, name: str, lineage: Lineage, scores: dict[str, TokenScores]
 ) -> None:
     """Keep a network's scores of each held-out split."""
     arrays = {split: each.log_probs for split, each in scores.items()}
     arrays |= {f"{split}_cache": each.cache for split, each in scores.items()}
-    write_arrays(corpus.model(name, "scores.safetensors"), arrays, Stamp("scores", lineage))
+    write_arrays(folder.model(name, "scores.safetensors"), arrays, Stamp("scores", lineage))
 
 
-def read_scores(corpus: Corpus, name: str, lineage: Lineage) -> dict[str, TokenScores]:
+def read_scores(folder: ModelFolder, name: str, lineage: Lineage) -> dict[str, TokenScores]:
     """What `write_scores` kept."""
-    arrays = read_arrays(corpus.model(name, "scores.safetensors"), Stamp("scores", lineage))
+    arrays = read_arrays(folder.model(name, "scores.safetensors"), Stamp("scores", lineage))
     return {split: TokenScores(arrays[split], arrays[f"{split}_cache"]) for split in HELD_OUT}

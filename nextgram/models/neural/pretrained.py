@@ -106,11 +106,12 @@ class Pretrained(Transformer):
             model_file(params, WEIGHTS),
             model_file(params, "config.json").read_bytes(),
         )
+        files = [path, model_file(params, "config.json")]
         if (found := sha256(path)) != params.sha256:
             raise UserError(
                 f"{path} has sha256 {found}, not the expected {params.sha256}.",
                 "If it is damaged, delete it and fetch it again. If it is the one that you want, "
-                "give its hash as the network's `sha256` in params.yaml and run `dvc repro`.",
+                "give its hash as the network's `sha256`.",
             )
         try:
             config = Gpt2Config.model_validate_json(config_text)
@@ -132,7 +133,7 @@ class Pretrained(Transformer):
             embedding_dropout=0,
         )
         super().__init__(classes, min(LONGEST, config.n_positions), config.n_embd, shape)
-        self.input_scale = 1
+        self.input_scale, self.files = 1, files
         self.load_state_dict(weights | {"bias": torch.zeros(classes)})
         # Fine-tuning changes the layers alone: a short text has nothing to teach of most tokens.
         self.requires_grad_(False)

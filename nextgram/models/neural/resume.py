@@ -1,7 +1,6 @@
 """What a killed training run leaves for the next one.
 
-DVC deletes a stage's outputs before it runs, so this state lives outside them. It is filed under a
-hash of everything that shapes the training, and so other inputs never find it.
+It is filed under a hash of everything that shapes the training, so other inputs never find it.
 """
 
 import hashlib
@@ -13,9 +12,7 @@ from typing import Any, TypedDict
 
 import torch
 
-from nextgram.runtime import machine
 from nextgram.storage.disk import content_hash
-from nextgram.storage.layout import CHECKED
 
 
 class Checkpoint(TypedDict):
@@ -26,11 +23,11 @@ class Checkpoint(TypedDict):
     curve: list[dict[str, Any]]  # each LossPoint so far
 
 
-def checkpoint_path(files: Iterable[Path], settings: object) -> Path:
-    """The place for a run on these input files and settings, by today's code."""
-    hashes = [content_hash(path) for path in (*files, CHECKED / "train")]
+def checkpoint_path(folder: Path, files: Iterable[Path], settings: object) -> Path:
+    """The file in `folder` for a run on these input files and settings."""
+    hashes = [content_hash(path) for path in files]
     digest = hashlib.sha256(repr((settings, torch.__version__, hashes)).encode()).hexdigest()
-    return machine.workspace() / machine.SCRATCH / "resume" / f"{digest[:32]}.pt"
+    return folder / f"{digest[:32]}.pt"
 
 
 def save(path: Path, checkpoint: Checkpoint) -> None:

@@ -9,6 +9,7 @@ import math
 import os
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean, median
@@ -20,9 +21,9 @@ from torch import Tensor
 
 from nextgram.models.neural import resume
 from nextgram.models.neural.config import LossPoint, best_point
-from nextgram.models.neural.language_model import NetworkModel
 from nextgram.models.neural.loss import Escapes
 from nextgram.models.neural.network import Network
+from nextgram.models.neural.network_model import NetworkModel, torch_threads
 from nextgram.models.neural.params import FromScratchParams, NetworkParams, TrainParams
 from nextgram.models.neural.spelling import Spelling
 from nextgram.models.neural.step import DivergedError, Learner
@@ -30,7 +31,7 @@ from nextgram.runtime.errors import UserError, note
 from nextgram.runtime.progress import progress
 from nextgram.storage.arrays import Array
 from nextgram.tensors.embeddings import Embeddings
-from nextgram.tensors.windows import Windows
+from nextgram.tensors.windows import WindowDataset
 from nextgram.tokens.tokenizer import Tokenizer
 
 TOKEN_LENGTH, POSITION_LENGTH = 0.5, 0.1  # of the vectors that training starts from
@@ -42,25 +43,36 @@ class TrainingData:
     """What a network learns from."""
 
     tokenizer: Tokenizer
-    windows: Windows
+    windows: WindowDataset
     seeded: Embeddings
     counts: Array  # of each id in train
     valid: Array
 
 
-def set_up(params: TrainParams) -> torch.device:
-    """Make torch repeat itself bit for bit, on a device that exists."""
+def require_device(params: TrainParams) -> torch.device:
+    """The device to train on, if it exists."""
     present = {"cpu": lambda: True, "cuda": torch.cuda.is_available, "mps": torch.mps.is_available}
     if not present[params.device]():
         raise UserError(
             f"train.device is {params.device}, but torch {torch.__version__} finds no such device.",
             "Set it to cpu, or install a torch that was built for your accelerator.",
         )
+    return torch.device(params.device)
+
+
+@contextmanager
+def repeatable(params: TrainParams) -> Iterator[None]:
+    """Make torch repeat itself bit for bit, and leave its settings and its seed as they were."""
+    was_deterministic = torch.are_deterministic_algorithms_enabled()
+    only_warned = torch.is_deterministic_algorithms_warn_only_enabled()
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # CUDA repeats itself only so
     torch.use_deterministic_algorithms(True, warn_only=params.device != "cpu")
     torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
-    torch.set_num_threads(params.threads)
-    return torch.device(params.device)
+    try:
+        with torch_threads(params.threads), torch.random.fork_rng([]), torch.enable_grad():
+            yield
+    finally:
+        torch.use_deterministic_algorithms(was_deterministic, warn_only=only_warned)
 
 
 @torch.no_grad()
@@ -131,10 +143,14 @@ def _save(learner: Learner, curve: list[LossPoint], best: dict[str, Tensor], pat
 
 
 def train(
-    name: str, data: TrainingData, params: NetworkParams, shared: TrainParams, checkpoint: Path
+    name: str,
+    data: TrainingData,
+    params: NetworkParams,
+    shared: TrainParams,
+    checkpoint: Path | None,
 ) -> tuple[NetworkModel, list[LossPoint]]:
     """The weights that scored best on valid (the last, without valid), and the loss curve."""
-    device = set_up(shared)
+    device = require_device(shared)
     torch.manual_seed(shared.seed)
     length, dim = data.seeded.position.weight.shape
     model = NetworkModel.new(data.tokenizer, data.counts, length, dim, params)
@@ -145,7 +161,7 @@ def train(
     learner = _new_learner(model, data, params, steps)
     stops = {math.ceil(steps * k / params.validations) for k in range(1, params.validations + 1)}
 
-    curve, best = _restore(learner, checkpoint)
+    curve, best = _restore(learner, checkpoint) if checkpoint else ([], {})
     done = curve[-1].step if curve else 0
     if done:
         note(f"Resuming the {name} from step {done}.")
@@ -173,13 +189,14 @@ def train(
                     losses = []
                     if best_point(curve).step == step:
                         best = model.network.state_dict()
-                    if step < steps:
+                    if checkpoint and step < steps:
                         _save(learner, curve, best, checkpoint)
     except DivergedError as loss:
-        resume.clear(checkpoint)
+        if checkpoint:
+            resume.clear(checkpoint)
         raise UserError(
             f"The {name}'s loss diverged to {loss.args[0]:.3g} at step {step}.",
             f"Lower {name}.learning_rate, which is {params.learning_rate:g}.",
         ) from None
-    model.network.load_state_dict(best)
+    model.network.cpu().load_state_dict(best)
     return model, curve

@@ -24,11 +24,13 @@ from nextgram.models.ngram.smoothing.registry import smoothed_methods
 from nextgram.runtime.errors import UserError
 from nextgram.runtime.progress import progress
 from nextgram.storage.arrays import Array
+from nextgram.storage.disk import replacing
 from nextgram.tokens.tokenizer import Tokenizer
 
 BATCH = 1 << 22  # rows whose back-off weights are looked up together
 LINES = 1 << 18  # that are formatted together
 NEVER = -99 * np.log(10)  # ARPA's log probability for what is never predicted
+COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 MARKERS = ("<s>", "</s>", "<unk>", "<UNK>")
 
 
@@ -116,11 +118,11 @@ def _text(words: pa.Array, entries: Entries, rows: slice) -> pa.Buffer:
 
 
 def write_arpa(model: NgramModel, path: Path) -> list[int]:
-    """Write the file, and give the number of entries of each order."""
+    """Write the file, compressed as its name says. Gives the number of entries of each order."""
     if not model.smoothed:
         raise UserError(
             f"ARPA describes models that back off, and one by {model.facts.smoothing} does not.",
-            f"Set ngram.smoothing to one of {', '.join(smoothed_methods())}, and run `dvc repro`.",
+            f"Set ngram.smoothing to one of {', '.join(smoothed_methods())}.",
         )
     words, unigrams = _words(model.tokenizer), _unigrams(model)
     sizes = [len(unigrams.ngrams), *(entry.ngrams for entry in model.facts.orders[1:])]
@@ -129,7 +131,11 @@ def write_arpa(model: NgramModel, path: Path) -> list[int]:
         sizes.append(0)
         sections.append(iter([]))
 
-    with path.open("wb") as file, progress(None, "Writing", total=sum(sizes)) as bar:
+    with (
+        replacing(path) as staged,
+        pa.output_stream(staged, COMPRESSIONS.get(path.suffix.lower())) as file,
+        progress(None, "Writing", total=sum(sizes)) as bar,
+    ):
         header = "".join(f"ngram {order}={size}\n" for order, size in enumerate(sizes, 1))
         file.write(f"\\data\\\n{header}".encode())
         for order, section in enumerate(sections, 1):

@@ -2,14 +2,13 @@
 
 import threading
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from cachetools import LRUCache
 
-from nextgram.models.ngram import tables
 from nextgram.models.ngram.keys import find_one, number_runs, pack, run_starts
+from nextgram.models.ngram.tables import Tables
 from nextgram.runtime import machine
 from nextgram.storage.arrays import Array
 from nextgram.tokens.tokenizer import Tokenizer
@@ -66,10 +65,10 @@ class Table:
 
 
 class TableCache:
-    """The tables in a folder, each loaded when it is first needed. Threads may share it."""
+    """A model's tables, each loaded when it is first needed. Threads may share it."""
 
-    def __init__(self, folder: Path, tokenizer: Tokenizer, smoothed: bool) -> None:
-        self.folder, self.tokenizer, self.smoothed = folder, tokenizer, smoothed
+    def __init__(self, stored: Tables, tokenizer: Tokenizer, smoothed: bool) -> None:
+        self.stored, self.tokenizer, self.smoothed = stored, tokenizer, smoothed
         self.budget = machine.memory() // 4  # bytes
         self._recent: LRUCache[tuple[int, int], Table] = LRUCache(self.budget, Table.size_in_bytes)
         self._lock = threading.Lock()
@@ -89,9 +88,9 @@ class TableCache:
         wanted = ["suffix", "w1", f"w{order}", "log_prob"]
         if self.smoothed:
             wanted.append("log_backoff")
-        columns = tables.read(self.folder, order, shard, self.tokenizer.lineage, wanted)
+        columns = self.stored.read(order, shard, wanted)
         return Table.from_columns(order, self.tokenizer.size, columns)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Another process gets an empty cache of the same folder."""
-        return TableCache, (self.folder, self.tokenizer, self.smoothed)
+        """Another process gets an empty cache of the same tables."""
+        return TableCache, (self.stored, self.tokenizer, self.smoothed)

@@ -8,14 +8,15 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from nextgram.models.ngram import backoff, batch, shards, tables
+from nextgram.models.ngram import backoff, batch, shards
 from nextgram.models.ngram.evidence import CountModel, Followers
 from nextgram.models.ngram.loading import Table, TableCache
 from nextgram.models.ngram.smoothing.registry import METHODS, method_named
+from nextgram.models.ngram.tables import Tables
 from nextgram.runtime.errors import UserError
 from nextgram.runtime.progress import progress
 from nextgram.runtime.tasks import threaded
@@ -29,18 +30,18 @@ LONG = 1 << 21  # queries, beside which loading the tables is quick
 
 
 class NgramModel(CountModel):
-    """The tables in a folder, which `estimate` wrote for this tokenizer."""
+    """The tables that `estimate` wrote for this tokenizer."""
 
     n: int
 
-    def __init__(self, folder: Path, tokenizer: Tokenizer, longest_match: bool = False) -> None:
+    def __init__(self, stored: Tables, tokenizer: Tokenizer, longest_match: bool = False) -> None:
         """With `longest_match`, even an unsmoothed model passes over contexts that train lacks."""
-        self.folder, self.tokenizer = folder, tokenizer
-        self.facts = facts = tables.read_summary(folder, tokenizer.lineage)
+        self.tables, self.tokenizer = stored, tokenizer
+        self.facts = facts = stored.summary
         if facts.smoothing not in METHODS:
             raise UserError(
-                f"{folder} was made with {facts.smoothing} smoothing, which this nextgram lacks.",
-                "Use the nextgram that made it, or set ngram.smoothing and run `dvc repro`.",
+                f"The model has {facts.smoothing} smoothing, which this nextgram lacks.",
+                "Use the nextgram that made it, or build it again with another ngram.smoothing.",
             )
         self.n, self.prune = facts.n, facts.prune
         self.smoothing = method_named(facts.smoothing)
@@ -66,12 +67,17 @@ class NgramModel(CountModel):
         self.seen[self._unigrams.tokens] = True
 
         self._shard_of = shards.shard_of_token(np.array(facts.shards or [0]), tokenizer.size)
-        self._tables = TableCache(folder, tokenizer, self.smoothed)
+        self._tables = TableCache(stored, tokenizer, self.smoothed)
         self._turn = range(len(facts.shards))  # the order in which the last call took the shards
+
+    @classmethod
+    def load(cls, folder: Path, tokenizer: Tokenizer) -> Self:
+        """The model whose tables are in a folder."""
+        return cls(Tables.open(folder, tokenizer.lineage), tokenizer)
 
     def read(self, order: int, shard: int, columns: list[str] | None = None) -> dict[str, Array]:
         """The stored columns of one part of one order's table, by default all."""
-        return tables.read(self.folder, order, shard, self.tokenizer.lineage, columns)
+        return self.tables.read(order, shard, columns)
 
     def checked_order(self, order: int | None) -> int:
         """The order that a user asked for, by default the highest."""

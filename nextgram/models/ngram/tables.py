@@ -1,12 +1,19 @@
 """The n-gram tables on disk: a folder for each order, a Parquet part for each shard."""
 
+import mmap
+import shutil
+import tempfile
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from nextgram.storage import parquet
 from nextgram.storage.arrays import Array, to_arrow, to_numpy
+from nextgram.storage.disk import reading
 from nextgram.storage.settings import Settings
 from nextgram.storage.stamps import Lineage, Record, Stamp, read_json, write_json
 
@@ -48,11 +55,6 @@ def write_summary(folder: Path, summary: NgramSummary, lineage: Lineage) -> None
     write_json(folder / SUMMARY, Stamp("n-gram summary", lineage).header(summary))
 
 
-def read_summary(folder: Path, lineage: Lineage) -> NgramSummary:
-    """What `write_summary` wrote."""
-    return read_json(folder / SUMMARY, Stamp("n-gram summary", lineage), NgramSummary)
-
-
 def write(
     folder: Path, order: int, shard: int, columns: dict[str, Array], lineage: Lineage
 ) -> None:
@@ -75,15 +77,62 @@ def write(
     )
 
 
-def read(
-    folder: Path, order: int, shard: int, lineage: Lineage, columns: Sequence[str] | None = None
-) -> dict[str, Array]:
-    """The named columns of one part, by default all."""
-    path = parquet.part(folder / str(order), shard)
-    table = parquet.read_table(path, Stamp(f"{order}-gram", lineage), columns)
-    return {name: to_numpy(table[name]) for name in table.column_names}
-
-
 def shards_of(order: int, facts: NgramSummary) -> range:
     """The numbers of an order's parts. Unigrams have no context to shard by."""
     return range(len(facts.shards) if order > 1 else 1)
+
+
+@dataclass(frozen=True)
+class Tables:
+    """A model's tables, wherever they are kept."""
+
+    summary: NgramSummary
+    lineage: Lineage
+    parts: dict[tuple[int, int], Path | pa.Buffer]  # by order and shard
+
+    @classmethod
+    def open(cls, folder: Path, lineage: Lineage) -> Self:
+        """The tables in a folder. Each part is read only when it is needed."""
+        summary = read_json(folder / SUMMARY, Stamp("n-gram summary", lineage), NgramSummary)
+        parts: dict[tuple[int, int], Path | pa.Buffer] = {
+            (order, shard): parquet.part(folder / str(order), shard)
+            for order in range(1, summary.n + 1)
+            for shard in shards_of(order, summary)
+        }
+        return cls(summary, lineage, parts)
+
+    def read(
+        self, order: int, shard: int, columns: Sequence[str] | None = None
+    ) -> dict[str, Array]:
+        """The named columns of one part, by default all."""
+        part = self.parts[order, shard]
+        if isinstance(part, Path):
+            table = parquet.read_table(part, Stamp(f"{order}-gram", self.lineage), columns)
+        else:
+            table = pq.ParquetFile(pa.BufferReader(part)).read(columns, use_threads=False)
+        return {name: to_numpy(table[name]) for name in table.column_names}
+
+    def detached(self) -> Self:
+        """A copy that outlives the folder, in a mapped file without a name.
+
+        The system frees that when the process ends, in whatever way, and pages it out if need be.
+        """
+        with tempfile.TemporaryFile() as file:
+            spans = {}
+            for key, part in self.parts.items():
+                spans[key] = file.tell(), file.write(part.read_bytes())
+            file.flush()
+            whole = pa.py_buffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        return replace(self, parts={key: whole.slice(*span) for key, span in spans.items()})
+
+    def save(self, folder: Path) -> None:
+        """Write what `open` reads."""
+        write_summary(folder, self.summary, self.lineage)
+        for (order, shard), part in self.parts.items():
+            target = parquet.part(folder / str(order), shard)
+            target.parent.mkdir(exist_ok=True)
+            if isinstance(part, Path):
+                with reading(part):
+                    shutil.copyfile(part, target)
+            else:
+                target.write_bytes(part)

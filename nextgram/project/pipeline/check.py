@@ -5,6 +5,7 @@ from pathlib import Path
 
 from nextgram.models.neural.auto import require_least_memory
 from nextgram.params import Params, read_params, require_no_misspelt_section
+from nextgram.project.layout import CHECKED, PARAMS
 from nextgram.project.pipeline.code_hash import code_hashes, last_edit
 from nextgram.project.pipeline.definition import listed_params
 from nextgram.project.texts.originals import new_snapshot_command
@@ -12,7 +13,6 @@ from nextgram.project.texts.sources import guard_source
 from nextgram.runtime import machine
 from nextgram.runtime.errors import UserError, note
 from nextgram.storage.disk import edit_mark, write_text
-from nextgram.storage.layout import CHECKED, PARAMS
 from nextgram.storage.settings import editing_yaml, flatten, read_yaml
 from nextgram.storage.stamps import write_json
 
@@ -40,9 +40,9 @@ def _check_machine(params: Params) -> None:
     machine.workers()
     require_least_memory(params.networks, params.tokenize, params.windows, params.embed)
     if params.networks and params.train.device != "cpu":
-        from nextgram.models.neural.train import set_up
+        from nextgram.models.neural.train import require_device
 
-        set_up(params.train)
+        require_device(params.train)
 
 
 def check(root: Path) -> None:

@@ -13,8 +13,8 @@ from typing import NamedTuple
 LIBRARY = Path(__file__).resolve().parents[2]
 # These can stop a stage or slow it, but cannot change what it writes.
 SHAPES_NO_BYTES = ("nextgram.runtime", "nextgram.project", "stages._run")
-# This imports the sections of all stages. A stage reaches its own by other imports.
-PARAMS_TREE = "nextgram.params"
+# These import the sections of all stages. A stage reaches its own by other imports.
+PARAMS_TREE = ("nextgram.params", "nextgram.recipe")
 NAMED_CLASS = re.compile(r"([\w.]+):\w+")  # as the registry of networks names them
 TEMPLATES = "templates"
 
@@ -86,7 +86,7 @@ def _read(module: str, root: Path) -> _Module | None:
         for template in sorted(path.parent.glob(f"{TEMPLATES}/[!.]*")):
             digest.update(template.read_bytes())
     package = module if path.name == "__init__.py" else parent
-    uses = set() if module == PARAMS_TREE else set(_imports(tree, package))
+    uses = set() if module in PARAMS_TREE else set(_imports(tree, package))
     return _Module(digest.hexdigest(), {*uses, parent} - {""})  # its package's __init__ runs too
 
 

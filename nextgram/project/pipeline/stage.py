@@ -12,11 +12,12 @@ from functools import wraps
 from pathlib import Path
 
 from nextgram.params import Params, parse_params
+from nextgram.project.layout import CHECKED, PARAMS, Corpus
 from nextgram.project.pipeline.code_hash import code_hashes, last_edit
 from nextgram.project.pipeline.definition import StageEntry, read_pipeline
+from nextgram.project.root import with_project_remedy
 from nextgram.runtime.errors import UserError, note
-from nextgram.storage.disk import edit_mark
-from nextgram.storage.layout import CHECKED, PARAMS, Corpus
+from nextgram.storage.disk import ArtifactError, edit_mark
 from nextgram.storage.settings import Settings, flatten, read_yaml
 
 ROOT = Path()  # DVC runs a stage in the project's folder
@@ -84,7 +85,9 @@ def stage(work: Callable[..., None]) -> Callable[[], None]:
                 if edit_mark(Path(source)) != mark:
                     raise UserError(f"{source} was edited while the {name} stage read it.", AGAIN)
             _require_same_code(name)
-        except BaseException:
+        except BaseException as error:
+            if isinstance(error, ArtifactError):
+                with_project_remedy(error)
             _remove_outputs(name, arguments)
             if Path("dvc.lock").exists():
                 note(f"The {name} stage stopped. `dvc checkout` restores its earlier results.")

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from nextgram.generation.files import read_samples
 from nextgram.params import SECTIONS
+from nextgram.project.layout import Corpus
 from nextgram.project.runs.experiments import CorpusMetrics, Experiment, Metrics
 from nextgram.project.runs.held_out import held_out_names
 from nextgram.project.runs.sizes import ModelSize, model_sizes
 from nextgram.runtime.errors import UserError
 from nextgram.storage import parquet
-from nextgram.storage.layout import Corpus
 from nextgram.storage.settings import Settings, unknown_name
 from nextgram.storage.stamps import Lineage, Record, Stamp
 from nextgram.tokens.params import TokenizeParams
@@ -211,7 +211,7 @@ def compare_runs(runs: list[Experiment], corpus: str, model: str) -> Comparison:
             params={key: value for key, value in run.settings.items() if key in keys},
             scores=metrics.models,
             windows=metrics.windows,
-            sample=read_samples(path, None)[0][0].text if path else None,
+            sample=read_samples(path, None)[0].text if path else None,
             vocabulary=vocabulary,
             stretch=metrics.stretch,
             sizes=model_sizes(run, corpus),

@@ -14,12 +14,13 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from nextgram.params import parse_params
+from nextgram.project.layout import CHECKED, METRICS, PARAMS, REPORT, REPORTED_PARAMS
 from nextgram.project.root import git
 from nextgram.project.runs.pending import pending_experiments
 from nextgram.project.runs.stored import Stored
 from nextgram.runtime.errors import UserError
-from nextgram.storage.layout import CHECKED, HELD_OUT, METRICS, PARAMS, REPORT, REPORTED_PARAMS
 from nextgram.storage.settings import Settings, flatten
+from nextgram.storage.splits import HELD_OUT
 
 SUCCESS, FAILED, UNFINISHED = "success", "failed", "unfinished"  # DVC adds queued and running
 Metrics = dict[str, float]  # by their names in metrics.json, such as valid_bpb

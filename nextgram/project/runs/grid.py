@@ -16,8 +16,8 @@ from ruamel.yaml.error import YAMLError
 
 from nextgram.models.neural.auto import require_least_memory
 from nextgram.params import SECTIONS, Params, parse_params
+from nextgram.project.layout import PARAMS
 from nextgram.runtime.errors import UserError
-from nextgram.storage.layout import PARAMS
 from nextgram.storage.settings import Settings, flatten, read_yaml, unknown_name
 
 MOST_CELLS = 1000  # hours of work even without networks

@@ -6,9 +6,9 @@ from pathlib import Path
 import pyarrow as pa
 from pyarrow import csv
 
+from nextgram.project.layout import Corpus
 from nextgram.project.runs.experiments import Experiment
 from nextgram.storage import parquet
-from nextgram.storage.layout import Corpus
 from nextgram.storage.stamps import Stamp
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from nextgram.project.layout import PARAMS
 from nextgram.project.root import dvc, git
-from nextgram.storage.layout import PARAMS
 
 QUEUE_REFS = ("refs/exps/celery", "refs/exps/exec/EXEC_BASELINE")
 WORK_FOLDERS = (".dvc/tmp/exps/tmp*", ".dvc/tmp/exps/standalone/tmp*")

@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from nextgram.project.layout import REPORTED_PARAMS
 from nextgram.project.root import git
 from nextgram.project.runs.experiments import Experiment, read_experiments, refs
 from nextgram.project.runs.grid import Cell
+from nextgram.project.runs.provenance import present_hash
 from nextgram.project.runs.stored import Stored
-from nextgram.project.texts.originals import is_tracked, remembered_hash
+from nextgram.project.texts.originals import is_tracked
 from nextgram.runtime.errors import UserError
-from nextgram.storage.layout import REPORTED_PARAMS, REPORTED_SOURCES
 
 PIPELINE = Path("dvc.yaml")
 # A process in the project's folder finds the same library as the stages do: a checkout's own.
@@ -53,7 +54,7 @@ def _source_hash(root: Path, source: str) -> str:
             f"An experiment would not find {source}, which neither git nor DVC tracks.",
             "Bring the text in with `nextgram add NAME PATH`, or commit it.",
         )
-    return remembered_hash(root, root / source)
+    return present_hash(root, root / source)
 
 
 @dataclass(frozen=True)
@@ -81,13 +82,19 @@ class Inputs:
     def made(self, run: Experiment, cell: Cell) -> bool:
         """Whether a run has the very results that running the cell would give."""
         corpora = cell.params.corpora
-        sources = {name: self.sources[corpus.source] for name, corpus in corpora.items()}
+        read = {
+            (path, md5)
+            for name, stage in run.stored.stages.items()
+            for path, md5 in stage.deps.items()
+            if name.partition("@")[2] in corpora
+        }
+        sources = {(Path(each.source), self.sources[each.source]) for each in corpora.values()}
         # dvc.lock may still list a stage that an earlier release had.
         code = {each for name in corpora for each in run.code(name) if each[0] in self.code}
         return (
             bool(run.metrics)
             and run.record(REPORTED_PARAMS) == cell.params.tree()
-            and run.record(REPORTED_SOURCES) == sources
+            and sources <= read
             and code <= self.code.items()
             and run.stored.text(PIPELINE).splitlines() == self.pipeline
         )

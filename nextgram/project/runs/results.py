@@ -12,8 +12,8 @@ from typing import NamedTuple
 from nextgram.project.runs.comparison import Comparison, Row
 from nextgram.project.runs.experiments import Metrics
 from nextgram.project.runs.sizes import ModelSize
-from nextgram.storage.layout import HELD_OUT
 from nextgram.storage.settings import Settings
+from nextgram.storage.splits import HELD_OUT
 
 SEEDS = ("train.seed", "embed.seed")
 MEASURES = ("perplexity", "bpb", "unknown_rate", "zero_share")

@@ -13,12 +13,12 @@ from types import TracebackType
 from typing import Any, Self
 
 from nextgram.corpus.params import read_corpora
-from nextgram.models.catalog import Models
-from nextgram.params import Params, network_names, parse_params
-from nextgram.project.root import find_root, git
+from nextgram.params import Params, parse_params
+from nextgram.project.layout import PARAMS, Corpus
+from nextgram.project.root import find_root, git, with_project_remedy
+from nextgram.project.runs.models import CorpusModels
 from nextgram.runtime.errors import UserError
 from nextgram.storage.disk import ArtifactError
-from nextgram.storage.layout import PARAMS, Corpus
 from nextgram.storage.settings import flatten, read_yaml, unknown_name
 
 COPIES = ".dvc/tmp/nextgram"  # files of past runs, by commit; safe to delete
@@ -39,6 +39,9 @@ class Run:
 
     def __init__(self, rev: str | None = None, root: Path | str | None = None) -> None:
         self.root, self.rev = find_root(root), rev
+        # What an answer rests on: the files that were opened, less params that the user replaced.
+        self.opened: set[Path] = set()
+        self.overridden: set[str] = set()
 
     def __enter__(self) -> Self:
         return self
@@ -48,6 +51,8 @@ class Run:
     ) -> None:
         if self.rev is not None and isinstance(error, ArtifactError):
             raise UserError(f"In {self.rev}: {error.cause}", self._rebuild()) from None
+        if isinstance(error, ArtifactError):
+            raise with_project_remedy(error) from None
 
     @cached_property
     def commit(self) -> str:
@@ -124,9 +129,11 @@ class Run:
         if self.rev is None:
             if not (self.root / path).exists():
                 raise ArtifactError(f"{path} is missing.")
+            self.opened.add(Path(path))
             return self.root / path
         if not (copy := self.root / COPIES / self.commit / path).exists():
             self._copy_out(path, copy)
+        self.opened.add(Path(path))
         return copy
 
     @cached_property
@@ -146,6 +153,6 @@ class Run:
             raise UserError(f"{name!r} is not a corpus.", unknown_name(name, corpora))
         return Corpus(name or next(iter(corpora)), self.locate)
 
-    def models(self, corpus: str | None) -> Models:
+    def models(self, corpus: str | None) -> CorpusModels:
         """The models of the named corpus, or of the first."""
-        return Models(self.corpus(corpus), network_names(self.values))
+        return CorpusModels(self, self.corpus(corpus))

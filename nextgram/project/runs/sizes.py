@@ -1,8 +1,8 @@
 """How large each model of a run is."""
 
 from nextgram.models.ngram.tables import SUMMARY
+from nextgram.project.layout import Corpus
 from nextgram.project.runs.experiments import Experiment
-from nextgram.storage.layout import Corpus
 from nextgram.storage.stamps import Record
 
 

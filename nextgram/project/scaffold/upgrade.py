@@ -9,6 +9,7 @@ import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from nextgram.project.layout import PARAMS
 from nextgram.project.release import (
     REQUIREMENTS,
     is_checkout,
@@ -24,7 +25,6 @@ from nextgram.project.scaffold.template import PRISTINE, Files, write_whole
 from nextgram.project.texts.originals import keep_tracked_texts
 from nextgram.runtime.errors import UserError
 from nextgram.runtime.version import VERSION
-from nextgram.storage.layout import PARAMS
 from nextgram.storage.settings import editing_yaml, read_yaml
 
 ASIDE = f"edits-before-{VERSION}"

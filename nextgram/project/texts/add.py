@@ -8,13 +8,13 @@ from nextgram.corpus.formats import is_table
 from nextgram.corpus.params import CleanParams, CorpusParams, check_names
 from nextgram.corpus.source import Source
 from nextgram.corpus.survey import choose_shuffle, survey
+from nextgram.project.layout import PARAMS
 from nextgram.project.privacy import restrict_project
 from nextgram.project.texts.incoming import Incoming, receive
 from nextgram.project.texts.originals import LOCAL
 from nextgram.project.texts.snapshots import SnapshotStore, keep_pointer, take_snapshot
 from nextgram.runtime import machine
 from nextgram.runtime.errors import UserError, note
-from nextgram.storage.layout import PARAMS
 from nextgram.storage.settings import Settings, editing_yaml, read_yaml
 
 SHOWN_CHARACTERS = 160

@@ -14,10 +14,10 @@ from pathlib import Path
 
 from nextgram.corpus.download import read_pointer
 from nextgram.corpus.params import read_corpora
+from nextgram.project.layout import PARAMS
 from nextgram.project.privacy import private_files
 from nextgram.runtime import machine
 from nextgram.storage.disk import content_hash, edit_mark, replacing
-from nextgram.storage.layout import PARAMS
 from nextgram.storage.settings import read_yaml
 
 LOCAL, ORIGINALS = Path("data/local"), Path("data/originals")

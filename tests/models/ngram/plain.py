@@ -37,7 +37,7 @@ def built(documents, shard=7, block=11, batch=5, **params):
     ):
         stretches, folder = np.array_split(joined(documents), 3), Path(name, "tables")
         estimate.estimate(stretches, LETTERS, NgramParams(**params), folder, Path(name), run_here)
-        yield query.NgramModel(folder, LETTERS)
+        yield query.NgramModel.load(folder, LETTERS)
 
 
 def longest_ngrams(documents, n):

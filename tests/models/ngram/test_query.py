@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
-from nextgram.models.ngram import query, tables
+from nextgram.models.ngram import query
+from nextgram.models.ngram.tables import Tables
 from tests.models.ngram.plain import EOT, TOKENS, built, corpora, count, joined
 
 DOCUMENTS = np.random.default_rng(0).choice(4, (8, 12)).tolist()
@@ -39,7 +40,7 @@ def test_tables_are_kept_as_far_as_memory_allows(monkeypatch, memory, reads_agai
     monkeypatch.setenv("NEXTGRAM_MEMORY", memory)
     with built(DOCUMENTS, n=4) as model:
         first, _ = model.predict(CONTEXTS)
-        with mock.patch.object(tables, "read", wraps=tables.read) as read:
+        with mock.patch.object(Tables, "read", autospec=True, side_effect=Tables.read) as read:
             assert np.array_equal(model.predict(CONTEXTS)[0], first)
     assert read.called == reads_again
     assert read.call_count <= 3 * len(model.facts.shards)  # each table once
@@ -50,7 +51,7 @@ def test_only_long_scoring_lets_the_tables_go(length, reads_again):
     sequence = joined(DOCUMENTS)[:length]
     with built(DOCUMENTS, n=4) as model, mock.patch.object(query, "FEW", 1):
         first = model.log_probs(sequence)
-        with mock.patch.object(tables, "read", wraps=tables.read) as read:
+        with mock.patch.object(Tables, "read", autospec=True, side_effect=Tables.read) as read:
             assert np.array_equal(model.log_probs(sequence), first)
     assert read.called == reads_again
 

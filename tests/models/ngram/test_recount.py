@@ -1,6 +1,5 @@
 """Another order or smoothing with no pipeline run, against the pipeline's own."""
 
-import gc
 import math
 import re
 import shlex
@@ -12,7 +11,6 @@ import pytest
 from nextgram.models.ngram.explain import backoff_path
 from nextgram.models.ngram.params import parse_order
 from nextgram.models.ngram.smoothing.registry import METHODS
-from nextgram.project.runs.freshness import staleness
 from nextgram.project.runs.run import Run
 from nextgram.runtime.errors import UserError
 from nextgram.tokens.stream import Stream
@@ -95,23 +93,8 @@ def test_it_leaves_nothing_in_the_project_or_behind(project, tmp_path, monkeypat
     models = models_of(project)
     for order in [*range(4, 12), math.inf]:
         models.counted(order)
-    assert 0 < len(list(tmp_path.iterdir())) < 9
-    del models
-    gc.collect()
     assert list(tmp_path.iterdir()) == []
     assert {path: path.stat().st_mtime_ns for path in project.root.rglob("*")} == before
-
-
-@pytest.mark.parametrize("order", [5, math.inf])
-def test_only_what_it_inherits_can_be_out_of_date(project, tmp_path, order):
-    def verdict(of):
-        run = Run(root=of.root)
-        models = run.models(None)
-        return staleness(run, models.corpus, models.tokenizer, models.counted(order).settings)
-
-    assert verdict(project) is None
-    edited = project.copy(tmp_path / "edited").set(ngram={"smoothing": "witten_bell"})
-    assert "ngram.smoothing was" in verdict(edited)
 
 
 def test_an_order_is_a_whole_number_or_inf():

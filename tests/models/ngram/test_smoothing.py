@@ -187,5 +187,5 @@ def test_a_new_method_needs_one_class_and_one_line(make, monkeypatch):
 
     monkeypatch.delitem(METHODS, "half")
     project.set(ngram={"smoothing": "mle"})
-    with pytest.raises(UserError, match="made with half smoothing, which this nextgram lacks"):
+    with pytest.raises(UserError, match="half"):
         project.load("model")

@@ -2,11 +2,12 @@ import hashlib
 
 import pytest
 
-from nextgram.api import tokenizers
-from nextgram.api.tokenizers import at_hand, tokenizer_named
 from nextgram.corpus.download import Pointer
+from nextgram.project.runs import tokenizers
 from nextgram.project.runs.run import Run
+from nextgram.project.runs.tokenizers import at_hand, tokenizer_named
 from nextgram.runtime.errors import UserError
+from nextgram.tokens import published
 from nextgram.tokens.published import FILES
 from tests.support import TO_TOKENS
 
@@ -34,7 +35,7 @@ def test_a_published_vocabulary_is_fetched_once_and_kept_outside_the_project(
     digest = hashlib.sha256(content).hexdigest()
     pointer = Pointer(file="small.tiktoken", urls=[f"{server.url}/ranks"], sha256=digest)
     monkeypatch.setitem(FILES, "cl100k_base", pointer)
-    monkeypatch.setattr(tokenizers, "_user_cache", lambda: tmp_path / "cache")
+    monkeypatch.setattr(published, "user_cache", lambda: tmp_path / "cache")
     files = sorted(trained.root.rglob("*"))
 
     assert "cl100k_base" not in at_hand(Run(root=trained.root))

@@ -1,6 +1,6 @@
 """The small JSON files in which stages hand their findings to the report."""
 
-from nextgram.storage.layout import Corpus
+from nextgram.project.layout import Corpus
 from nextgram.storage.stamps import Lineage, R, Record, Stamp, read_json, write_json
 
 

@@ -5,7 +5,7 @@ class. The escape class's probability is shared evenly among all the other token
 """
 
 from collections.abc import Iterator
-from pathlib import Path
+from contextlib import contextmanager
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -15,20 +15,42 @@ from torch import Tensor
 from nextgram.models.interface import Model
 from nextgram.models.neural.attention import Attention
 from nextgram.models.neural.cache import SPAN, cached_chances, cached_distribution
-from nextgram.models.neural.config import NetworkConfig, TokenScores, read_config
+from nextgram.models.neural.config import (
+    PUBLISHED,
+    LossPoint,
+    NetworkConfig,
+    TokenScores,
+    read_config,
+    read_curve,
+    write_config,
+    write_curve,
+)
 from nextgram.models.neural.network import Network
 from nextgram.models.neural.params import NetworkParams
 from nextgram.models.registry import KINDS
 from nextgram.runtime.progress import progress
 from nextgram.storage.arrays import Array
 from nextgram.storage.disk import reading
-from nextgram.storage.layout import Corpus
+from nextgram.storage.folder import ModelFolder
 from nextgram.storage.stamps import Stamp
 from nextgram.storage.tensor_files import read_arrays, write_arrays
 from nextgram.tensors.embeddings import Embeddings
+from nextgram.tokens.stream import Stream
 from nextgram.tokens.tokenizer import Tokenizer
+from nextgram.tokens.vocab import read_counts
 
 SCORED_AT_ONCE = 256  # tokens, which keeps the logits [tokens, classes] small
+
+
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    """The last bits of torch's sums follow its number of threads."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
 
 
 class CacheState(NamedTuple):
@@ -40,6 +62,11 @@ class CacheState(NamedTuple):
 
 class NetworkModel(Model):
     """`class_ids` holds the id of each class of the network but the escape class."""
+
+    # The record of its training.
+    config: NetworkConfig
+    curve: list[LossPoint]
+    counts: Array  # [ids] in train
 
     def __init__(
         self, tokenizer: Tokenizer, class_ids: Array, length: int, dim: int, params: NetworkParams
@@ -122,6 +149,12 @@ class NetworkModel(Model):
         cache[:1] = np.exp(log_probs[:1])  # an empty cache leaves it to the network
         return TokenScores(log_probs, cache)
 
+    def score_held_out(self, split: Stream) -> TokenScores:
+        """`score_with_cache` of a split, or of as much of its start as the budget allows."""
+        limit = self.config.scored_tokens
+        with torch_threads(self.config.train.threads):
+            return self.score_with_cache(split.read(limit + 1 if limit else None))
+
     def _next_log_probs(self, hidden: Tensor) -> Array:
         """Log probabilities `[batch, ids]` from hidden vectors `[batch, dim]`."""
         of_classes = self.network.logits(hidden).log_softmax(dim=-1).cpu().numpy()
@@ -174,31 +207,44 @@ class NetworkModel(Model):
         token, position = self.network.token.detach().cpu(), self.network.position.detach().cpu()
         return Embeddings(token[self.class_of], position)
 
-    def save_weights(self, path: Path) -> None:
+    def record_training(
+        self, name: str, config: NetworkConfig, curve: list[LossPoint], counts: Array
+    ) -> None:
+        """Keep how the network of this name was trained."""
+        self.config, self.curve, self.counts = config, curve, counts
+        self.settings, self.summary = config.settings(name), config.chosen(name).summary()
+
+    def save(self, folder: ModelFolder, name: str) -> None:
         """Write the weights that training could change. The network's kind knows the others."""
         weights = {
-            name: weight.detach().cpu().numpy()
-            for name, weight in self.network.named_parameters()
+            key: weight.detach().cpu().contiguous().numpy()
+            for key, weight in self.network.named_parameters()
             if weight.requires_grad
         }
-        stamp = Stamp("weights", self.tokenizer.lineage)
-        write_arrays(path, {"seen": self.class_ids, **weights}, stamp)
+        lineage, arrays = self.tokenizer.lineage, {"seen": self.class_ids, **weights}
+        write_arrays(folder.model(name, "weights.safetensors"), arrays, Stamp("weights", lineage))
+        write_config(folder, name, lineage, self.config)
+        write_curve(folder, name, self.curve)
 
     @classmethod
-    def load(
-        cls, corpus: Corpus, name: str, tokenizer: Tokenizer, config: NetworkConfig | None = None
-    ) -> Self:
-        """The trained network of this name. A `config` replaces the stored one."""
-        config = config or read_config(corpus, name, tokenizer.lineage)
-        path = corpus.model(name, "weights.safetensors")
+    def load(cls, folder: ModelFolder, name: str, tokenizer: Tokenizer) -> Self:
+        """The trained network of this name."""
+        config = read_config(folder, name, tokenizer.lineage)
+        params = config.chosen(name)
+        if params.reference and folder.has(f"models/{name}/{PUBLISHED}"):
+            params = params.model_copy(update={"model": str(folder.model(name, PUBLISHED))})
+
+        path = folder.model(name, "weights.safetensors")
         arrays = read_arrays(path, Stamp("weights", tokenizer.lineage))
         with torch.random.fork_rng([]):  # leave the caller's seed alone
-            model = cls(
-                tokenizer, arrays.pop("seen"), config.length, config.dim, config.chosen(name)
-            )
+            model = cls(tokenizer, arrays.pop("seen"), config.length, config.dim, params)
         fixed = {k: v for k, v in model.network.named_parameters() if not v.requires_grad}
         with reading(path):
             learned = {key: torch.from_numpy(array) for key, array in arrays.items()}
             model.network.load_state_dict(fixed | learned)
-        model.settings = config.settings(name)
+
+        counts = model.seen.astype(np.int64)  # all that a folder without the counts can say
+        if folder.has("vocab.parquet"):
+            counts = read_counts(folder.vocab, tokenizer)
+        model.record_training(name, config, read_curve(folder, name), counts)
         return model

@@ -1,60 +1,36 @@
 """Any tokenizer for a corpus, at once: the one that the pipeline would make, but only in memory."""
 
-import tempfile
 from pathlib import Path
 from threading import Lock
 from typing import get_args
 
 from cachetools import LRUCache, cached
 
-from nextgram.corpus.download import Pointer, fetch, mirror, sha256
+from nextgram.corpus.download import mirror
 from nextgram.corpus.text import CleanText
-from nextgram.models.catalog import Models
+from nextgram.project.layout import RANKS
+from nextgram.project.runs.models import CorpusModels
 from nextgram.project.runs.run import Run
 from nextgram.runtime.errors import UserError, note
-from nextgram.storage.layout import RANKS
 from nextgram.storage.settings import unknown_name
 from nextgram.storage.stamps import Lineage
 from nextgram.tokens.learn import make_tokenizer
 from nextgram.tokens.params import TokenizeParams, VocabParams
-from nextgram.tokens.published import FILES
+from nextgram.tokens.published import FILES, find_published
 from nextgram.tokens.tokenizer import Tokenizer
 
 NAMES: tuple[str, ...] = get_args(TokenizeParams.model_fields["tokenizer"].annotation)
 LONG_TEXT = 20_000_000  # bytes, from which learning a vocabulary is a noticeable wait
 
 
-def _user_cache() -> Path:
-    """Where downloads are kept that belong to no project."""
-    import pooch
-
-    return Path(pooch.os_cache("nextgram"))
-
-
-def _folder_with(run: Run, pointer: Pointer) -> Path | None:
-    """A folder on this machine that has a published vocabulary, whole."""
-
-    def has_it(folder: Path) -> bool:
-        file = folder / pointer.file
-        return file.is_file() and sha256(file) == pointer.sha256
-
-    for folder in (run.root / RANKS, run.root / mirror()):
-        if has_it(folder):
-            return folder
-    return _user_cache() if has_it(_user_cache()) else None
-
-
-def _downloaded(pointer: Pointer) -> Path:
-    folder = _user_cache()
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        fetch(pointer, folder, Path(scratch))
-    return folder
+def _published(run: Run, name: str) -> Path | None:
+    """A published vocabulary's file, if it needs no download."""
+    return find_published(name, run.root / RANKS, run.root / mirror())
 
 
 def at_hand(run: Run) -> list[str]:
     """The names of the tokenizers that need no download."""
-    return [name for name in NAMES if name not in FILES or _folder_with(run, FILES[name])]
+    return [name for name in NAMES if name not in FILES or _published(run, name)]
 
 
 def _key(run: Run, text: CleanText, *params: object) -> tuple[Path, Lineage, object]:
@@ -63,16 +39,15 @@ def _key(run: Run, text: CleanText, *params: object) -> tuple[Path, Lineage, obj
 
 @cached(LRUCache(16), key=_key, lock=Lock())
 def _made(run: Run, text: CleanText, params: TokenizeParams, vocab: VocabParams) -> Tokenizer:
-    name, published, size = params.tokenizer, run.root / RANKS, text.summary.splits["train"].bytes
-    if name in FILES:
-        published = _folder_with(run, FILES[name]) or _downloaded(FILES[name])
-    elif name != "byte" and size > LONG_TEXT:
+    name, size = params.tokenizer, text.summary.splits["train"].bytes
+    if name not in (*FILES, "byte") and size > LONG_TEXT:
         note(f"Learning a {name} vocabulary from {size / 1e6:,.0f} MB of training text.")
-    return make_tokenizer(params, vocab, text, published)
+    file = _published(run, name) if name in FILES else None
+    return make_tokenizer(params, vocab, text, file.parent if file else None)
 
 
 def tokenizer_named(
-    run: Run, models: Models, name: str | None, vocab_size: int | None = None
+    run: Run, models: CorpusModels, name: str | None, vocab_size: int | None = None
 ) -> Tokenizer:
     """The tokenizer of this name, by default the corpus's own. The project stays as it is.
 

@@ -1,0 +1,167 @@
+"""`nextgram.fit`: from texts to a model in one call.
+
+It takes the pipeline's steps with the pipeline's functions, so the two give the same numbers. What
+lies between the steps goes through a temporary folder, so the text may be larger than memory.
+"""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+from nextgram.api.language_model import LanguageModel
+from nextgram.corpus.clean import clean_texts
+from nextgram.corpus.params import CorpusParams
+from nextgram.corpus.read import Documents
+from nextgram.corpus.text import CleanText
+from nextgram.generation.whole_words import SHORT_TEXT, learn_joins
+from nextgram.models.interface import Model
+from nextgram.models.ngram.fit import fit_ngram
+from nextgram.recipe import Recipe, read_recipe
+from nextgram.runtime.errors import UserError, note
+from nextgram.runtime.tasks import run_here
+from nextgram.storage.settings import Settings
+from nextgram.tokens.encode import encode_corpus
+from nextgram.tokens.learn import make_tokenizer
+from nextgram.tokens.params import TokenizeParams
+from nextgram.tokens.stream import Stream
+
+Texts = str | Iterable[str]
+FILE_NAME = re.compile(r"https?://\S+|\S+\.(txt|md|csv|tsv|jsonl?|parquet|zip|gz|html?)", re.I)
+
+
+def fit(
+    texts: Texts,
+    model: str = "ngram",
+    *,
+    tokenizer: str | None = None,
+    valid: Texts | float | None = None,
+    params: Mapping[str, Any] | None = None,
+    **own: Any,
+) -> LanguageModel:
+    """Train a model on texts. Each is a document, and a lone string is one.
+
+    `model` is "ngram", "mixture", or a network such as "rnn" or "transformer". `own` are that
+    model's settings, and `params` any others by their full names, as {"windows.length": 128}.
+    `valid` is texts to choose weights by, or a share of `texts`: 0.05, but none for "ngram".
+
+    >>> model = nextgram.fit(["the cat sat on the mat"], n=3, tokenizer="whitespace")
+    >>> model.generate("the cat", temperature=0)
+    'the cat sat on the mat'
+    """
+    by_split = _by_split(texts, valid)
+    if tokenizer is not None:
+        TokenizeParams.parse({"tokenizer": tokenizer}, "")  # which names the argument
+    named: Settings = {} if tokenizer is None else {"tokenize.tokenizer": tokenizer}
+    if isinstance(valid, Real):
+        named["split.valid"] = float(valid)
+    recipe = read_recipe(model, [{} if params is None else params, named], own)
+
+    with tempfile.TemporaryDirectory(prefix="nextgram-", ignore_cleanup_errors=True) as temporary:
+        reading = texts.settings if isinstance(texts, Documents) else None
+        train, held_out = _tokenize(by_split, reading, recipe, Path(temporary))
+        inner = _fit_model(model, recipe, train, held_out, Path(temporary))
+        joins = learn_joins(train.tokenizer, train.read(SHORT_TEXT + 1))
+    sources = (Path(texts.path).expanduser().absolute(),) if isinstance(texts, Documents) else ()
+    return LanguageModel(model, inner, joins, recipe.generate.model_dump(), sources=sources)
+
+
+def _checked(texts: Any, name: str) -> Iterable[str]:
+    """Refuse what is no collection of texts. The items are checked as they are read."""
+    first = texts[0] if isinstance(texts, list | tuple) and texts else texts
+    is_file_name = isinstance(first, str) and len(first) < 255 and "\n" not in first
+    if isinstance(first, os.PathLike) or (
+        is_file_name and (FILE_NAME.fullmatch(first) or ("/" in first and os.path.exists(first)))  # noqa: PTH110
+    ):
+        raise UserError(
+            f"{name} has the path {os.fspath(first)!r}, where texts are meant.",
+            f"To learn from what it holds, give nextgram.read({os.fspath(first)!r}).",
+        )
+    if isinstance(texts, str):
+        return [texts]
+    is_table = isinstance(texts, Mapping) or hasattr(texts, "columns")  # which yields its names
+    if not isinstance(texts, Iterable) or isinstance(texts, bytes | bytearray) or is_table:
+        raise UserError(
+            f"{name} is of type {type(texts).__name__}, which is no list of texts.",
+            'Give a string, or a list or a column of strings, such as frame["text"].',
+        )
+    return sorted(texts, key=str) if isinstance(texts, set | frozenset) else texts
+
+
+def _by_split(texts: object, valid: object) -> dict[str, Iterable[str]]:
+    """The texts to train on, and any to validate on. A file's own test rows are left out."""
+    splits = {"train": _checked(texts, "texts")}
+    if isinstance(texts, Documents) and texts.own_split:
+        splits["train"] = texts.split("train")
+        if valid is None and next(texts.split("valid"), None):
+            splits["valid"] = texts.split("valid")
+        note(f"{texts.path} has its own split. Only its train part is learned from.")
+    if isinstance(valid, bool) or (isinstance(valid, Real) and not 0 <= float(valid) < 1):
+        raise UserError(f"valid is {valid}.", "Give texts, or a share from 0 up to, but not, 1.")
+    if valid is not None and not isinstance(valid, Real):
+        splits["valid"] = _checked(valid, "valid")
+    return splits
+
+
+def _tokenize(
+    splits: dict[str, Iterable[str]], reading: CorpusParams | None, recipe: Recipe, folder: Path
+) -> tuple[Stream, Stream]:
+    """Clean and split the texts, make their tokenizer, and give the ids of train and of valid."""
+    has_line_ends = False
+
+    def watched(texts: Iterable[str]) -> Iterator[str]:
+        nonlocal has_line_ends
+        for text in texts:
+            has_line_ends = has_line_ends or (isinstance(text, str) and "\n" in text.strip())
+            yield text
+
+    train = watched(splits["train"])
+    texts = splits | {"train": train} if "valid" in splits else train
+    corpus = reading or CorpusParams(source="texts", document="file")
+    clean_texts(texts, corpus, recipe.clean, recipe.split, folder / "text", folder)
+
+    # A model that has seen no line end should take one for the end of a document.
+    document = corpus.document if reading or has_line_ends else "line"
+    text = CleanText(folder / "text")
+    tokenizer = make_tokenizer(recipe.tokenize, recipe.vocab, text, document=document)
+    tokenizer.save(folder / "tokenizer.parquet")
+    encode_corpus(text.folder, folder / "tokenizer.parquet", folder / "tokens", run_here)
+    return Stream(folder / "tokens", "train", tokenizer), Stream(
+        folder / "tokens", "valid", tokenizer
+    )
+
+
+def _fit_model(name: str, recipe: Recipe, train: Stream, valid: Stream, folder: Path) -> Model:
+    if name == "ngram":
+        return fit_ngram(train, train.tokenizer, recipe.ngram)
+
+    # All that follows imports torch.
+    from nextgram.evaluation.held_out import evaluate
+    from nextgram.models.mixture import Mixture
+    from nextgram.models.neural.fit import Inputs, fit_network
+    from nextgram.tensors.embeddings import Embeddings
+    from nextgram.tensors.windows import Windows, write_windows
+    from nextgram.tokens.vocab import count_tokens
+
+    write_windows(train, recipe.windows, folder / "train.pt", folder)
+    counts = count_tokens(train)
+    seeded = Embeddings.for_text(counts, recipe.windows.length, recipe.embed)
+    inputs = Inputs(
+        Windows(folder / "train.pt"), valid, counts, seeded, recipe.embed.settings("embed")
+    )
+    networks = {
+        each: fit_network(each, given, recipe.train, inputs)
+        for each, given in recipe.networks.items()
+    }
+    if name != "mixture":
+        return networks[name]
+
+    ngram = fit_ngram(train, train.tokenizer, recipe.ngram)
+    configs = {each: network.config for each, network in networks.items()}
+    scores = {each: {"valid": network.score_held_out(valid)} for each, network in networks.items()}
+    config = evaluate(ngram, configs, scores, {"valid": valid}, recipe.mixture).mixture
+    parts: dict[str, Model] = {"ngram": ngram, **networks}
+    return Mixture([parts[each] for each in config.models], config)

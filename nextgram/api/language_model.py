@@ -1,0 +1,207 @@
+"""A model that takes text and gives text or tables. `fit`, `load` and the commands all give these.
+
+A `Model` of models/ knows only ids and their probabilities. Sampling and scoring are written once,
+for any of them, and joined to it here. So a change to the sampler retrains nothing.
+"""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast, overload
+
+from nextgram.api.arguments import checked_count, checked_text
+from nextgram.evaluation import next_tokens
+from nextgram.evaluation.documents import score_texts
+from nextgram.generation import generated_text
+from nextgram.generation import trace as steps
+from nextgram.generation.generated_text import Sample, Train
+from nextgram.generation.params import GenerateParams, Sampling
+from nextgram.generation.prompts import Prompt
+from nextgram.models.interface import Ids, Model
+from nextgram.models.mixture import Mixture
+from nextgram.models.ngram.evidence import CountModel
+from nextgram.runtime.errors import UserError
+from nextgram.storage.arrays import Array
+from nextgram.storage.settings import Settings, plain_value
+from nextgram.tokens.tokenizer import Tokenizer
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from nextgram.models.neural.network_model import NetworkModel
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LanguageModel:
+    """Any kind of model, with `generate`, `top` and `score` for text."""
+
+    name: str  # ngram, mixture, or a network's
+    inner: Model  # which has all that only one kind of model has
+    # What is known of the training text. A project's index is opened only when a sample needs it.
+    train: Train | Callable[[], Train] = None
+    defaults: Settings = field(default_factory=dict)  # for sampling, in place of the shipped ones
+    corpus: str = ""  # the name of the training text, if it has one
+    sources: tuple[Path, ...] = ()  # its files: what is saved is as private as they are
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        """What turns its text into ids, and back."""
+        return self.inner.tokenizer
+
+    @property
+    def settings(self) -> Settings:
+        """The params that built it."""
+        return self.inner.settings
+
+    @overload
+    def generate(self, prompt: str = "", *, samples: int, **sampling: Any) -> list[str]: ...
+    @overload
+    def generate(self, prompt: str = "", **sampling: Any) -> str: ...
+    def generate(self, prompt: str = "", **sampling: Any) -> str | list[str]:
+        """The prompt and how the model goes on from it. With `samples=N`, a list of N such texts.
+
+        `temperature`, `top_k`, `top_p`, `unseen`, `whole_words`, `max_tokens`, `min_tokens` and
+        `seed` default to the model's `generate` settings. The same seed gives the same text.
+
+        >>> model = load.model("frankenstein")
+        >>> model.generate("I had always", temperature=0, max_tokens=4)
+        'I had always been my own heart'
+        """
+        texts = [each.text for each in self.sample(prompt, **sampling)]
+        return texts if "samples" in sampling else texts[0]
+
+    def top(self, prompt: str = "", k: int = 10, temperature: float = 1.0) -> "DataFrame":
+        """The `k` likeliest next tokens, of the whole distribution that the model is scored on.
+
+        `seen` says whether train has a token. An n-gram model adds the `order` and the `count` of
+        the longest n-gram in train that ends with it.
+
+        >>> model = load.model("frankenstein")
+        >>> model.top("I had always", k=2).round(3)
+                  token    id  probability  seen  order  count
+        0          been   587        0.259  True      3      2
+        1   experienced  5924        0.047  True      3      1
+        """
+        import pandas as pd
+
+        found = self.candidates(prompt, k, temperature=temperature)
+        columns = ["token", "id", "probability", "seen"]
+        if isinstance(self.inner, CountModel):
+            columns += ["order", "count"]
+        return pd.DataFrame([each.model_dump() for each in found.candidates], columns=columns)
+
+    def score(
+        self, texts: str | Iterable[str | None], against: "LanguageModel | None" = None
+    ) -> "DataFrame":
+        """A row for each text, scored alone as one document. A Series keeps its index.
+
+        `log_prob` is the natural logarithm of the text's probability, end-of-text included, and
+        `bpb` is bits per byte. Under a word tokenizer that pays for the letters of the words that
+        the vocabulary lacks, which `unknown` counts. `against` adds `difference`: this model's bits
+        per byte less that other model's.
+
+        >>> model = load.model("frankenstein")
+        >>> model.score(["I had always been happy.", "Happy been always had I."]).round(1)
+           tokens  log_prob  perplexity  bpb  unknown
+        0       7     -21.0        20.2  1.2        0
+        1       7     -41.1       356.4  2.4        0
+        """
+        import pandas as pd
+
+        index = texts.index if isinstance(texts, pd.Series) else None
+        if against is not None and not isinstance(against, LanguageModel):
+            raise UserError(
+                f"against is {against!r:.60}, which is not a model.",
+                "Give one from `fit` or `load`.",
+            )
+        other = against.inner if against else None
+        return pd.DataFrame(score_texts(self.inner, texts, other), index=index, copy=False)
+
+    # The same answers as typed values, with all that is known of them.
+
+    def sampling(self, **options: Any) -> Sampling:
+        """The settings that `generate` would draw with, given these options."""
+        section = GenerateParams.parse(self.defaults, "generate")
+        defaults = section.model_dump(include=set(Sampling.model_fields))
+        return _parse_sampling(defaults | {"samples": 1} | options)
+
+    def sample(self, prompt: str = "", **sampling: Any) -> list[Sample]:
+        """What `generate` draws, with each token's log probability and the spans it copies."""
+        start, params = Prompt(checked_text(prompt, "prompt")), self.sampling(**sampling)
+        return generated_text.generate(self.inner, self.training_text(), start, params)
+
+    def trace(
+        self, prompt: str = "", k: int = 5, picked: Sequence[int] = (), **sampling: Any
+    ) -> steps.Trace:
+        """The first sample of `generate`, with each step's `k` likeliest tokens and its draw."""
+        params, limit = self._one_sample(sampling), checked_count("k", k)
+        train = self.training_text()
+        return steps.trace(
+            self.inner, train, checked_text(prompt, "prompt"), params, picked, limit=limit
+        )
+
+    def candidates(self, prompt: str = "", k: int = 10, **sampling: Any) -> next_tokens.NextTokens:
+        """What `top` lists. Options left out leave the model's distribution as it is."""
+        params, limit = _parse_sampling({"unseen": True} | sampling), checked_count("k", k)
+        return next_tokens.next_tokens(self.inner, checked_text(prompt, "prompt"), params, limit)
+
+    def stream(self, prompt: str = "", **sampling: Any) -> Iterator[str]:
+        """The continuation as it is drawn. Joined after the prompt, it is `generate`'s text.
+
+        >>> model = load.model("frankenstein")
+        >>> list(model.stream("I had always", temperature=0, max_tokens=4))
+        [' been', ' my', ' own', ' heart']
+        """
+        prompt, params = checked_text(prompt, "prompt"), self._one_sample(sampling)
+        return iter(generated_text.Growing(self.inner, self.training_text(), prompt, params))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the folder that `load.exported` opens; or ARPA, if the name ends in .arpa[.gz]."""
+        from nextgram.api.saving import save
+        from nextgram.project.privacy import private_output
+
+        if not isinstance(path, str | os.PathLike):
+            raise UserError(f"path is {path!r:.60}.", "Give the name of a new folder.")
+        target = Path(path).expanduser()
+        with private_output(target, *self.sources):
+            save(self, target)
+
+    def next_token(self, contexts: Sequence[Ids] | Array) -> Array:
+        """Next-token probabilities `[batch, ids]`, for lists of ids of any lengths."""
+        return self.inner.next_token(contexts)
+
+    def log_probs(self, ids: Ids) -> Array:
+        """The natural logarithm of the probability of each id after the first."""
+        return self.inner.log_probs(ids)
+
+    def parts(self) -> dict[str, Model]:
+        """The models that it mixes, by name, or else itself alone."""
+        if isinstance(self.inner, Mixture):
+            return dict(zip(self.inner.config.models, self.inner.models, strict=True))
+        return {self.name: self.inner}
+
+    def networks(self) -> dict[str, "NetworkModel"]:
+        """Those of its `parts` that are networks."""
+        parts = self.parts().items()
+        return {n: cast("NetworkModel", m) for n, m in parts if not isinstance(m, CountModel)}
+
+    def training_text(self) -> Train:
+        """All of it, only how it builds its words, or nothing."""
+        return self.train() if callable(self.train) else self.train
+
+    def _one_sample(self, options: Settings) -> Sampling:
+        params = self.sampling(**options)
+        if params.samples > 1:
+            raise UserError(
+                f"samples is {params.samples}, and this follows one sample.",
+                "Give another seed for another one.",
+            )
+        return params
+
+    def __repr__(self) -> str:
+        return f"<{self.name}: {self.inner.summary}; {self.tokenizer.name} tokens>"
+
+
+def _parse_sampling(options: Settings) -> Sampling:
+    return Sampling.parse({key: plain_value(value) for key, value in options.items()}, "")

@@ -1,0 +1,96 @@
+"""Opening a model: one of a project, or a saved one, which may come from a stranger.
+
+A saved model's files are JSON, Parquet and safetensors, so none can run code. No path in them is
+followed, and no link, so nothing outside the folder is read.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+from nextgram.api.language_model import LanguageModel
+from nextgram.api.manifest import (
+    MANIFEST,
+    WORD_JOINS,
+    Manifest,
+    damaged,
+    file_hashes,
+    not_plain,
+    read_manifest,
+)
+from nextgram.generation.whole_words import WordJoins
+from nextgram.models.catalog import Models
+from nextgram.models.neural.config import PUBLISHED
+from nextgram.models.registry import checked_names
+from nextgram.project.runs.models import CorpusModels, open_index
+from nextgram.runtime.errors import UserError, explain
+from nextgram.storage.folder import ModelFolder
+
+
+def _plain_files(folder: Path, under: Path) -> Iterator[str]:
+    """Every file but the hidden ones, such as .git, which nothing opens."""
+    for path in sorted(under.glob("[!.]*")):
+        if path.is_symlink() or not (path.is_dir() or path.is_file()):
+            raise not_plain(folder, path)
+        if path.is_dir():
+            yield from _plain_files(folder, path)
+        else:
+            yield path.relative_to(folder).as_posix()
+
+
+def _check_files(folder: Path, manifest: Manifest) -> None:
+    present = set(_plain_files(folder, folder))
+    for name, digest in manifest.files.items():
+        if name not in present:
+            raise damaged(folder, f"{name:.200} is missing")
+        if digest not in file_hashes(folder / name):
+            raise damaged(folder, f"{name} does not have the sha256 that {MANIFEST} gives")
+
+
+def _load(folder: Path, manifest: Manifest) -> LanguageModel:
+    networks = checked_names(manifest.networks)  # which lets no path pass for a name
+    models = Models(ModelFolder(folder), networks)
+    for name in networks:  # or its config would say where else to look
+        if models.config(name).chosen(name).reference and not models.folder.has(
+            f"models/{name}/{PUBLISHED}"
+        ):
+            raise damaged(folder, f"{name} lacks its published weights")
+    inner = models[manifest.model]
+    joins = None
+    if WORD_JOINS in manifest.files:
+        joins = WordJoins.load(folder / WORD_JOINS, inner.tokenizer)
+    model = LanguageModel(
+        manifest.model, inner, joins, manifest.sampling.model_dump(), manifest.corpus
+    )
+    model.generate("a", max_tokens=1)  # so that parts which do not fit show now, and not later
+    return model
+
+
+def open_exported(folder: Path) -> LanguageModel:
+    """The model in a folder, once every file has been checked."""
+    folder = folder.expanduser().resolve()
+    manifest = read_manifest(folder)
+    _check_files(folder, manifest)
+    try:
+        return _load(folder, manifest)
+    except UserError as error:  # whose remedy is for the one who built it
+        raise damaged(folder, error.cause.removesuffix(".")) from None
+    except Exception as error:  # the hashes fit, so someone has written these files by hand
+        if explain(error):
+            raise
+        raise damaged(folder, "its files do not fit together") from error
+
+
+def in_project(
+    models: CorpusModels, name: str, order: float | None = None, smoothing: str | None = None
+) -> LanguageModel:
+    """A corpus's model of this name. `order` and `smoothing` count another n-gram model at once."""
+    run, chosen = models.run, {"ngram.n": order, "ngram.smoothing": smoothing}
+    run.overridden |= {key for key, value in chosen.items() if value is not None}
+    return LanguageModel(
+        name,
+        models.chosen(name, order, smoothing),
+        train=partial(open_index, run, models.corpus, models.tokenizer),
+        defaults=run.values.get("generate") or {},
+        corpus=models.corpus.name,
+    )

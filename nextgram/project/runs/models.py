@@ -1,0 +1,93 @@
+"""The models of one corpus of a run, with all that only a project knows of them."""
+
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+from nextgram.evaluation.embeddings import TokenSpace
+from nextgram.models.catalog import Models
+from nextgram.models.interface import Model
+from nextgram.models.ngram.evidence import CountModel
+from nextgram.models.ngram.params import NgramParams
+from nextgram.params import network_names
+from nextgram.phrases.index import PhraseIndex
+from nextgram.project.layout import Corpus
+from nextgram.runtime.errors import UserError
+from nextgram.storage.arrays import Array
+from nextgram.storage.stamps import Stamp
+from nextgram.storage.tensor_files import read_arrays
+from nextgram.tokens.stream import Stream
+from nextgram.tokens.tokenizer import Tokenizer
+from nextgram.tokens.vocab import read_counts
+
+if TYPE_CHECKING:
+    from nextgram.models.ngram.recount import Recounter
+    from nextgram.project.runs.run import Run
+
+
+def open_index(run: "Run", corpus: Corpus, tokenizer: Tokenizer) -> PhraseIndex:
+    """A corpus's training text, to search in."""
+    with run:
+        return PhraseIndex(corpus.index, tokenizer)
+
+
+class CorpusModels(Models):
+    """The pipeline's models, and n-gram models of other settings, counted at once."""
+
+    def __init__(self, run: "Run", corpus: Corpus) -> None:
+        super().__init__(corpus, network_names(run.values))
+        self.run, self.corpus = run, corpus
+
+    @cached_property
+    def _recounter(self) -> "Recounter":
+        from nextgram.models.ngram.recount import Recounter  # which most commands need not import
+
+        return Recounter(
+            self.ngram,
+            Stream(self.corpus.tokens, "train", self.tokenizer),
+            partial(open_index, self.run, self.corpus, self.tokenizer),
+            NgramParams.parse(self.run.values.get("ngram"), "ngram"),
+        )
+
+    def counted(self, order: float | None = None, smoothing: str | None = None) -> CountModel:
+        """The n-gram model of another order or smoothing, with no pipeline run.
+
+        None keeps the pipeline's. An order of `math.inf` takes the longest match in train.
+        """
+        if order is None and smoothing is None:
+            return self.ngram
+        return self._recounter.model(order, smoothing)
+
+    def chosen(self, name: str, order: float | None = None, smoothing: str | None = None) -> Model:
+        """The model that a user's choice of a name, an order and a smoothing means."""
+        if order is None and smoothing is None:
+            return self[name]
+        if self.checked(name) != "ngram":
+            raise UserError(
+                "The mixture keeps the n-gram model that its weights were fitted for."
+                if name == "mixture"
+                else f"Order and smoothing belong to the n-gram model, and {name} has neither.",
+                "Leave them out, or choose the model ngram.",
+            )
+        return self.counted(order, smoothing)
+
+    def network_name(self, name: str | None) -> str:
+        """The named network, by default the first."""
+        if not self.networks or (name is not None and name not in self.networks):
+            raise UserError(
+                "Only networks learn embeddings, and this run has "
+                f"{' and '.join(self.networks) or 'none'}.",
+                "To train one, list it under `networks` in params.yaml and run `dvc repro`.",
+            )
+        return name or self.networks[0]
+
+    def trained_embeddings(self, network: str) -> dict[str, Array]:
+        """A trained network's `token` and `position` vectors, if possible without torch."""
+        if self.config(network).reference:  # its own file holds no copy of the published ones
+            return self.network(network).embeddings().arrays()
+        path = self.corpus.model(network, "embeddings.safetensors")
+        return read_arrays(path, Stamp("embeddings", self.tokenizer.lineage))
+
+    def trained_space(self, network: str) -> TokenSpace:
+        """The token vectors that a network has learned."""
+        vectors = self.trained_embeddings(network)["token"]
+        return TokenSpace(self.tokenizer, vectors, read_counts(self.corpus.vocab, self.tokenizer))
