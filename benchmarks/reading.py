@@ -72,7 +72,8 @@ FORMS: dict[str, Callable[[Path, list[str]], None]] = {
 
 def measure(source: Path) -> tuple[float, int]:
     """The CPU seconds of cleaning a source, and this process's peak of memory in MB, on Linux."""
-    corpus = CorpusParams(source=str(source), document="line", shuffle=source.stem == "shuffled")
+    shuffle = source.stem == "shuffled"
+    corpus = CorpusParams(source=str(source), format="by_ending", document="line", shuffle=shuffle)
     pa.array(["Arrow imports pandas at its first array, which is no part of the work."])
     start = time.process_time()
     clean(source, corpus, CleanParams(), SplitParams(), source.parent / "text", source.parent)
@@ -83,7 +84,7 @@ def measure(source: Path) -> tuple[float, int]:
 def main() -> None:
     """Print a row for each format. Each run has a process of its own."""
     text = texts.dictionary().read_text("utf-8")
-    print("| Source | 5 MB | 50 MB | Growth | Peak memory |", "|---|---|---|---|---|", sep="\n")
+    print("| Source | 5 MB | 50 MB | Peak memory |", "|---|---|---|---|", sep="\n")
     for name, write in FORMS.items():
         runs = []
         for size in SIZES:
@@ -92,7 +93,7 @@ def main() -> None:
                 with multiprocessing.get_context("spawn").Pool(1) as pool:
                     runs.append(pool.apply(measure, [Path(folder, name)]))
         (small, least), (large, peak) = runs
-        times = f"{small:.2f} s | {large:.2f} s | {large / small:.1f}x"
+        times = f"{small:.2f} s | {large:.2f} s"
         print(f"| {name} | {times} | {least} MB, {peak} MB |", flush=True)
 
 

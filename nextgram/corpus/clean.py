@@ -5,7 +5,7 @@ to disk and keeps a few numbers for each. The second deals them out.
 """
 
 import hashlib
-from array import array
+import struct
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -29,18 +29,20 @@ from nextgram.storage.stamps import Lineage, Stamp
 PART = 1 << 21  # bytes
 SHUFFLE_SEED = 123
 # Of each row: its bytes' offset in the spool, whether it begins a document, and where it came from.
-ROW_INFO = np.dtype([(key, np.int64) for key in ("at", "size", "first", "file", "line", "split")])
+ROW_TYPES = {"at": "q", "line": "q", "size": "i", "first": "i", "file": "i", "split": "i"}
+ROW_INFO = np.dtype(list(ROW_TYPES.items()))
 Found = Iterable[tuple[int, str, documents.Row]]  # each row with its file's number and its split
 
 
 def _spool(found: Found, spool: BinaryIO, dedupe: bool, tally: Tally) -> Array:
     """Write every row's bytes. Gives the ROW_INFO of those that are to be kept."""
-    info, digests, at = array("q"), bytearray(), 0
+    info, digests, at = bytearray(), bytearray(), 0
+    pack = struct.Struct("".join(ROW_TYPES.values())).pack
     with progress(None, "Reading", unit="B", unit_scale=True) as bar:
         shown = 0
         for file, split, (content, first, line) in found:
             size = spool.write(encoded := content.encode())
-            info.extend((at, size, first, file, line, SPLITS.index(split)))
+            info += pack(at, line, size, first, file, SPLITS.index(split))
             at += size
             if at - shown > PART:
                 bar.update(at - shown)

@@ -135,9 +135,13 @@ def lines(text: Iterable[str], name: str) -> Iterator[str]:
     """The lines of a text that comes in blocks, each with its end."""
     held = ""
     for block in text:
-        *ended, held = io.StringIO(held + block, newline="").readlines() or [""]
+        if "\r" in block or held.endswith(("\r", "\n")):
+            *ended, held = io.StringIO(held + block, newline="").readlines()
+            yield from ended
+        else:  # the usual case, in less memory
+            *ended, held = (held + block).split("\n")
+            yield from (f"{line}\n" for line in ended)
         refuse_if_long(held, name)
-        yield from ended
     if held:
         yield held
 

@@ -30,13 +30,14 @@ def read(file: File, corpus: CorpusParams, tally: Tally) -> Iterator[Cell]:
         yield from jsonl.read(replace(file, format="jsonl"), corpus, tally)
         return
     field, where = str(corpus.field), f"{file.shown}, row"
-    has_bytes = _has_bytes_for_characters(head[:SAMPLE])
+    has_bytes, is_large = _has_bytes_for_characters(head[:SAMPLE]), len(head) == STREAM_FROM
+    del head
 
     def opened() -> JsonStream:
         return JsonStream(decode.blocks(file, corpus.encoding, tally), file.shown)
 
     try:
-        streamed = opened().first_list(field) if len(head) == STREAM_FROM else None
+        streamed = opened().first_list(field) if is_large else None
         records, path = streamed or _records(opened().whole(), field)
         for number, record in enumerate(records, 1):
             text = fields.text_of(record, path, where, number)
