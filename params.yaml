@@ -115,6 +115,7 @@ generate:
   top_k: null  # draw only from the k likeliest tokens
   top_p: 0.9  # draw only from the likeliest tokens that together hold this share
   whole_words: true  # in a short text, join the pieces of a word only as train does
+  block_repeats: true  # keep a long sample out of loops
   unseen: false  # true also draws tokens that train lacks, and any piece after any other
   max_tokens: 60  # new tokens in a sample, at most
   min_tokens: 0  # go on past the end of a document until there are this many

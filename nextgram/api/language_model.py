@@ -118,6 +118,39 @@ class LanguageModel:
         other = against.inner if against else None
         return pd.DataFrame(score_texts(self.inner, texts, other), index=index, copy=False)
 
+    def surprisal(self, text: str, word_ends: bool = False) -> "DataFrame":
+        """A row for each whitespace-separated word: its `start`, its `end`, and its tokens' `bits`.
+
+        With `word_ends`, a word also pays for ending there, and not for the end of the one before.
+
+        >>> model = nextgram.fit(["a b", "a c"], smoothing="mle", tokenizer="byte")
+        >>> model.surprisal("a b").round(1)
+          word  start  end  bits
+        0    a      0    1   0.0
+        1    b      2    3   1.0
+        """
+        import pandas as pd
+
+        from nextgram.evaluation.word_surprisal import word_surprisal
+
+        return pd.DataFrame(word_surprisal(self.inner, checked_text(text), word_ends)._asdict())
+
+    def complete(self, prefix: str = "", k: int = 10) -> "DataFrame":
+        """The `k` likeliest whole words: after a space the next, or else the one that is begun.
+
+        >>> model = nextgram.fit(["a cat", "a cat", "a cow"], smoothing="mle", tokenizer="byte")
+        >>> model.complete("a c").round(2)
+          word  probability
+        0  cat         0.67
+        1  cow         0.33
+        """
+        import pandas as pd
+
+        from nextgram.generation.completion import complete
+
+        found = complete(self.inner, checked_text(prefix, "prefix"), checked_count("k", k))
+        return pd.DataFrame(list(found.items()), columns=["word", "probability"])
+
     # The same answers as typed values, with all that is known of them.
 
     def sampling(self, **options: Any) -> Sampling:

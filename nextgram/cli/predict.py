@@ -8,6 +8,7 @@ from nextgram.cli.output import Answer, bar, chips, console, plain, sample_list,
 from nextgram.cli.selection import Selection
 from nextgram.escaping import printable
 from nextgram.generation import generated_text
+from nextgram.generation.completion import complete
 from nextgram.generation.params import Sampling
 from nextgram.generation.prompts import note_prompt
 from nextgram.generation.sampler import GREEDY_BELOW
@@ -141,4 +142,21 @@ def next_token(
     )
     data = [each.model_dump(exclude_none=True) for each in found.candidates]
     view = table(headers, rows) if rows else plain(DEAD_END)
+    return selection.answer_of(model, data, [view], about)
+
+
+def next_words(selection: Selection, model: LanguageModel, prompt: str, limit: int) -> Answer:
+    """The likeliest whole words."""
+    found = complete(model.inner, prompt, limit)
+    most = max(found.values(), default=1)
+    rows = [[word, f"{share:.2%}", bar(share / most)] for word, share in found.items()]
+    about = "the next word"
+    if prompt[-1:].isalnum():
+        about = "the word that the prompt ends in. For the next one, add a space."
+    data = [{"word": word, "probability": share} for word, share in found.items()]
+    view = (
+        table(["word", ">probability", ""], rows)
+        if rows
+        else plain("The model knows no such word.")
+    )
     return selection.answer_of(model, data, [view], about)

@@ -20,6 +20,7 @@ from nextgram.corpus.params import CorpusParams
 from nextgram.corpus.source import Source
 from nextgram.evaluation.scores import bits_per_byte
 from nextgram.evaluation.surprise import Surprise, surprise
+from nextgram.evaluation.word_surprisal import word_surprisal
 from nextgram.models.interface import Model
 from nextgram.project.layout import Corpus
 from nextgram.project.texts.originals import LOCAL
@@ -111,13 +112,15 @@ def fresh_start(model: LanguageModel) -> str | None:
     return f"Each row is scored alone: {what} empty, so scores are worse than in running text."
 
 
-def _score(model: Model, texts: list[str], per_token: bool) -> tuple[Surprise, float | None]:
+def _score(
+    model: Model, texts: list[str], by_row: bool, per_token: bool
+) -> tuple[Surprise, float | None]:
     """A text's scores, and its bits per byte with the letters of its unknown words.
 
-    For `per_token` each row is scored alone, as under --per-document.
+    With `by_row` each row is scored alone, as under --per-document.
     """
     encoded = encode_texts(model.tokenizer, texts, spelling=model.tokenizer.unknown is not None)
-    size, ends = int(encoded.sizes.sum()), np.cumsum(encoded.tokens) if per_token else None
+    size, ends = int(encoded.sizes.sum()), np.cumsum(encoded.tokens) if by_row else None
     found = surprise(model, encoded.sequence, size, per_token, ends)
     if found.scores.perplexity is None or model.tokenizer.unknown is None:
         return found, found.scores.bpb
@@ -125,7 +128,23 @@ def _score(model: Model, texts: list[str], per_token: bool) -> tuple[Surprise, f
     return found, bits_per_byte(log_prob + float(encoded.spelling.sum()), size)
 
 
-def score_whole(scorer: Scorer, path: Path, options: Settings, per_token: bool) -> Answer:
+def _word_rows(model: Model, texts: list[str]) -> Iterator[dict[str, Any]]:
+    """Each word's document, its offsets in that, and its bits, which are None if infinite."""
+    for document, text in enumerate(texts):
+        for word, start, end, bits in zip(*word_surprisal(model, text), strict=True):
+            finite = float(bits) if math.isfinite(bits) else None
+            yield {"document": document, "word": word, "start": start, "end": end, "bits": finite}
+
+
+def _bits_table(unit: str, rows: Sequence[tuple[object, float | None]]) -> RenderableType:
+    known = ((label, math.inf if bits is None else bits) for label, bits in rows)
+    cells = ([label, f"{bits:.1f}", bar(bits / MOST_BITS, "red")] for label, bits in known)
+    return table([unit, ">bits", "surprise"], cells)
+
+
+def score_whole(
+    scorer: Scorer, path: Path, options: Settings, per_token: bool, per_word: bool
+) -> Answer:
     """A model's scores on all of a new text."""
     against = scorer.against
     clean = scorer.selection.clean().model_copy(update={"lowercase": False})
@@ -135,8 +154,9 @@ def score_whole(scorer: Scorer, path: Path, options: Settings, per_token: bool) 
         note(sentence)
     if not texts:
         raise UserError(f"{source.shown} has no text to score.", "Choose a file that has some.")
-    found, bpb = _score(scorer.model.inner, texts, per_token)
-    if per_token and len(texts) > 1 and (why := fresh_start(scorer.model)):
+    by_row = per_token or per_word
+    found, bpb = _score(scorer.model.inner, texts, by_row, per_token)
+    if by_row and len(texts) > 1 and (why := fresh_start(scorer.model)):
         note(why)
 
     scores, words = found.scores.model_copy(update={"bpb": bpb}), [f"{found.tokens:,} tokens"]
@@ -151,16 +171,15 @@ def score_whole(scorer: Scorer, path: Path, options: Settings, per_token: bool) 
         warn_of_unknown(scores.unknown_rate)
     data = {"tokens": found.tokens, "perplexity": None, **scores.model_dump(exclude_none=True)}
     if against:
-        _, other = _score(against.model.inner, texts, per_token)
+        _, other = _score(against.model.inner, texts, by_row, per_token=False)
         data["difference"] = gap = None if bpb is None or other is None else bpb - other
         amount = "no finite difference" if gap is None else f"{gap:+.4f} bits per byte"
         words.append(f"{amount} against {against.selection.title}")
     view: list[RenderableType] = [plain(", ".join(words))]
     if per_token:
         data["per_token"] = found.per_token
-        rows = []
-        for each in found.per_token:
-            bits = float("inf") if each.bits is None else each.bits
-            rows.append([chips([each.token]), f"{bits:.1f}", bar(bits / MOST_BITS, "red")])
-        view.insert(0, table(["token", ">bits", "surprise"], rows))
+        view.insert(0, _bits_table("token", [(chips([e.token]), e.bits) for e in found.per_token]))
+    if per_word:
+        data["per_word"] = rows = list(_word_rows(scorer.model.inner, texts))
+        view.insert(0, _bits_table("word", [(row["word"], row["bits"]) for row in rows]))
     return scorer.answer(data, view)

@@ -97,7 +97,9 @@ def counts(question: Question) -> str:
 
 def _trace(question: Question, draws: int) -> Trace:
     corpus, state = question.corpus, question.state
-    rules = question.run.params.generate.model_dump(include={"unseen", "whole_words"})
+    rules = question.run.params.generate.model_dump(
+        include={"unseen", "whole_words", "block_repeats"}
+    )
     sampling = state.sampling(max_tokens=MOST_DRAWN, **rules)
     taken = unpack_ids(corpus.tokenizer, state.drawn)
     with question.model() as model:

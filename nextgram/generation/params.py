@@ -19,6 +19,7 @@ class Sampling(Section):
     top_p: TopP = None
     unseen: Switch = False
     whole_words: Switch = False
+    block_repeats: Switch = False
     max_tokens: int = Field(
         default=60, ge=1, le=10_000, description="a whole number from 1 to 10000"
     )
@@ -40,4 +41,5 @@ class GenerateParams(Sampling):
     temperature: Temperature = 0.8
     top_p: TopP = 0.9
     whole_words: Switch = True
+    block_repeats: Switch = True
     samples: Samples = 3

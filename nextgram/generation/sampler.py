@@ -17,6 +17,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from nextgram.generation.healing import Start
+from nextgram.generation.loops import RepeatBlocker
 from nextgram.generation.params import Sampling
 from nextgram.generation.restriction import Restriction, restriction_for
 from nextgram.generation.whole_words import WordJoins
@@ -92,9 +93,14 @@ def draw(weights: Array, generator: np.random.Generator) -> int:
     return start + _spin(weights[start : start + BLOCK], generator)
 
 
+def is_steered(params: Sampling) -> bool:
+    """Whether `whole_words` and `block_repeats` apply. Greedy decoding stays as it is."""
+    return not params.unseen and params.temperature >= GREEDY_BELOW
+
+
 def keeps_words_whole(params: Sampling) -> bool:
-    """Whether `whole_words` applies. Greedy decoding stays the likeliest token, each time."""
-    return params.whole_words and not params.unseen and params.temperature >= GREEDY_BELOW
+    """Whether a sample's words must join as those of train do."""
+    return params.whole_words and is_steered(params)
 
 
 def likeliest(log_probs: Array, limit: int) -> list[int]:
@@ -113,6 +119,7 @@ class Continuation:
     params: Sampling
     restriction: Restriction
     generator: np.random.Generator
+    repeats: RepeatBlocker | None
     ids: list[int] = field(default_factory=list)  # with end-of-text, if the model chose it
     log_probs: list[float] = field(default_factory=list)  # the model's own
     unfinished: bytes = b""  # the start of a character that the next token must go on with
@@ -126,10 +133,19 @@ class Continuation:
         previous = self.ids[-1] if self.ids else int(self.start.context[-1])
         return self.restriction.allowed(previous, self.unfinished)
 
+    def without_repeats(self, allowed: Array, log_probs: Array) -> Array:
+        """Those of the ids that lead into no loop, unless the model knows no other way on."""
+        if not self.repeats or self.unfinished or not (blocked := self.repeats.blocked()):
+            return allowed
+        others = np.setdiff1d(allowed, blocked, assume_unique=True)
+        return allowed if is_dead_end(log_probs[others]) else others
+
     def append(self, token: int, log_prob: float) -> None:
         """Add a token, which may end the sample."""
         self.ids.append(token)
         self.log_probs.append(log_prob)
+        if self.repeats:
+            self.repeats.add(token)
         self.unfinished = self.restriction.after(self.unfinished, token)
         if not self.unfinished:
             self.whole = len(self.ids)
@@ -165,7 +181,10 @@ def begin(
     samples = []
     for number in range(params.samples):
         generator = np.random.default_rng([params.seed, context_seed, number])
-        samples.append(Continuation(number, start, params, restriction, generator))
+        repeats = (
+            RepeatBlocker(model.tokenizer) if params.block_repeats and is_steered(params) else None
+        )
+        samples.append(Continuation(number, start, params, restriction, generator, repeats))
     return samples
 
 
@@ -193,7 +212,7 @@ def steps(model: Model, batch: Sequence[Continuation]) -> Iterator[Draw]:
                 continue
 
             # 2. Leave out the tokens that may not come next.
-            allowed = sample.allowed()
+            allowed = sample.without_repeats(sample.allowed(), log_probs)
             candidates = log_probs.take(allowed)  # [allowed]
             if is_dead_end(candidates):
                 sample.end("dead_end")

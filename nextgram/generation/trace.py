@@ -16,12 +16,13 @@ from nextgram.runtime.errors import UserError
 from nextgram.storage.stamps import Record
 from nextgram.tokens.tokenized import check_ids
 
-Cut = Literal["unseen", "character", "word", "temperature", "top_k", "top_p"]
+Cut = Literal["unseen", "character", "word", "repeat", "temperature", "top_k", "top_p"]
 
 REASONS: dict[Cut, str] = {
     "unseen": "not in train",
     "character": "would break a character",
     "word": "would form a new word",
+    "repeat": "would repeat the text",
     "temperature": "cut by the temperature",
     "top_k": "cut by top-k",
     "top_p": "cut by top-p",
@@ -76,7 +77,7 @@ def _cut(model: Model, before: Continuation, draw: Draw, token: int) -> Cut:
     if token not in before.restriction.valid(before.unfinished):
         return "character" if model.seen[token] else "unseen"
     if token not in draw.allowed:
-        return "word"
+        return "repeat" if token in before.allowed() else "word"
     index = draw.allowed.searchsorted(token)
     weights = sampler.apply_temperature(draw.log_probs[draw.allowed], before.params.temperature)
     if not weights[index]:

@@ -3,7 +3,7 @@
 import sys
 from typing import Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument, BadParameter, Option, Typer
 
 from nextgram.cli.commands import options as o
 
@@ -22,6 +22,7 @@ def generate(
     top_p: Annotated[float | None, Option(help="Draw from the likeliest that hold p.")] = None,
     unseen: Annotated[bool | None, Option(help="Also draw tokens that train lacks.")] = None,
     whole_words: Annotated[bool | None, Option(help="Join word pieces only as train does.")] = None,
+    block_repeats: Annotated[bool | None, Option(help="Keep a long sample out of loops.")] = None,
     max_tokens: Annotated[int | None, Option(help="New tokens, at most.")] = None,
     min_tokens: Annotated[
         int | None, Option(help="Go on past the end of a document until there are this many.")
@@ -46,6 +47,7 @@ def generate(
         top_p=top_p,
         unseen=unseen,
         whole_words=whole_words,
+        block_repeats=block_repeats,
         max_tokens=max_tokens,
         min_tokens=min_tokens,
         seed=seed,
@@ -68,16 +70,24 @@ def next_token(
     order: o.Order = None,
     smoothing: o.Smoothing = None,
     temperature: Annotated[float, Option("--temperature", "-t", help="1 is the model's own.")] = 1,
+    words: Annotated[
+        bool, Option("--words", help="List whole words: the one begun, or after a space the next.")
+    ] = False,
     limit: o.Limit = 10,
     rev: o.Rev = None,
     as_json: o.AsJson = False,
 ) -> None:
     """List the likeliest next tokens, and the counts behind them."""
+    if words and temperature != 1:
+        raise BadParameter("--temperature applies to tokens, and not to --words.")
     from nextgram.cli import predict
 
     with o.selected(rev, corpus, model) as selection:
         chosen = selection.model(model, order, smoothing)
-        predict.next_token(selection, chosen, prompt, temperature, limit).print(as_json)
+        if words:
+            predict.next_words(selection, chosen, prompt, limit).print(as_json)
+        else:
+            predict.next_token(selection, chosen, prompt, temperature, limit).print(as_json)
 
 
 @commands.command()

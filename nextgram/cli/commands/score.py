@@ -28,6 +28,7 @@ def score(
         ),
     ] = None,
     per_token: Annotated[bool, Option("--per-token", help="Show each token's surprise.")] = False,
+    per_word: Annotated[bool, Option("--per-word", help="Show each word's surprisal.")] = False,
     per_document: Annotated[
         bool, Option("--per-document", help="Give each row or document its scores, as JSON Lines.")
     ] = False,
@@ -42,8 +43,8 @@ def score(
     reading: dict[str, Any],
 ) -> None:
     """Score new text. It is read as `add` would read it, and cleaned as the corpus was."""
-    if per_document and per_token:
-        raise BadParameter("Choose --per-token or --per-document, not both.")
+    if per_document + per_token + per_word > 1:
+        raise BadParameter("Choose one of --per-token, --per-word and --per-document.")
     if not per_document and out:
         raise BadParameter("--out goes with --per-document.")
 
@@ -55,15 +56,9 @@ def score(
         scorer = Scorer(selection, selection.model(model, order, smoothing))
         if against is not None:
             other = beside(selection, against)
-            scorer = scorer._replace(
-                against=Scorer(
-                    other,
-                    other.model(
-                        model if isinstance(selection, InProject) else None, order, smoothing
-                    ),
-                )
-            )
+            name = model if isinstance(selection, InProject) else None  # a path names only one
+            scorer = scorer._replace(against=Scorer(other, other.model(name, order, smoothing)))
         if per_document:
             score_rows(scorer, file, reading, Output(None if out == Path("-") else out, force))
         else:
-            score_whole(scorer, file, reading, per_token).print(as_json)
+            score_whole(scorer, file, reading, per_token, per_word).print(as_json)
