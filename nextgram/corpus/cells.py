@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from nextgram.corpus.decode import refuse_if_long
+from nextgram.corpus.decode import LONGEST_RUN, too_long
 from nextgram.corpus.file import Cell, File, Malformed
 from nextgram.corpus.formats import FORMATS
 from nextgram.corpus.params import CorpusParams
@@ -59,7 +59,8 @@ class Cells:
         for cell in cells:
             text = cell.text
             if isinstance(text, str) and text and not text.isspace():
-                refuse_if_long(text, file.shown)
+                if len(text) > LONGEST_RUN:
+                    raise too_long(file.shown)
                 if has_no_character(text):
                     text = without_half_characters(text, file.location(cell.number), self.tally)
                 count.valid += 1

@@ -122,13 +122,12 @@ def blocks(file: File, encoding: str, tally: Tally) -> Iterator[str]:
     yield newlines.decode("", final=True)
 
 
-def refuse_if_long(text: str, name: str) -> None:
-    """Refuse what would have to be held whole, and is too long for that."""
-    if len(text) > LONGEST_RUN:
-        raise UserError(
-            f"{name} has a row, a document or a page of over {LONGEST_RUN:,} characters.",
-            "Save it as plain text, in shorter lines and paragraphs.",
-        )
+def too_long(name: str) -> UserError:
+    """The message for what would have to be held whole, and is longer than `LONGEST_RUN`."""
+    return UserError(
+        f"{name} has a row, a document or a page of over {LONGEST_RUN:,} characters.",
+        "Save it as plain text, in shorter lines and paragraphs.",
+    )
 
 
 def lines(text: Iterable[str], name: str) -> Iterator[str]:
@@ -141,7 +140,8 @@ def lines(text: Iterable[str], name: str) -> Iterator[str]:
         else:  # the usual case, in less memory
             *ended, held = (held + block).split("\n")
             yield from (f"{line}\n" for line in ended)
-        refuse_if_long(held, name)
+        if len(held) > LONGEST_RUN:
+            raise too_long(name)
     if held:
         yield held
 
@@ -162,5 +162,7 @@ def head(file: File, encoding: str, size: int) -> str:
 
 def whole(file: File, encoding: str, tally: Tally) -> str:
     """All of the text, for a format that cannot be read in parts."""
-    refuse_if_long(text := _up_to(blocks(file, encoding, tally), LONGEST_RUN + 1), file.shown)
+    text = _up_to(blocks(file, encoding, tally), LONGEST_RUN + 1)
+    if len(text) > LONGEST_RUN:
+        raise too_long(file.shown)
     return text

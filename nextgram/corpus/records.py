@@ -52,7 +52,8 @@ def _documents(pieces: Iterable[str], cutting: Cutting, name: str) -> Iterator[t
                 yield line, text
             text, line = "", row.line
         text += row.text
-        decode.refuse_if_long(text, name)
+        if len(text) > decode.LONGEST_RUN:
+            raise decode.too_long(name)
     if text or (not line and not cutting.between):  # an empty file has its row too
         yield line or 1, text
 

@@ -2,6 +2,9 @@
 
 import json
 from collections.abc import Iterator
+from typing import Any
+
+from pydantic_core import from_json
 
 from nextgram.corpus import decode, fields
 from nextgram.corpus.file import UNREAD, Cell, File, Malformed
@@ -10,10 +13,16 @@ from nextgram.corpus.tally import Tally
 from nextgram.runtime.errors import Setting, UserError
 
 
+def _parsed(line: str) -> Any:
+    try:
+        return from_json(line, cache_strings="keys")  # several times as quick as `json`
+    except ValueError:
+        return json.loads(line)  # which also takes half an emoji
+
+
 def read(file: File, corpus: CorpusParams, tally: Tally) -> Iterator[Cell]:
     """The field of each line's record."""
     field, where = str(corpus.field), f"{file.shown}, line"
-    parse = json.JSONDecoder().raw_decode  # `json.loads` without its cost for each call
     lines = decode.lines(decode.blocks(file, corpus.encoding, tally), file.shown)
     for number, line in enumerate(map(str.strip, lines), 1):
         if not line:
@@ -22,12 +31,8 @@ def read(file: File, corpus: CorpusParams, tally: Tally) -> Iterator[Cell]:
             yield bad
             continue
         try:
-            record, end = parse(line)
+            record = _parsed(line)
         except (ValueError, RecursionError):
-            end = 0
-        if end == len(line):
-            yield Cell(number, fields.text_of(record, field, where, number), record, line)
-        else:
             error = UserError(
                 f"{where} {number} is not a whole JSON object.",
                 "Repair the line. For JSON that runs over several lines, use ",
@@ -35,3 +40,5 @@ def read(file: File, corpus: CorpusParams, tally: Tally) -> Iterator[Cell]:
                 ".",
             )
             yield Cell(number, Malformed("lines that are not JSON", error), {UNREAD: line})
+        else:
+            yield Cell(number, fields.text_of(record, field, where, number), record, line)
