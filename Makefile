@@ -1,5 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
+# On Linux, PyPI's torch brings 2.9 GB of CUDA libraries. `make quickstart GPU=1` takes that one.
+GPU ?=
+TORCH_INDEX ?= $(if $(filter Linux,$(shell uname -s)),https://download.pytorch.org/whl/cpu)
 NETWORKS ?= []
 SWEEP ?= ngram.n=2,3,5 windows.stride=16,64 generate.temperature=0.3,1.5
 
@@ -8,7 +11,7 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 RUN := $(VENV)/bin/python -m
 INSTALL := $(RUN) pip install --quiet --constraint constraints.txt
 
-.PHONY: quickstart test test-fast books lint sweep lesson
+.PHONY: quickstart cpu-torch test test-fast books lint sweep lesson
 .PHONY: bench bench-experiments bench-explorer bench-scoring bench-scale bench-quality
 
 quickstart: $(VENV)/.installed
@@ -54,9 +57,20 @@ bench-scale: $(VENV)/.installed-bench
 bench-quality: $(VENV)/.installed
 	@$(RUN) benchmarks.quality $(if $(NANOGPT),--nanogpt "$(NANOGPT)")
 
+# One quick try. What torch itself needs comes from pip's own index afterwards.
+cpu-torch:
+ifeq ($(GPU),)
+ifneq ($(TORCH_INDEX),)
+	@$(INSTALL) --no-deps --retries 0 --timeout 5 --disable-pip-version-check \
+	  --index-url $(TORCH_INDEX) torch 2>/dev/null \
+	  || echo "No CPU build of torch from $(TORCH_INDEX). PyPI's follows: about 3 GB on Linux."
+endif
+endif
+
 $(VENV)/.installed: pyproject.toml constraints.txt
 	@echo "Installing into $(VENV). The first time takes a few minutes."
 	$(PYTHON) -m venv $(VENV)
+	@$(MAKE) --no-print-directory cpu-torch
 	$(INSTALL) --editable .
 	@touch $@
 

@@ -6,6 +6,12 @@
 #
 # DVC cannot list a dependency for each network or corpus, so the stages that read them all depend
 # on a folder: models/ or results/.
+artifacts:
+  models:
+    path: artifacts
+    type: model
+    desc: The models of all corpora. The report stage declares each one in artifacts/dvc.yaml.
+
 stages:
   check:
     cmd: python -m stages.check
@@ -211,7 +217,10 @@ stages:
   report:
     cmd: python -m stages.report
     deps: [data/checked/report, data/checked/params.json, artifacts/results]
-    outs: [artifacts/report]
+    outs:
+      - artifacts/report
+      - artifacts/metrics.json:  # every score; `dvc exp show` gets only the headline ones
+          cache: false
     metrics:
-      - artifacts/metrics.json:
+      - artifacts/headline.json:
           cache: false

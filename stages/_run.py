@@ -28,8 +28,10 @@ os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 gc.set_threshold(100_000)
 atexit.register(gc.freeze)
 
+from nextgram.project.pipeline.library_link import forget_other_library  # noqa: E402
 from nextgram.project.pipeline.stage import stage as stage  # noqa: E402
 from nextgram.project.privacy import restrict_umask  # noqa: E402
 from nextgram.runtime.machine import workspace  # noqa: E402
 
 restrict_umask(workspace())
+forget_other_library(Path())

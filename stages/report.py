@@ -7,10 +7,10 @@ import shlex
 from pathlib import Path
 
 from nextgram.params import Params
-from nextgram.project.layout import METRICS, REPORT, REPORTED_PARAMS, Corpus
+from nextgram.project.layout import REPORT, REPORTED_PARAMS, Corpus
 from nextgram.project.pipeline.check import require_checked
 from nextgram.report.findings import Findings
-from nextgram.report.metrics import corpus_metrics
+from nextgram.report.metrics import write_metrics
 from nextgram.report.page import render
 from nextgram.runtime import machine
 from nextgram.runtime.errors import note
@@ -22,7 +22,7 @@ from nextgram.storage.stamps import write_json
 def main(params: Params) -> None:
     require_checked(params)  # or the page would name params that did not make its results
     found = {name: Findings.read(Corpus(name)) for name in params.corpora}
-    write_json(METRICS, {name: corpus_metrics(each) for name, each in found.items()})
+    write_metrics(found)
     write_text(REPORT, render(found, params))
     write_json(REPORTED_PARAMS, params.tree())
     if machine.workspace().resolve() == Path.cwd().resolve():

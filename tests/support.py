@@ -163,7 +163,7 @@ class Project:
         git(self.root, "commit", "--quiet", "--allow-empty", "--message", "Test")
 
     def copy(self, root):
-        shutil.copytree(self.root, root)
+        shutil.copytree(self.root, root, symlinks=True)
         return Project(root)
 
     def invoke(self, *arguments):

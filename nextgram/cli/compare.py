@@ -33,7 +33,7 @@ class Column(NamedTuple):
     """How one metric is shown."""
 
     title: str
-    spell: Callable[[float], str]
+    format: Callable[[float], str]
 
 
 def _bits(value: float) -> str:
@@ -83,7 +83,7 @@ def _score_table(found: Comparison, rows: list[Row], wanted: Iterable[str]) -> T
     lines = []
     for row in rows:
         metrics = found.metrics(row)
-        cells = [COLUMNS[name].spell(metrics[name]) if name in metrics else "-" for name in names]
+        cells = [COLUMNS[name].format(metrics[name]) if name in metrics else "-" for name in names]
         lines.append([row.name, "\n".join(_own_settings(found, row)), *cells])
     return table(["run", "params", *(f">{COLUMNS[name].title}" for name in names)], lines)
 
@@ -143,8 +143,8 @@ def _seed_tables(found: Comparison) -> list[RenderableType]:
     view: list[RenderableType] = []
     for each in text_tables([replace(row, size=ModelSize()) for row in rows], keys, found.corpus):
         headers = [
-            header if place < each.labels else ">" + header.replace(" ", "\n", 1)
-            for place, header in enumerate(each.headers)
+            header if column < each.labels else ">" + header.replace(" ", "\n", 1)
+            for column, header in enumerate(each.headers)
         ]
         view += [plain("Over seeds", "bold"), table(headers, each.rows)]
         view += [plain(each.caption, "dim"), plain("")]

@@ -4,6 +4,7 @@ import atexit
 import gc
 import io
 import sys
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -11,6 +12,8 @@ from typer import Option
 from typer.core import TyperGroup
 
 from nextgram.cli.commands import experiments, export, fit, look_up, pages, predict, projects, score
+from nextgram.project.pipeline.library_link import forget_other_library
+from nextgram.project.root import project_around
 from nextgram.runtime.errors import explain_uncaught_errors
 from nextgram.runtime.version import VERSION
 
@@ -71,6 +74,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for terminals that are not UTF-8
     atexit.register(gc.freeze)  # or Python searches all objects for garbage on its way out
+    if root := project_around(Path()):
+        forget_other_library(root)
     try:
         app(prog_name="nextgram", windows_expand_args=False)  # a prompt's * and ~ are text
     finally:

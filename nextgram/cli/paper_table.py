@@ -95,7 +95,7 @@ def _decimals(rows: list[Result], name: str) -> int:
     return 1 if least >= 30 else 2
 
 
-def _spell(score: Score | None, name: str, decimals: int) -> str:
+def _format_score(score: Score | None, name: str, decimals: int) -> str:
     if score is None:
         return ABSENT
     if name.endswith(("rate", "share")):
@@ -144,7 +144,7 @@ def text_table(rows: list[Result], keys: list[str], metrics: list[str], about: s
     for name in metrics:
         split, _, measure = name.partition("_")
         decimals = _decimals(rows, name)
-        cells = [_spell(row.scores.get(name), name, decimals) for row in rows]
+        cells = [_format_score(row.scores.get(name), name, decimals) for row in rows]
         columns[f"{split} {TITLES[measure]}"] = cells
     lines = [list(line) for line in zip(*columns.values(), strict=True)]
     return TextTable(" ".join([about, *_explanations(rows, metrics)]), list(columns), lines, labels)

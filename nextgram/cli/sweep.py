@@ -2,20 +2,20 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
+from nextgram.escaping import printable
 from nextgram.project.release import require_recorded_release
 from nextgram.project.runs.experiments import FAILED, Experiment, read_experiment, refs
 from nextgram.project.runs.grid import Cell, read_grid
-from nextgram.project.runs.launch import run_experiment, why_it_failed
+from nextgram.project.runs.launch import FOLDER, Launcher, last_lines, launcher
 from nextgram.project.runs.plan import Inputs, Step, plan
 from nextgram.project.runs.stored import Stored
 from nextgram.project.texts.originals import new_snapshot_command
 from nextgram.runtime.errors import UserError, note
 from nextgram.runtime.progress import progress
 from nextgram.storage.settings import unknown_name
-
-LOGS = Path(".dvc/tmp/nextgram/sweep")
 
 
 class Sweep:
@@ -51,38 +51,38 @@ class Sweep:
         due = sum(step.earlier is None for step in self.steps)
         note(f"Cells in the grid: {len(self.steps)}. Still to run: {due}.")
         runs = []
-        for number, step in enumerate(self.steps, 1):
-            title = f"[{number}/{len(self.steps)}] {step.cell.label}"
-            if step.earlier:
-                note(f"{title}: done already, as {step.name}")
-                runs.append(step.earlier)
-            elif run := self._run_one(step, title):
-                runs.append(run)
-            else:
-                self.failed.append(step.cell.label)
-                runs.append(
-                    Experiment(step.name, Stored(self.root, None), FAILED, step.cell.values, {})
-                )
+        with launcher(self.root) if due else nullcontext() as started:
+            for number, step in enumerate(self.steps, 1):
+                title = f"[{number}/{len(self.steps)}] {step.cell.label}"
+                if step.earlier:
+                    note(f"{title}: done already, as {step.name}")
+                    runs.append(step.earlier)
+                elif started and (run := self._run_one(started, step, title)):
+                    runs.append(run)
+                else:
+                    self.failed.append(step.cell.label)
+                    nothing = Stored(self.root, None)
+                    runs.append(Experiment(step.name, nothing, FAILED, step.cell.values, {}))
         return runs
 
-    def _run_one(self, step: Step, title: str) -> Experiment | None:
-        log, start = self.root / LOGS / f"{step.name}.log", time.monotonic()
+    def _run_one(self, started: Launcher, step: Step, title: str) -> Experiment | None:
+        log, start = self.root / FOLDER / f"{step.name}.log", time.monotonic()
         layout = "{desc}: {elapsed}{postfix}"
         with progress(None, title, bar_format=layout, leave=False, miniters=0) as bar:
 
-            def show_stage(stage: str) -> None:
-                bar.set_postfix_str(stage, refresh=False)
+            def show_last_line() -> None:
+                bar.set_postfix_str(printable("".join(last_lines(log, 1)))[:60], refresh=False)
                 bar.update(0)
 
-            succeeded = run_experiment(self.root, step.name, step.cell.overrides, log, show_stage)
+            succeeded = started.run(step.cell, step.name, log, show_last_line)
         if not succeeded:
-            note(f"{title}: FAILED. {why_it_failed(log)}\nIts log is {log}")
+            note("\n  ".join([f"{title}: FAILED. The end of {log}:", *last_lines(log, 4)]))
             return None
         commit = {ref.name: ref.commit for ref in refs(self.root)}[step.name]
         run = read_experiment(self.root, step.name, commit)
         if not self.inputs.made(run, step.cell):
             raise UserError(
-                f"params.yaml, the code or a text was edited during the sweep, so {step.name} "
+                f"The library or a text was edited during the sweep, so {step.name} "
                 "cannot be compared with the cells before it.",
                 "Run the same command again. An experiment sees a new file only after `git add`.",
             )
@@ -90,11 +90,11 @@ class Sweep:
         return run
 
     def require_success(self) -> None:
-        """End with a fault if any cell failed."""
+        """End with an error if any cell failed."""
         if self.failed:
             raise UserError(
                 f"{len(self.failed)} of {len(self.steps)} cells failed: {'; '.join(self.failed)}.",
-                "Mend the cause given above. The same command then runs only those.",
+                "Fix the cause given above. The same command then runs only those.",
             )
 
 

@@ -43,8 +43,8 @@ def _padded(lines: list[list[str]], labels: int) -> list[list[str]]:
     widths = [max(3, *map(len, column)) for column in zip(*lines, strict=True)]
     return [
         [
-            cell.ljust(width) if place < labels else cell.rjust(width)
-            for place, (cell, width) in enumerate(zip(line, widths, strict=True))
+            cell.ljust(width) if column < labels else cell.rjust(width)
+            for column, (cell, width) in enumerate(zip(line, widths, strict=True))
         ]
         for line in lines
     ]
@@ -59,8 +59,8 @@ def markdown(table: TextTable) -> str:
     cells = [list(map(text, line)) for line in (table.headers, *table.rows)]
     headers, *rows = _padded(cells, table.labels)
     rule = [
-        "-" * len(header) if place < table.labels else ":".rjust(len(header), "-")
-        for place, header in enumerate(headers)
+        "-" * len(header) if column < table.labels else ":".rjust(len(header), "-")
+        for column, header in enumerate(headers)
     ]
     lines = [f"| {' | '.join(line)} |" for line in (headers, rule, *rows)]
     return "\n".join([*lines, "", text(table.caption), ""])

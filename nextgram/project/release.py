@@ -77,8 +77,8 @@ def _without_credentials(url: str) -> str:
     """A user name may be a token, and a query a signature. `git@` is neither."""
     parts = urlsplit(url)
     user, _, host = parts.netloc.rpartition("@")
-    place = f"git@{host}" if user == "git" else host
-    return f"{parts.scheme}://{place}{parts.path}"
+    location = f"git@{host}" if user == "git" else host
+    return f"{parts.scheme}://{location}{parts.path}"
 
 
 def _pinned_checkout(url: str) -> str:

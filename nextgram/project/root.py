@@ -10,6 +10,7 @@ from nextgram.storage.disk import BUILD_AGAIN, ArtifactError
 
 # DVC's git library opens no other formats, whatever the user's defaults for a new repository are.
 GIT_FORMATS = {"GIT_DEFAULT_REF_FORMAT": "files", "GIT_DEFAULT_HASH": "sha1"}
+AUTHOR = {"user.name": "nextgram", "user.email": "nextgram@localhost"}  # if git knows of none
 
 
 def project_around(path: Path) -> Path | None:

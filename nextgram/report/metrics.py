@@ -1,11 +1,22 @@
-"""metrics.json: the numbers that DVC compares between runs."""
+"""What a run leaves in git: every score, the headline ones for DVC, and a list of its models."""
 
+import re
 from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
 
 from nextgram.evaluation.scores import Scores
+from nextgram.project.layout import METRICS
 from nextgram.report.findings import Findings
+from nextgram.storage.settings import write_yaml
+from nextgram.storage.stamps import write_json
 
+HEADLINE = Path("artifacts/headline.json")
+DECLARATIONS = Path("artifacts/dvc.yaml")
 DIGITS = 4
+# Each is a column of `dvc exp show` for every corpus and model. The last two are there only if
+# they qualify the scores.
+HEADLINE_SCORES = ("valid_bpb", "test_perplexity", "test_unknown_rate", "test_zero_share")
 
 Metrics = dict[str, float]
 
@@ -40,3 +51,43 @@ def corpus_metrics(found: Findings) -> dict[str, Metrics | int]:
         "held_out": _rounded(leaks | cuts),
         "windows": found.windows.windows,
     }
+
+
+def headline(entry: Mapping[str, Any]) -> dict[str, Any]:
+    """Of one corpus's entry: a score to choose by and one to report, for each model.
+
+    Beside them stand a number that sampling moves, one that the windows move, and the leak.
+    """
+    shown: dict[str, Any] = {}
+    for name, metrics in entry.items():
+        if name == "windows":
+            shown[name] = metrics
+            continue
+        keys = ["test_copied"] if name == "held_out" else [*HEADLINE_SCORES]
+        keys += (
+            [] if "valid_bpb" in metrics else ["valid_perplexity"]
+        )  # a tokenizer that loses text
+        keys += ["distinct"] if name == "ngram" else []
+        shown[name] = {key: metrics[key] for key in keys if key in metrics}
+    return shown
+
+
+def _declarations(found: Mapping[str, Findings]) -> dict[str, Any]:
+    """dvc.yaml cannot repeat `artifacts` or `plots` for each corpus, so a second file has them."""
+    artifacts, plots = {}, []
+    for corpus, findings in found.items():
+        networks = {name: f"{corpus}/models/{name}" for name in findings.networks}
+        for name, path in {"ngram": f"{corpus}/ngrams", **networks}.items():
+            label = re.sub("[_-]+", "-", f"{corpus}-{name}".lower()).strip("-")  # as DVC needs it
+            artifacts[label] = {"path": path, "type": "model", "labels": [corpus, name]}
+        if curves := {f"{path}/loss.csv": "valid_loss" for path in networks.values()}:
+            plots.append({f"{corpus}-loss": {"x": "step", "y": curves}})
+    return {"artifacts": artifacts, "plots": plots}
+
+
+def write_metrics(found: Mapping[str, Findings]) -> None:
+    """Write the three files, for the findings of each corpus."""
+    entries = {name: corpus_metrics(each) for name, each in found.items()}
+    write_json(METRICS, entries)
+    write_json(HEADLINE, {name: headline(entry) for name, entry in entries.items()})
+    write_yaml(DECLARATIONS, _declarations(found))

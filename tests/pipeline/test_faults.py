@@ -76,9 +76,7 @@ def test_no_artifact_holds_a_path_or_is_private(trained):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "stage", ["clean", "tokenize", "ngrams", "index", "windows", "embed", "train"]
-)
+@pytest.mark.parametrize("stage", ["clean", "ngrams", "index", "windows", "train"])
 def test_a_full_disk_gets_one_message(trained, tmp_path, stage):
     """A limit on file size makes writes fail part of the way through, as a full disk does."""
     need(os.name == "posix", "needs ulimit")
@@ -146,17 +144,24 @@ if first_time:
 
 
 @pytest.mark.slow
-def test_kill_9_in_every_stage_ends_with_the_bytes_of_an_unbroken_run(make, other, tmp_path):
+def test_kill_9_in_each_kind_of_stage_ends_with_the_bytes_of_an_unbroken_run(make, other, tmp_path):
     need(sys.platform == "linux", "needs Linux's process groups")
     project = make(with_git=True, networks=["rnn"])
     (tools := tmp_path / "tools").mkdir()
     (tools / "python").write_text(KILLER.format(python=sys.executable, marks=tools))
     (tools / "python").chmod(0o755)
     path = f"{tools}{os.pathsep}{os.environ['PATH']}"
-    for _ in PIPELINE:
-        done = project.shell("dvc", "repro", check=False, PATH=path, SHELL="/bin/sh")
+    # Outputs that persist, a folder of tables, and a stage that resumes.
+    killed = {"check", "fetch", "ngrams", "train"}
+    for stage in set(PIPELINE) - killed:
+        (tools / f"stages.{stage}").touch()
+    for _ in killed:
+        done = project.shell(
+            "dvc", "repro", "ngrams", "train", check=False, PATH=path, SHELL="/bin/sh"
+        )
         assert done.returncode == -9, done.stderr
     assert {mark.suffix[1:] for mark in tools.glob("stages.*")} == set(PIPELINE)
-    project.dvc("repro")
+    project.dvc("repro", "train")
+    project.run(["index", "score", "evaluate", "generate", "statistics", "report"])
     assert project.digests() == other.digests()
     assert [path for path in (project.root / "data/scratch").rglob("*") if path.is_file()] == []

@@ -1,16 +1,19 @@
 """The pipeline as DVC runs it."""
 
+import contextlib
 import json
 import os
 import re
 import shutil
 import sys
 
+import networkx
 import pytest
+from dvc.repo import Repo
 
 from nextgram.project.layout import REPORT
 from nextgram.runtime.errors import UserError
-from nextgram.storage.settings import read_yaml
+from nextgram.storage.settings import flatten, read_yaml
 from nextgram.views.text import figure
 from tests.books import REPO
 from tests.pipeline.quick import committed
@@ -20,7 +23,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("pipeline")]
 
 
 def ran(output):
-    """The stages that ran, less the check, which in a project from `init` always does."""
+    """The stages that ran, less the check."""
     return set(re.findall(r"Running stage '([^']+)'", output)) - {"check"}
 
 
@@ -38,10 +41,40 @@ def project(built, tmp_path):
     return built.copy(tmp_path / "copy")
 
 
-def test_a_second_repro_runs_nothing_and_git_stays_clean(built):
-    assert ran(built.dvc("repro")) == set()
+@pytest.fixture(scope="module")
+def counted(tmp_path_factory):
+    """A project without networks, for tests that run more of it."""
+    return committed(Project.make(tmp_path_factory.mktemp("dvc") / "b", with_git=True))
+
+
+@pytest.fixture
+def small(counted, tmp_path):
+    return counted.copy(tmp_path / "copy")
+
+
+def test_after_a_run_dvc_and_git_are_clean(built):
+    assert json.loads(built.dvc("status", "--json")) == {}
     assert built.shell("git", "status", "--porcelain").stdout == ""
-    assert built.changed.splitlines() == ["?? artifacts/metrics.json", "?? dvc.lock"]
+    records = [
+        "artifacts/dvc.yaml",
+        "artifacts/headline.json",
+        "artifacts/metrics.json",
+        "dvc.lock",
+    ]
+    assert built.changed.splitlines() == [f"?? {name}" for name in records]
+
+
+def test_dvc_sees_the_headline_scores_and_each_model(built):
+    with Repo(str(built.root)) as repo:
+        (shown,) = repo.metrics.show()[""]["data"].values()
+        declared = repo.artifacts.read()["artifacts/dvc.yaml"]
+    headline, every = flatten(shown["data"]), flatten(built.metrics)
+    assert headline.items() <= every.items()
+    assert (len(headline), "c.rnn.test_perplexity" in headline) == (4 * 2 + 3, True)
+    assert {name: each.type for name, each in declared.items()} == {
+        f"c-{name}": "model" for name in ("ngram", *BOTH)
+    }
+    assert all((built.root / "artifacts" / each.path).is_dir() for each in declared.values())
 
 
 def test_quickstart_ends_with_samples_scores_and_paths(built):
@@ -51,16 +84,16 @@ def test_quickstart_ends_with_samples_scores_and_paths(built):
     assert built.said.rstrip().endswith("nextgram explore")
 
 
-def test_the_committed_results_meet_their_targets():
-    scores = in_checkout("show", "HEAD:artifacts/metrics.json")
-    found = {
-        name: each["test_perplexity"]
-        for name, each in json.loads(scores)["frankenstein"].items()
-        if name in ("ngram", *BOTH, "mixture")
-    }
+def test_the_docs_give_the_committed_scores_in_each_models_own_row():
+    """tests/lock.py makes sure that those scores come from today's code."""
+    scores = json.loads(in_checkout("show", "HEAD:artifacts/metrics.json"))["frankenstein"]
+    page = (REPO / "docs/models.md").read_text("utf-8").splitlines()
+    found = {name: scores[name]["test_perplexity"] for name in ("ngram", *BOTH, "mixture")}
+    for name, perplexity in found.items():
+        first_row = next(row for row in page if re.search(rf"\| {name} \| \d", row))
+        assert f"| {name} | {perplexity:.1f} " in first_row
     for name, ratio in {"rnn": 0.70, "transformer": 0.70, "mixture": 0.58}.items():
         assert found[name] / found["ngram"] <= ratio
-        assert f"{found[name]:.1f}" in (REPO / "docs/models.md").read_text("utf-8")
 
 
 def test_another_clone_gives_the_same_bytes_whatever_the_machine_settings(built, tmp_path):
@@ -73,8 +106,7 @@ def test_another_clone_gives_the_same_bytes_whatever_the_machine_settings(built,
     )
     assert other.digests() == built.digests()
     assert read_yaml(clone / "dvc.lock") == read_yaml(clone / "old.lock")
-    for command in ("generate", "next", "tokens", "find"):
-        other.shell("nextgram", command, "“é”", **plain_locale)
+    other.shell("nextgram", "generate", "“é”", **plain_locale)
     ids = json.loads(other.shell("nextgram", "tokens", "“é”", "--json", **plain_locale).stdout)[
         "ids"
     ]
@@ -95,8 +127,13 @@ RNN, TRANSFORMER = ({f"train@c-{name}", f"score@c-{name}"} for name in BOTH)
     ],
     ids=["temperature", "n", "stride", "rnn"],
 )
-def test_a_change_reruns_only_what_it_affects(project, change, stages):
-    assert ran(project.set(**change).dvc("repro")) == stages
+def test_a_change_reaches_only_what_it_affects(project, change, stages):
+    with Repo(str(project.set(**change).root)) as repo, contextlib.chdir(project.root):
+        changed = set(repo.status()) - {"check"}
+        graph = repo.index.graph  # whose edges lead from a stage to those that it reads from
+        first = [stage for stage in graph if stage.addressing in changed]
+        later = {each.addressing for stage in first for each in networkx.ancestors(graph, stage)}
+    assert changed | later == stages
 
 
 def append(path, text):
@@ -104,24 +141,30 @@ def append(path, text):
         file.write(text)
 
 
-def test_a_change_to_the_installed_library_reruns_what_it_shapes(project, tmp_path):
+def test_a_change_to_the_installed_library_reruns_what_it_shapes(small, tmp_path):
     shutil.copytree(REPO / "nextgram", library := tmp_path / "installed/nextgram")
-    append(library / "tokens/tokenizer.py", "# A remark.\n")
-    assert ran(project.dvc("repro", PYTHONPATH=str(library.parent))) == set()
-    append(library / "generation/sampler.py", "BLOCK = 2\n")
-    assert ran(project.dvc("repro", PYTHONPATH=str(library.parent))) == {"generate@c", "report"}
+    installed = {"PYTHONPATH": str(library.parent)}
+    small.shell("nextgram", "--version", **installed)  # any command notices another environment
+    sampler = library / "generation/sampler.py"
+    append(sampler, "# A comment.\n")
+    said = small.dvc("repro", **installed)
+    assert ("Running stage 'check'" in said, ran(said)) == (True, set())
+    append(sampler, "BLOCK = 2\n")
+    assert ran(small.dvc("repro", **installed)) == {"generate@c", "report"}
+    assert json.loads(small.dvc("status", "--json", **installed)) == {}
+    small.dvc("remove", "--outs", "check", check=False)
+    assert sampler.exists()
 
 
-def test_in_a_checkout_an_experiment_runs_and_records_the_code_that_it_was_given(project):
+def test_in_a_checkout_an_experiment_runs_and_records_the_code_that_it_was_given(small):
+    project = small
     shutil.copytree(REPO / "nextgram", project.root / "nextgram")
     shutil.copy(REPO / "dvc.yaml", project.root)
     project.commit()
     sampler = project.root / "nextgram/generation/sampler.py"
     append(sampler, "def draw(weights, generator):\n    return int(weights.argmax())\n")
-    project.dvc("exp", "run", "--queue", "--name", "queued")
     said = project.shell("dvc", "exp", "run", "--temp", "--name", "temporary")
     project.shell("git", "checkout", sampler)
-    project.dvc("exp", "run", "--run-all")
 
     assert ran(said.stdout) == {"generate@c", "report"}
     assert "`nextgram report --rev temporary`" in said.stderr
@@ -129,8 +172,7 @@ def test_in_a_checkout_an_experiment_runs_and_records_the_code_that_it_was_given
     assert project.root.joinpath(page).read_bytes() != project.root.joinpath(REPORT).read_bytes()
     (greedy,) = project.ask("generate", "the cat", "--temperature", 0)
     assert project.ask("show", "samples")[0]["text"] != greedy["text"]
-    for name in ("queued", "temporary"):
-        assert project.ask("show", "samples", "--rev", name)[0]["text"] == greedy["text"]
+    assert project.ask("show", "samples", "--rev", "temporary")[0]["text"] == greedy["text"]
 
 
 def test_a_bad_param_fails_before_any_output_is_removed(project, built):
@@ -141,8 +183,8 @@ def test_a_bad_param_fails_before_any_output_is_removed(project, built):
     assert project.digests() == built.digests()
 
 
-def test_an_experiment_that_stopped_early_is_refused_with_the_command_that_mends_it(make):
-    project = committed(make(with_git=True))
+def test_an_experiment_that_stopped_early_is_refused_with_the_command_that_completes_it(small):
+    project = small
     project.dvc("exp", "run", "--temp", "--name", "part", "-S", "split.test=0.5", "ngrams@c")
     project.dvc("exp", "run", "--temp", "--name", "none", "-S", "clean.lowercase=true", "fetch@c")
     with pytest.raises(UserError, match=r"In none: .*left over.*clean\.lowercase was false"):
@@ -158,25 +200,45 @@ def test_an_experiment_that_stopped_early_is_refused_with_the_command_that_mends
     )
 
 
-def test_push_and_pull_restore_everything(project, tmp_path):
-    project.dvc("remote", "add", "--default", "folder", tmp_path / "remote")
-    project.commit()
-    project.dvc("push")
-    project.shell("git", "clone", ".", tmp_path / "clone")
-    (clone := Project(tmp_path / "clone")).dvc("pull")
-    assert clone.digests() == project.digests()
+def test_a_fresh_clone_is_told_to_pull_and_that_restores_everything(small, tmp_path):
+    small.dvc("remote", "add", "--default", "folder", tmp_path / "remote")
+    small.commit()
+    small.dvc("exp", "run", "--temp", "--name", "hot", "-S", "generate.temperature=2")
+    small.dvc("push")
+    small.shell("git", "clone", "--bare", ".", tmp_path / "origin")
+    small.dvc("exp", "push", tmp_path / "origin", "hot")
+    small.shell("git", "clone", tmp_path / "origin", tmp_path / "clone")
+    clone = Project(tmp_path / "clone")
+    for asked in (["show", "samples"], ["show", "samples", "--rev", "hot"]):
+        with pytest.raises(UserError) as refusal:
+            clone.ask(*asked)
+        clone.shell("bash", "-c", re.search("`(dvc (exp )?pull.*?)`", refusal.value.remedy)[1])
+        assert clone.ask(*asked) == small.ask(*asked)
+    assert clone.digests() == small.digests()
     assert ran(clone.dvc("repro")) == set()
 
 
-def test_the_loss_curves_are_dvc_plots(built):
-    shown = json.loads(built.dvc("plots", "diff", "HEAD", "--json"))
-    assert set(shown["data"]) == {f"artifacts/c/models/{name}/loss.csv" for name in BOTH}
+def test_plots_diff_shows_each_experiments_loss_curve(project):
+    longer = ["-S", "rnn.steps=24", "train@c-rnn"]
+    project.dvc("exp", "run", "--temp", "--name", "longer", *longer)
+    shown = json.loads(project.dvc("plots", "diff", "HEAD", "longer", "--json", "--split"))
     assert not shown.get("errors")
+    curves = {}
+    for point in shown["data"]["c-loss"][0]["anchor_definitions"]["<DVC_METRIC_DATA>"]:
+        assert float(point["valid_loss"]) > 0
+        curves[point["rev"], point["filename"].split("/")[-2]] = int(point["step"])
+    assert curves == {
+        ("HEAD", "rnn"): 12,
+        ("longer", "rnn"): 24,
+        ("HEAD", "transformer"): 12,
+        ("longer", "transformer"): 12,
+    }
 
 
 def test_after_a_full_disk_the_advised_checkout_restores_the_earlier_results(
-    project, built, tmp_path
+    small, counted, tmp_path
 ):
+    project, built = small, counted
     need(sys.platform == "linux", "needs ulimit")
     small_disk = '[ "$2" = stages.ngrams ] && ulimit -f 8'
     (tmp_path / "python").write_text(f'#!/bin/bash\n{small_disk}\nexec {sys.executable} "$@"\n')

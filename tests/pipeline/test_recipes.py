@@ -1,5 +1,6 @@
 """Each recipe in docs/experiments.md runs as it is written, on the books with tiny networks."""
 
+import json
 import re
 from statistics import mean, stdev
 
@@ -84,3 +85,17 @@ def test_sharing(follow, books, tmp_path):
     _, said = follow("Sharing results through a remote")
     assert Project(tmp_path / "colleague").digests() == books.digests()
     assert "I had always" in said
+
+
+def test_a_stage_of_ones_own(follow):
+    project, said = follow("A stage of your own")
+    counts = project.load("vocab", corpus="verdict")["count"]
+    wanted = [{"common": int((counts >= least).sum())} for least in (5, 2, 50)]
+    assert project.json("artifacts/common.json") == wanted[0]
+    for name, metrics in zip(("HEAD", "least-2", "least-50"), wanted, strict=True):
+        stored = project.shell("git", "show", f"{name}:artifacts/common.json").stdout
+        assert json.loads(stored) == metrics
+    assert re.search(rf"least-2,.*\b{wanted[1]['common']}\b", said)
+    assert "would run" not in project.invoke("sweep", "common.least=2", "--dry-run").stderr
+    project.write("common.py", "")
+    assert "would run" in project.invoke("sweep", "common.least=2", "--dry-run").stderr

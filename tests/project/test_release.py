@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from nextgram.cli import main
 from nextgram.project.release import install_source, recorded_release
 from nextgram.project.root import git
 from nextgram.project.scaffold.init import init
@@ -85,3 +86,11 @@ def test_add_writes_nothing_that_an_older_projects_stages_would_refuse(tmp_path)
     old = unpack(tmp_path)
     with pytest.raises(UserError, match="nextgram upgrade"):
         old.say("add", "more", old.write("more.txt", "more words"))
+
+
+def test_no_argument_is_expanded_as_a_pattern_on_windows(monkeypatch):
+    options = {}
+    monkeypatch.setattr(main, "app", lambda **given: options.update(given))
+    monkeypatch.setattr(sys, "excepthook", sys.excepthook)
+    main.main()
+    assert options["windows_expand_args"] is False

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, BadParameter, Option, Typer
 
 from nextgram.cli.commands import options as o
+from nextgram.cli.stopping import tidy_if_killed
 from nextgram.runtime.errors import UserError, note
 
 if TYPE_CHECKING:
@@ -120,7 +121,8 @@ def sweep(
         work.describe()
         return
     try:
-        runs = work.run()
+        with tidy_if_killed():
+            runs = work.run()
     except KeyboardInterrupt:
         raise UserError(
             "The sweep was interrupted. The cells that finished are kept.",

@@ -7,7 +7,8 @@ from nextgram.models.neural.auto import require_least_memory
 from nextgram.params import Params, read_params, require_no_misspelt_section
 from nextgram.project.layout import CHECKED, PARAMS
 from nextgram.project.pipeline.code_hash import code_hashes, last_edit
-from nextgram.project.pipeline.definition import listed_params
+from nextgram.project.pipeline.definition import listed_params, read_pipeline
+from nextgram.project.pipeline.library_link import LINK, link_library
 from nextgram.project.texts.originals import new_snapshot_command
 from nextgram.project.texts.sources import guard_source
 from nextgram.runtime import machine
@@ -57,6 +58,8 @@ def check(root: Path) -> None:
             note(f"Your own file of {name} has changed. To read it anew, run `{command}`.")
     _check_machine(params)
 
+    if LINK.as_posix() in read_pipeline(root)["check"].outs:
+        link_library(root)
     stages = [path.stem for path in root.glob("stages/[!_]*.py") if path.stem != "check"]
     hashes = code_hashes(stages, root)
     for stage, digest in hashes.items():

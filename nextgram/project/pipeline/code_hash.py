@@ -1,36 +1,29 @@
-"""Which code makes a stage's result: a hash of all that the stage imports.
-
-The hash is of the syntax tree, so comments, docstrings and layout do not count.
-"""
+"""Which code makes a stage's result: a hash of the syntax of all that the stage imports."""
 
 import ast
 import hashlib
+import json
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-LIBRARY = Path(__file__).resolve().parents[2]
+from nextgram.project.pipeline import syntax
+from nextgram.project.pipeline.library_link import LIBRARY
+from nextgram.runtime import machine
+from nextgram.storage.disk import replacing
+
 # These can stop a stage or slow it, but cannot change what it writes.
 SHAPES_NO_BYTES = ("nextgram.runtime", "nextgram.project", "stages._run")
 # These import the sections of all stages. A stage reaches its own by other imports.
 PARAMS_TREE = ("nextgram.params", "nextgram.recipe")
+# This loads its public names only when they are asked for, so it counts only for code that asks.
+PACKAGE = "nextgram"
 NAMED_CLASS = re.compile(r"([\w.]+):\w+")  # as the registry of networks names them
 TEMPLATES = "templates"
-
-
-def _is_docstring(node: object) -> bool:
-    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-
-
-def _spell(node: object) -> str:
-    """A syntax tree as text. Unlike `ast.dump`, it is the same in every version of Python."""
-    if isinstance(node, list):
-        return " ".join(_spell(each) for each in node if not _is_docstring(each))
-    if not isinstance(node, ast.AST):
-        return ascii(node)
-    fields = ((name, _spell(value)) for name, value in ast.iter_fields(node) if value is not None)
-    return f"{type(node).__name__}({','.join(f'{k}={text}' for k, text in fields if text)})"
+PARSED = Path(".dvc/tmp/nextgram/parsed")  # what was found in each source file; safe to delete
 
 
 def _no_stage_runs(node: ast.AST) -> bool:
@@ -48,15 +41,15 @@ def _nodes_that_run(node: ast.AST) -> Iterator[ast.AST]:
             yield from _nodes_that_run(child)
 
 
-def _imports(tree: ast.Module, package: str) -> Iterator[str]:
+def _imports(tree: ast.Module, module: str, package: str) -> Iterator[str]:
     """The name of everything that may be a module which this one uses."""
-    for node in _nodes_that_run(tree):
+    for node in ast.walk(tree) if module == PACKAGE else _nodes_that_run(tree):
         match node:
             case ast.Import(names=names):
                 yield from (alias.name for alias in names)
-            case ast.ImportFrom(module=module, names=names, level=level):
+            case ast.ImportFrom(module=source, names=names, level=level):
                 base = [package.rsplit(".", level - 1)[0]] if level else []
-                parent = ".".join([*base, module] if module else base)
+                parent = ".".join([*base, source] if source else base)
                 yield from (parent, *(f"{parent}.{alias.name}" for alias in names))
             case ast.Constant(value=str() as text) if named := NAMED_CLASS.fullmatch(text):
                 yield named[1]
@@ -72,22 +65,51 @@ def _file_of(module: str, root: Path) -> Path | None:
 
 class _Module(NamedTuple):
     digest: str  # of its syntax, and of the templates beside it if it names their folder
-    uses: set[str]
+    uses: list[str]
+    has_templates: bool
+
+
+@cache
+def _parse(module: str, path: Path, source: bytes) -> _Module:
+    tree, parent = ast.parse(source, path), module.rpartition(".")[0]
+    package = module if path.name == "__init__.py" else parent
+    uses = set() if module in PARAMS_TREE else set(_imports(tree, module, package))
+    uses |= {parent} - {"", PACKAGE}  # its package's __init__ runs too
+    named = (node.value for node in ast.walk(tree) if isinstance(node, ast.Constant))
+    digest = hashlib.sha256(syntax.canonical(tree).encode()).hexdigest()
+    return _Module(digest, sorted(uses), TEMPLATES in named)
+
+
+@cache
+def _rules() -> bytes:
+    """The code that decides what is found in a file."""
+    return hashlib.sha256(Path(__file__).read_bytes() + Path(syntax.__file__).read_bytes()).digest()
+
+
+def _remembered(module: str, path: Path, workspace: Path) -> _Module:
+    """Parsing the library would be most of the check stage's time, so a file is parsed once."""
+    source = path.read_bytes()
+    key = hashlib.sha256(_rules() + f"{module} {path.name} ".encode() + source)
+    memo = workspace / PARSED / key.hexdigest()
+    with suppress(OSError, ValueError):
+        return _Module(*json.loads(memo.read_bytes()))
+    found = _parse(module, path, source)
+    if (workspace / ".dvc").is_dir():
+        with suppress(OSError), replacing(memo) as staged:  # a project may be read-only
+            staged.write_text(json.dumps(found), "ascii")
+    return found
 
 
 def _read(module: str, root: Path) -> _Module | None:
     """None for a name that is not code of ours which can shape an output."""
-    path = _file_of(module, root)
-    if path is None or module.startswith(SHAPES_NO_BYTES):
+    if module.startswith(SHAPES_NO_BYTES) or not (path := _file_of(module, root)):
         return None
-    tree, parent = ast.parse(path.read_bytes(), path), module.rpartition(".")[0]
-    digest = hashlib.sha256(_spell(tree).encode())
-    if any(isinstance(node, ast.Constant) and node.value == TEMPLATES for node in ast.walk(tree)):
+    found = _remembered(module, path, root / machine.workspace())
+    digest = hashlib.sha256(found.digest.encode())
+    if found.has_templates:
         for template in sorted(path.parent.glob(f"{TEMPLATES}/[!.]*")):
             digest.update(template.read_bytes())
-    package = module if path.name == "__init__.py" else parent
-    uses = set() if module in PARAMS_TREE else set(_imports(tree, package))
-    return _Module(digest.hexdigest(), {*uses, parent} - {""})  # its package's __init__ runs too
+    return found._replace(digest=digest.hexdigest())
 
 
 def code_hashes(stages: Iterable[str], root: Path) -> dict[str, str]:
@@ -103,7 +125,7 @@ def code_hashes(stages: Iterable[str], root: Path) -> dict[str, str]:
                 modules[name] = _read(name, root)
             if name not in reached and (module := modules[name]):
                 reached[name] = module.digest
-                waiting |= module.uses
+                waiting.update(module.uses)
         hashes[stage] = hashlib.sha256(repr(sorted(reached.items())).encode()).hexdigest()
     return hashes
 

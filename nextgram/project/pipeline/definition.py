@@ -1,10 +1,11 @@
 """What dvc.yaml says of each stage."""
 
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from nextgram.storage.settings import read_yaml
+from ruamel.yaml import YAML
 
 
 class StageEntry(NamedTuple):
@@ -27,11 +28,16 @@ def _keys(entry: object) -> list[object]:
     return entry.get("params.yaml") or [] if isinstance(entry, dict) else [entry]
 
 
+@cache
+def _stages(pipeline: bytes) -> dict[str, Any]:
+    return YAML(typ="safe").load(pipeline)["stages"]
+
+
 def read_pipeline(root: Path, corpus: str = "", network: str = "") -> dict[str, StageEntry]:
     """Each stage's entry, as it reads for one corpus and one network."""
     values = {"key": corpus, "item.corpus": corpus, "item.model": network}
     entries = {}
-    for name, stage in read_yaml(root / "dvc.yaml")["stages"].items():
+    for name, stage in _stages((root / "dvc.yaml").read_bytes()).items():
         stage = stage.get("do", stage)
         outs = [out for kind in ("outs", "plots", "metrics") for out in stage.get(kind, [])]
         params = [key for entry in stage.get("params", []) for key in _keys(entry)]

@@ -45,7 +45,7 @@ class Row(Record):
     def scored_on(self) -> str:
         """Names the very text that was scored. Scores compare only where this is the same."""
         text = f"held-out text {self.held_out}" if self.held_out else "all held-out text"
-        # As many tokens of another vocabulary reach to another place.
+        # As many tokens of another vocabulary reach to another position.
         return f"{self.stretch}, by {self.vocabulary}, in {text}" if self.stretch else text
 
     @property

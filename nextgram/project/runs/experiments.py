@@ -87,6 +87,11 @@ class Ref(NamedTuple):
         return self.path.split("/", 4 if self.path.startswith("refs/exps/") else 2)[-1]
 
 
+def experiment_refs(baseline: str) -> str:
+    """How the ref of each experiment on a commit begins."""
+    return f"refs/exps/{baseline[:2]}/{baseline[2:]}/"
+
+
 def refs(root: Path) -> list[Ref]:
     """The branches, tags and experiments of the project's repository, oldest first."""
     fields = "%(refname) %(objectname) %(committerdate:unix) %(*objectname)"
@@ -107,7 +112,7 @@ def _json(text: str) -> dict[str, Any]:
 
 def _values(text: str) -> dict[str, Any]:
     try:
-        return YAML(typ="safe", pure=True).load(text) or {}
+        return YAML(typ="safe").load(text) or {}
     except YAMLError:
         return {}
 
@@ -155,7 +160,7 @@ def _listed(root: Path, all_commits: bool) -> Iterator[Experiment]:
         yield commit
         baseline = str(commit.rev)
         for ref in named:
-            if ref.path.startswith(f"refs/exps/{baseline[:2]}/{baseline[2:]}/"):
+            if ref.path.startswith(experiment_refs(baseline)):
                 run = read_experiment(root, ref.name, ref.commit, ref.time)
                 yield run if run.metrics else replace(run, status=UNFINISHED)
         for each in pending:

@@ -1,12 +1,12 @@
 """A sweep's grid: from `ngram.n=2,3 windows.stride=16,64` to four checked sets of params."""
 
+import io
 import itertools
 import json
 import re
-import shutil
-import tempfile
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,10 +15,17 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from nextgram.models.neural.auto import require_least_memory
-from nextgram.params import SECTIONS, Params, parse_params
+from nextgram.params import (
+    SECTIONS,
+    Params,
+    own_sections,
+    parse_params,
+    require_no_misspelt_section,
+)
 from nextgram.project.layout import PARAMS
+from nextgram.project.pipeline.definition import listed_params
 from nextgram.runtime.errors import UserError
-from nextgram.storage.settings import Settings, flatten, read_yaml, unknown_name
+from nextgram.storage.settings import Settings, flatten, read_yaml, round_trip_yaml, unknown_name
 
 MOST_CELLS = 1000  # hours of work even without networks
 ARGUMENT = re.compile(r"\+{0,2}(?P<key>[\w-]+(\.[\w-]+)*)=(?P<values>.*)", re.DOTALL | re.ASCII)
@@ -35,9 +42,14 @@ class Cell:
     """One combination of values."""
 
     settings: Settings  # those that tell it from the other cells
-    overrides: list[str]  # all its changes, as `dvc exp run -S` takes them
-    values: dict[str, Any]  # its params.yaml
+    text: str  # of its params.yaml
+    values: dict[str, Any]  # in that file
     params: Params
+
+    @property
+    def own_settings(self) -> Settings:
+        """The params of the user's own stages."""
+        return flatten({key: self.values[key] for key in own_sections(self.values)})
 
     @property
     def label(self) -> str:
@@ -87,52 +99,58 @@ def _axes(arguments: Sequence[str]) -> dict[str, list[Any]]:
     return {key: list(values.values()) for key, values in axes.items()}
 
 
-def _for_dvc(value: object) -> str:
-    """A value in the grammar of `-S`, which is Hydra's."""
-    if isinstance(value, list):
-        return f"[{','.join(map(_for_dvc, value))}]"
-    if isinstance(value, dict):
-        return f"{{{','.join(f'{key}:{_for_dvc(item)}' for key, item in value.items())}}}"
-    if not isinstance(value, str):
-        return shown(value)
-    # Hydra would look up a ${name}. It halves only those backslashes that stand before a mark.
-    value = re.sub(r"(\\*)(?=\$\{)", r"\1\1\\", value) if "${" in value else value
-    value = re.sub(r'(\\*)"', r'\1\1\\"', value)
-    return '"' + re.sub(r"(\\+)\Z", r"\1\1", value) + '"'
+def _apply(content: Any, removals: list[str], settings: Settings) -> Any:
+    """Change the content of a params.yaml in place."""
+    for key in [*removals, *settings]:
+        *sections, last = key.split(".")
+        parent = content
+        for section in sections:
+            if not isinstance(parent.get(section), dict):
+                parent[section] = {}
+            parent = parent[section]
+        if key not in settings:
+            parent.pop(last, None)
+        elif isinstance(settings[key], dict) and isinstance(parent.get(last), dict):
+            parent[last].update(settings[key])
+        else:
+            parent[last] = settings[key]
+    return content
 
 
-def _as_dvc_sets(root: Path, overrides: list[str]) -> dict[str, Any]:
-    """The params.yaml that an experiment would get: DVC's own edit, made on a copy."""
-    from dvc.exceptions import DvcException
-    from dvc.utils.hydra import apply_overrides
-
-    with tempfile.TemporaryDirectory() as folder:
-        copy = Path(shutil.copyfile(root / PARAMS, Path(folder) / PARAMS))
-        try:
-            apply_overrides(copy, overrides)
-        except (DvcException, ValueError) as error:
-            reason = str(error.__cause__ or error).partition("\n")[0]
-            raise UserError(f"DVC cannot set that: {reason}", HOW) from None
-        return read_yaml(copy)
+def _edited(original: str, removals: list[str], settings: Settings) -> tuple[str, dict[str, Any]]:
+    """A cell's params.yaml, as text and as values. It keeps its comments where it can."""
+    plain, yaml = YAML(typ="safe"), round_trip_yaml()
+    values = _apply(plain.load(original), removals, settings)
+    yaml.dump(_apply(yaml.load(original), removals, settings), text := io.StringIO())
+    with suppress(YAMLError):  # ruamel can misplace a comment that follows a list
+        if plain.load(text.getvalue()) == values:
+            return text.getvalue(), values
+    yaml.dump(values, text := io.StringIO())
+    return text.getvalue(), values
 
 
-def _checked(values: dict[str, Any], settings: Settings) -> Params:
-    """All that the check stage would refuse, and any value that DVC would garble."""
-    params, arrived = parse_params(values), flatten(values)
-    for key, value in flatten(settings).items():
-        if arrived.get(key) != value:
-            raise UserError(
-                f"DVC would write {key} as {shown(arrived.get(key))}.",
-                "Put that value in params.yaml, and sweep the others.",
-            )
+def _checked(root: Path, current: dict[str, Any], values: dict[str, Any]) -> Params:
+    """Refuse all that the check stage would, and a section that neither we nor the user has."""
+    require_no_misspelt_section(values, listed_params(root))
+    for key in own_sections(values):
+        if key not in current:
+            raise UserError(f"{key} is not a section of params.yaml.", unknown_name(key, current))
+    params = parse_params(values)
     require_least_memory(params.networks, params.tokenize, params.windows, params.embed)
     return params
 
 
-def _lacking(key: str, params: Params) -> str | None:
-    """The setting without which a key has no effect on a run's results, if `params` lack it."""
+def _lacking(key: str, cell: Cell) -> str | None:
+    """The setting without which a key has no effect on a run's results, if the cell lacks it."""
+    params = cell.params
     section, tokenizer = key.partition(".")[0], params.tokenize.tokenizer
-    if section not in ("corpora", "networks", *SECTIONS, *params.networks):
+    if section not in (
+        "corpora",
+        "networks",
+        *SECTIONS,
+        *params.networks,
+        *own_sections(cell.values),
+    ):
         return f"networks=[{section}]"
     if section in ("embed", "train", "mixture") and not params.networks:
         return "networks=[rnn]"
@@ -147,7 +165,7 @@ def _lacking(key: str, params: Params) -> str | None:
 
 def _require_effect(varied: list[str], cells: list[Cell]) -> None:
     for key in varied:
-        lacking = [_lacking(key, cell.params) for cell in cells]
+        lacking = [_lacking(key, cell) for cell in cells]
         if all(lacking):
             raise UserError(
                 f"{key} would change nothing in the scores, because no cell's models use it.",
@@ -167,7 +185,7 @@ def _require_present(key: str, values: Any) -> None:
 
 def read_grid(root: Path, arguments: Sequence[str]) -> list[Cell]:
     """Every combination of the values, checked. `~corpora.NAME` leaves a corpus out of all."""
-    current = read_yaml(root / PARAMS)  # a fault in it is no cell's
+    current = read_yaml(root / PARAMS)  # an error in it is no cell's
     removals = list(dict.fromkeys(filter(REMOVAL.fullmatch, arguments)))
     for removal in removals:
         _require_present(removal.removeprefix("~"), current)
@@ -177,22 +195,20 @@ def read_grid(root: Path, arguments: Sequence[str]) -> list[Cell]:
         raise UserError(f"The grid has over {MOST_CELLS:,} cells.", "Sweep fewer keys at a time.")
 
     varied = [key for key, values in axes.items() if len(values) > 1] or list(axes)
-    cells = []
+    cells, original = [], (root / PARAMS).read_text("utf-8")
     for values in combinations:
         settings = dict(zip(axes, values, strict=True))
         own = {key: settings[key] for key in varied}
-        # With ++ a key need not be in params.yaml yet.
-        overrides = [*removals, *(f"++{key}={_for_dvc(v)}" for key, v in settings.items())]
         try:
-            edited = _as_dvc_sets(root, overrides)
-            cells.append(Cell(own, overrides, edited, _checked(edited, settings)))
-        except UserError as fault:
+            text, edited = _edited(original, [each[1:] for each in removals], settings)
+            cells.append(Cell(own, text, edited, _checked(root, current, edited)))
+        except UserError as error:
             where = " ".join([*removals, _label(settings)]).strip()
-            raise UserError(f"With {where}: {fault.cause}", *fault.remedy_parts) from None
+            raise UserError(f"With {where}: {error.cause}", *error.remedy_parts) from None
     _require_effect(varied, cells)
     # Values that only some of the cells use make the others alike.
     distinct: dict[str, Cell] = {}
     for cell in cells:
-        used = {k: v for k, v in cell.params.settings().items() if not _lacking(k, cell.params)}
-        distinct.setdefault(repr(used), cell)
+        used = {k: v for k, v in cell.params.settings().items() if not _lacking(k, cell)}
+        distinct.setdefault(repr(used | cell.own_settings), cell)
     return list(distinct.values())

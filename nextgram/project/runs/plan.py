@@ -3,19 +3,19 @@
 import hashlib
 import itertools
 import json
+import os
 import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from nextgram.project.layout import REPORTED_PARAMS
-from nextgram.project.root import git
+from nextgram.project.layout import CHECKED, REPORTED_PARAMS
+from nextgram.project.root import git, require_repository_for_dvc
 from nextgram.project.runs.experiments import Experiment, read_experiments, refs
 from nextgram.project.runs.grid import Cell
 from nextgram.project.runs.provenance import present_hash
 from nextgram.project.runs.stored import Stored
-from nextgram.project.texts.originals import is_tracked
 from nextgram.runtime.errors import UserError
 
 PIPELINE = Path("dvc.yaml")
@@ -33,26 +33,41 @@ def _code(root: Path) -> dict[str, str]:
     command = [sys.executable, "-c", HASH_THE_CODE]
     done = subprocess.run(command, cwd=root, capture_output=True, check=False)
     if done.returncode:
-        fault = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        raise UserError(f"The stages' code cannot be read: {fault}.", "`dvc repro` shows where.")
+        cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise UserError(f"The stages' code cannot be read: {cause}.", "`dvc repro` shows where.")
     return {
         stage: hashlib.md5(f"{digest}\n".encode(), usedforsecurity=False).hexdigest()
         for stage, digest in json.loads(done.stdout).items()
     }
 
 
+def _in_git(root: Path, source: str) -> bool:
+    try:
+        return bool(git(root, "ls-files", "--", source))
+    except UserError:  # it lies outside the repository
+        return False
+
+
+def _own_inputs_changed(run: Experiment) -> bool:
+    """Whether a file in git that one of the user's own stages read is no longer as it was."""
+    stages = (each for name, each in run.stored.stages.items() if name != "check")
+    own = (each for each in stages if not any(path.parent == CHECKED for path in each.deps))
+    paths = [str(path) for each in own for path in each.deps if path not in run.stored.outputs]
+    paths = [path for path in paths if _in_git(run.stored.root, path)]
+    return bool(paths and git(run.stored.root, "diff", "--name-only", str(run.rev), "--", *paths))
+
+
 def _source_hash(root: Path, source: str) -> str:
     if not (root / source).exists():
         raise UserError(
             f"{source} does not exist.",
-            "Mend the path, get the text with `dvc pull`, or run `nextgram add NAME PATH`.",
+            "Correct the path, get the text with `dvc pull`, or run `nextgram add NAME PATH`.",
         )
-    in_project = (root / source).resolve().is_relative_to(root)
-    in_sight = in_project and (is_tracked(root / source) or git(root, "ls-files", "--", source))
-    if not in_sight and not Path(source).is_absolute():
+    inside = Path(os.path.normpath(root / source)).is_relative_to(root)
+    if not inside and not Path(source).is_absolute() and not _in_git(root, source):
         raise UserError(
-            f"An experiment would not find {source}, which neither git nor DVC tracks.",
-            "Bring the text in with `nextgram add NAME PATH`, or commit it.",
+            f"An experiment would not find {source}, which lies outside the project.",
+            "Bring the text in with `nextgram add NAME PATH`.",
         )
     return present_hash(root, root / source)
 
@@ -75,6 +90,7 @@ class Inputs:
                 "Experiments start from a git commit, and this project has none.",
                 "Make one: `git init && git add --all && git commit --message Start`.",
             ) from None
+        require_repository_for_dvc(root)
         sources = {corpus.source for cell in cells for corpus in cell.params.corpora.values()}
         hashes = {source: _source_hash(root, source) for source in sorted(sources)}
         return cls(Stored(root, None).text(PIPELINE).splitlines(), _code(root), hashes)
@@ -97,6 +113,7 @@ class Inputs:
             and sources <= read
             and code <= self.code.items()
             and run.stored.text(PIPELINE).splitlines() == self.pipeline
+            and all(run.settings.get(key) == value for key, value in cell.own_settings.items())
         )
 
 
@@ -120,7 +137,8 @@ def plan(root: Path, cells: list[Cell], inputs: Inputs) -> list[Step]:
     taken = {each.name.lower() for each in refs(root)} | {run.name.lower() for run in runs}
     steps = []
     for cell in cells:
-        earlier = next((run for run in runs if inputs.made(run, cell)), None)
+        alike = (run for run in runs if inputs.made(run, cell) and not _own_inputs_changed(run))
+        earlier = next(alike, None)
         name = earlier.name if earlier else _free_name(cell.name, taken)
         taken.add(name.lower())
         steps.append(Step(cell, name, earlier))

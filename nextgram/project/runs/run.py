@@ -15,6 +15,7 @@ from typing import Any, Self
 from nextgram.corpus.params import read_corpora
 from nextgram.params import Params, parse_params
 from nextgram.project.layout import PARAMS, Corpus
+from nextgram.project.remotes import missing_remedy, pull_remedy
 from nextgram.project.root import find_root, git, with_project_remedy
 from nextgram.project.runs.models import CorpusModels
 from nextgram.runtime.errors import UserError
@@ -68,12 +69,16 @@ class Run:
             raise UserError(
                 f"{self.rev!r} is not one git revision or experiment of this project.",
                 "`nextgram compare` lists the experiments.",
+                pull_remedy(self.root, str(self.rev), is_experiment=True),
             ) from None
+
+    def _is_experiment(self) -> bool:
+        names = git(self.root, "for-each-ref", "--format=%(refname:lstrip=-1)", "refs/exps")
+        return self.rev in names.split()
 
     def _rebuild(self) -> str:
         """How to make all of a past run's artifacts."""
-        names = git(self.root, "for-each-ref", "--format=%(refname:lstrip=-1)", "refs/exps")
-        if self.rev not in names.split():
+        if not self._is_experiment():
             return "Check that revision out and run `dvc repro`."
         workspace = read_yaml(self.root / PARAMS)
         then, now = flatten(self.values), flatten(workspace)
@@ -120,15 +125,14 @@ class Run:
                 raise UserError(
                     f"In {self.rev}: {path} is not in DVC's cache. The run stopped before it was "
                     "built, or this is a fresh clone, or `dvc gc` removed it.",
-                    f"{self._rebuild()} If a remote has its files, `dvc fetch --all-commits` or "
-                    "`dvc exp pull` gets them instead.",
+                    self._rebuild() + pull_remedy(self.root, str(self.rev), self._is_experiment()),
                 ) from None
 
     def locate(self, path: str) -> Path:
         """Where a file or folder of this run can be opened."""
         if self.rev is None:
             if not (self.root / path).exists():
-                raise ArtifactError(f"{path} is missing.")
+                raise ArtifactError(f"{path} is missing.", missing_remedy(self.root))
             self.opened.add(Path(path))
             return self.root / path
         if not (copy := self.root / COPIES / self.commit / path).exists():

@@ -1,14 +1,13 @@
 """A quick look at what a run has left: its files in git, and its outputs in DVC's cache.
 
 `Run` has DVC copy whole artifacts out, which takes it about a second for each run. A comparison
-needs only a few small files of many runs, and reads them where they lie.
+needs only a few small files of many runs, and asks DVC where each lies.
 """
 
-import fnmatch
-import json
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -33,11 +32,12 @@ def _hashes(entries: list[dict[str, str]]) -> Hashes:
 
 
 @cache
-def _cache_folder(root: Path) -> Path:
-    from dvc.config import Config
+def dvc_cache(root: Path) -> Any:
+    """DVC's own object for a project's cache."""
+    from dvc.repo import Repo
 
-    folder = Config(str(root / ".dvc"))["cache"].get("dir") or root / ".dvc/cache"
-    return Path(folder) / "files/md5"
+    with Repo(str(root)) as repo:
+        return repo.cache
 
 
 @dataclass(frozen=True)
@@ -74,15 +74,23 @@ class Stored:
         return {path: md5 for stage in self.stages.values() for path, md5 in stage.outs.items()}
 
     def _cached(self, md5: str | None) -> Path | None:
-        file = _cache_folder(self.root) / md5[:2] / md5[2:] if md5 else None
+        file = Path(dvc_cache(self.root).local.get(md5).path) if md5 else None
         return file if file and file.is_file() else None
+
+    def _folder(self, md5: str | None) -> Hashes:
+        """The files of the folder with that hash. Empty if DVC's cache lacks it."""
+        from dvc_data.hashfile.hash_info import HashInfo
+        from dvc_data.hashfile.tree import Tree
+
+        if not self._cached(md5):
+            return {}
+        tree = Tree.load(dvc_cache(self.root).local, HashInfo("md5", md5))
+        return {Path(*parts): hash_info.value for parts, _, hash_info in tree}
 
     def cached_files(self, md5: str, pattern: str) -> list[Path]:
         """The matching files of the folder with that hash, by name. Empty if any is gone."""
-        listing = self._cached(md5)
-        entries = json.loads(listing.read_bytes()) if listing else []
-        hashes = {each["relpath"]: each["md5"] for each in entries}
-        files = [self._cached(hashes[name]) for name in sorted(fnmatch.filter(hashes, pattern))]
+        hashes = self._folder(md5)
+        files = [self._cached(hashes[path]) for path in sorted(hashes) if path.match(pattern)]
         return [] if None in files else list(filter(None, files))
 
     def output(self, path: Path) -> Path | None:
@@ -90,9 +98,8 @@ class Stored:
         if self.commit is None:
             return self.root / path if (self.root / path).is_file() else None
         for folder in path.parents:
-            # The cache holds a folder as a list of its files' names and hashes.
-            if listing := self._cached(self.outputs.get(folder)):
-                files = json.loads(listing.read_bytes())
-                hashes = {folder / file["relpath"]: file["md5"] for file in files}
-                return self._cached(hashes.get(path))
+            if folder in self.outputs:
+                return self._cached(
+                    self._folder(self.outputs[folder]).get(path.relative_to(folder))
+                )
         return self._cached(self.outputs.get(path))

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from nextgram.corpus.params import check_name
 from nextgram.corpus.urls import redacted
 from nextgram.project.release import REQUIREMENTS, requirements_for
-from nextgram.project.root import git, is_ignored, require_repository_for_dvc
+from nextgram.project.root import AUTHOR, git, is_ignored, require_repository_for_dvc
 from nextgram.project.scaffold.template import (
     FIRST_COMMIT,
     TEMPLATE,
@@ -52,7 +52,7 @@ def in_repository(folder: Path) -> bool:
 
 def commit_first(root: Path, paths: list[str]) -> None:
     """Experiments need a first commit, and a name to commit under. Other files are left alone."""
-    for key, fallback in (("user.name", "nextgram"), ("user.email", "nextgram@localhost")):
+    for key, fallback in AUTHOR.items():
         if not git(root, "config", "--default", "", "--get", key).strip():
             git(root, "config", key, fallback)
     git(root, "add", "--", *paths)

@@ -11,16 +11,30 @@ from ruamel.yaml.error import YAMLError
 from nextgram.storage.settings import round_trip_yaml
 
 
-def merge_lines(pristine: bytes, edited: bytes, new: bytes, keep_both: bool) -> bytes | None:
-    """None if user and release changed the same lines. `keep_both` then takes both versions."""
+def merge_lines(pristine: bytes, edited: bytes, new: bytes) -> bytes | None:
+    """None if user and release changed the same lines."""
     with tempfile.TemporaryDirectory() as folder:
         versions = {"new": new, "pristine": pristine, "edited": edited}
         for name, content in versions.items():
             Path(folder, name).write_bytes(content)
-        options = ["--union"] if keep_both else []
-        command = ["git", "merge-file", "--stdout", *options, *versions]
+        command = ["git", "merge-file", "--stdout", *versions]
         done = subprocess.run(command, cwd=folder, capture_output=True, check=False)
     return done.stdout if done.returncode == 0 else None
+
+
+def with_own_lines(pristine: bytes, edited: bytes, new: bytes) -> bytes:
+    """A release's list of patterns, followed by the lines that the user added to the last one."""
+    known = {*pristine.splitlines(), *new.splitlines()}
+    return new + b"".join(line + b"\n" for line in edited.splitlines() if line not in known)
+
+
+def is_yaml(content: bytes) -> bool:
+    """A merge by lines can give a key twice, if user and release both added it."""
+    try:
+        round_trip_yaml().load(content)
+    except YAMLError:
+        return False
+    return True
 
 
 def _carry_over(pristine: dict[str, Any], edited: dict[str, Any], new: dict[str, Any]) -> list[str]:
@@ -40,6 +54,7 @@ def with_own_stages(pristine: bytes, edited: bytes, new: bytes) -> tuple[bytes, 
     try:
         before, theirs, merged = (yaml.load(content) for content in (pristine, edited, new))
         added = _carry_over(before["stages"], theirs["stages"], merged["stages"])
+        added += _carry_over({}, theirs.get("artifacts", {}), merged["artifacts"])
         added += _carry_over(before, theirs, merged)
     except (YAMLError, KeyError, TypeError):  # the user's file is no pipeline at present
         return new, []

@@ -3,11 +3,11 @@
 import json
 from pathlib import Path
 
+from nextgram.project.pipeline.library_link import LIBRARY, LINK
 from nextgram.project.root import git
 from nextgram.runtime.errors import UserError
 from nextgram.storage.disk import replacing
 
-LIBRARY = Path(__file__).parents[2]
 # The wheel carries these under nextgram/template. A checkout has them beside the library.
 TEMPLATE = LIBRARY / "template" if (LIBRARY / "template").is_dir() else LIBRARY.parent
 CONFIGURATION = (
@@ -18,9 +18,14 @@ CONFIGURATION = (
     ".gitattributes",
     ".gitignore",
 )
-# DVC cannot watch an installed library, so there the check stage looks at it on every run.
-LIBRARY_IN_CHECKOUT = "deps: [params.yaml, stages, nextgram]"
-LIBRARY_INSTALLED = "always_changed: true"
+# The check stage watches a checkout's library as a dependency, and an installed one by a link.
+LIBRARY_IN_CHECKOUT = "deps: [params.yaml, stages, nextgram]\n    outs:\n"
+LIBRARY_INSTALLED = f"""deps: [params.yaml, stages]
+    outs:
+      - {LINK.as_posix()}:  # a link, through which DVC sees a change to the installed nextgram
+          cache: false
+          persist: true
+"""
 # The release's files before any edit, from which the next upgrade tells the user's edits.
 PRISTINE = ".dvc/nextgram-pristine.json"
 FIRST_COMMIT = "Start a nextgram project"

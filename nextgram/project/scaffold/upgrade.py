@@ -19,8 +19,7 @@ from nextgram.project.release import (
 )
 from nextgram.project.root import git
 from nextgram.project.scaffold import template
-from nextgram.project.scaffold.list_layout import with_safe_lists
-from nextgram.project.scaffold.merge import merge_lines, with_own_stages
+from nextgram.project.scaffold.merge import is_yaml, merge_lines, with_own_lines, with_own_stages
 from nextgram.project.scaffold.template import PRISTINE, Files, write_whole
 from nextgram.project.texts.originals import keep_tracked_texts
 from nextgram.runtime.errors import UserError
@@ -72,7 +71,11 @@ class Upgrade:
     def merged(self, path: str, edited: bytes) -> bytes:
         """The new release's file, with as many of the user's edits as can be carried over."""
         old, new = self.old.get(path, "").encode(), self.new[path].encode()
-        if (both := merge_lines(old, edited, new, keep_both=path in PATTERN_FILES)) is not None:
+        if path in PATTERN_FILES:
+            both: bytes | None = with_own_lines(old, edited, new)
+        else:
+            both = merge_lines(old, edited, new)
+        if both is not None and (path != "dvc.yaml" or is_yaml(both)):
             self.notes.append(f"Merged your edits into {path}.")
             return both
         if path == "dvc.yaml" and old:
@@ -165,13 +168,6 @@ def _keep_sampling_of_0_1_0(path: Path) -> None:
                 params["generate"].insert(0, key, SAMPLING_OF_0_1_0[key])
 
 
-def _mend_params(path: Path) -> None:
-    """No value changes. The check stage adds the new keys that a stage needs."""
-    text = path.read_text("utf-8")
-    if (mended := with_safe_lists(text)) != text:
-        write_whole(path, mended.encode())
-
-
 def _tell_git(root: Path, paths: list[str]) -> None:
     """Stage the new files: `git commit --all` and temporary experiments see no others."""
     known = git(root, "ls-files", "-z").split("\0")
@@ -191,7 +187,6 @@ def upgrade(root: Path) -> list[str]:
     step.notes += keep_tracked_texts(root)
     if not (root / PRISTINE).exists():
         _keep_sampling_of_0_1_0(root / PARAMS)
-    _mend_params(root / PARAMS)
     step.run()
     template.record_pristine(root, step.new)
     _tell_git(root, [*step.new, PRISTINE])

@@ -41,10 +41,10 @@ def shown(project):
 
 def test_each_param_moves_a_metric_in_exp_show(project, shown):
     found = {
-        name: run["data"]["metrics"]["artifacts/metrics.json"]["data"]["c"]
+        name: run["data"]["metrics"]["artifacts/headline.json"]["data"]["c"]
         for name, run in shown.items()
     }
-    assert found["order"]["ngram"]["test_bpb"] < found["base"]["ngram"]["test_bpb"]
+    assert found["order"]["ngram"]["valid_bpb"] < found["base"]["ngram"]["valid_bpb"]
     assert found["stride"]["windows"] > 1.9 * found["base"]["windows"]
     assert found["hot"]["ngram"]["distinct"] > found["base"]["ngram"]["distinct"]
     assert project.shell("git", "status", "--porcelain").stdout == ""
@@ -81,7 +81,7 @@ def test_compare_shows_what_differs_and_names_the_failure(project):
 
 def test_dvcs_own_diffs_are_useful(project):
     assert "ngram.n" in project.dvc("params", "diff", "HEAD", "order")
-    assert "c.ngram.test_bpb" in project.dvc("metrics", "diff", "HEAD", "order")
+    assert "c.ngram.valid_bpb" in project.dvc("metrics", "diff", "HEAD", "order")
 
 
 def test_a_past_run_is_read_without_a_checkout(project):

@@ -6,8 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from nextgram.params import read_params
 from nextgram.project.runs.grid import read_grid
 from nextgram.runtime.errors import UserError
+from nextgram.storage.settings import editing_yaml, read_yaml
 from tests.support import Project
 
 
@@ -58,6 +60,25 @@ def test_any_prompt_arrives_as_it_was_given(root, prompt):
     assert cell.params.generate.prompts == [prompt]
 
 
+def test_a_prompt_that_is_in_params_yaml_stays_as_it_is(make):
+    prompts = ["${x}", "\\${", "the cat" + "  saw" * 30]
+    project = make()
+    with editing_yaml(project.root / "params.yaml") as params:
+        params["generate"]["prompts"] = prompts
+    for cell in read_grid(project.root, ["ngram.n=2,3"]):
+        assert read_params(project.write("cell.yaml", cell.text)).generate.prompts == prompts
+
+
+def test_a_cell_keeps_the_comments_and_is_valid_wherever_they_stand(make):
+    project = make()
+    text = "# Mine.\ncorpora: {c: {source: c.txt}}\nnetworks:  # both\n  - rnn  # one\n\nown: 1\n"
+    project.write("params.yaml", text)
+    for argument in ("networks=[]", "own=2"):
+        (cell,) = read_grid(project.root, [argument])
+        assert read_yaml(project.write("cell.yaml", cell.text)) == cell.values
+    assert "# Mine." in cell.text
+
+
 def test_a_corpus_can_be_left_out(root):
     cells = read_grid(root, ["~corpora.c", "ngram.n=2,4"])
     assert [list(cell.params.corpora) for cell in cells] == [["my-notes"]] * 2
@@ -93,7 +114,8 @@ def test_cells_that_would_be_the_same_run_are_one(root):
         (["ngram.n="], "no list of values"),
         (["ngram.prune=[0,1"], "no list of values"),
         (["generate.prompts=Well, then"], "generate.prompts is 'Well'"),
-        ([f'generate.prompts=["the cat{"  saw" * 30}"]'], "DVC would write generate.prompts as"),
+        (["ngrams.n=2"], "Did you mean ngram"),
+        (["mine.x=2"], "mine is not a section"),
         (["~corpora.nope"], "has no corpora.nope to leave out.*Allowed: c, my-notes"),
         (["~corpus.c"], "has no corpus.c to leave out.*Did you mean corpora"),
         (["~ngram.n.x"], "has no ngram.n.x to leave out"),

@@ -1,6 +1,7 @@
 """`nextgram sweep` with DVC itself, in a project from `init` inside a larger repository."""
 
 import csv
+import json
 import os
 import re
 import shutil
@@ -13,6 +14,7 @@ from contextlib import suppress
 import pytest
 
 from nextgram.cli.sweep import Sweep
+from nextgram.project.runs.launch import FOLDER
 from nextgram.runtime.errors import UserError
 from tests.books import REPO
 from tests.pipeline.quick import committed
@@ -21,7 +23,7 @@ from tests.support import Project, need, one_message, story
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("sweep")]
 
-PROMPTS = """generate.prompts=["the cat","Well, it's $(late)"]"""
+PROMPTS = """generate.prompts=["the cat","Well, it's $(late) ${x}"]"""
 GRID = ["ngram.n=2,3,4", PROMPTS]
 
 
@@ -37,8 +39,8 @@ def experiments(project):
     return dict(map(str.split, listed.splitlines()))
 
 
-def interrupted(project, when):
-    """Press Ctrl-C in a sweep as soon as `when()` holds."""
+def interrupted(project, when, how):
+    """Send a signal to a sweep and its processes as soon as `when()` holds."""
     sweep = subprocess.Popen(
         [sys.executable, "-m", "nextgram", "sweep", *GRID],
         cwd=project.root,
@@ -51,14 +53,14 @@ def interrupted(project, when):
     while sweep.poll() is None and not when():
         time.sleep(0.005)
     with suppress(ProcessLookupError):
-        os.killpg(sweep.pid, signal.SIGINT)
+        os.killpg(sweep.pid, how)
     said = sweep.communicate()[1]
     return subprocess.CompletedProcess([], sweep.returncode, "", said)
 
 
 @pytest.fixture(scope="module")
 def swept(tmp_path_factory):
-    """A sweep that was interrupted in its second cell, and then made to go on."""
+    """A sweep that was killed, then interrupted in its second cell, and then made to go on."""
     need(os.name == "posix", "needs process groups")
     outer = Project(tmp_path_factory.mktemp("course"))
     outer.shell("git", "init")
@@ -70,15 +72,12 @@ def swept(tmp_path_factory):
     project.own = experiments(project)
     notes = outer.write("notes.md", "Week 1, not yet committed\n")
     project.before = state(project)
+    written = notes.stat().st_mtime_ns
 
-    second = project.root / ".dvc/tmp/nextgram/sweep/n-3.log"
-
-    def edits_are_stashed():
-        with suppress(FileNotFoundError):
-            missed_it = b"Reproducing" in second.read_bytes()
-            return missed_it or notes.read_text("utf-8") == "Week 1\n"
-
-    project.stopped = interrupted(project, edits_are_stashed)
+    logs = project.root / FOLDER
+    interrupted(project, (logs / "n-2_v2.log").exists, signal.SIGKILL)
+    project.after_kill = state(project), notes.stat().st_mtime_ns == written
+    project.stopped = interrupted(project, (logs / "n-3.log").exists, signal.SIGINT)
     project.after_stop = state(project), experiments(project)
     grid = " ".join(["ngram.n=2,3", '"$$PROMPTS"'])
     project.resumed = project.make_target("sweep", f"SWEEP={grid}", PROMPTS=PROMPTS)
@@ -91,7 +90,21 @@ def project(swept, tmp_path):
 
 
 def due(project, *grid):
-    return re.findall(r"would run as (\S+)", project.remarks("sweep", *grid, "--dry-run"))
+    return re.findall(r"would run as (\S+)", project.invoke("sweep", *grid, "--dry-run").stderr)
+
+
+def test_kill_9_finds_the_users_edits_untouched_and_its_clone_is_cleared(swept):
+    assert swept.after_kill == (swept.before, True)
+    assert [path for path in (swept.root / FOLDER).iterdir() if path.is_dir()] == []
+
+
+def test_a_cell_is_an_experiment_like_any_other(project):
+    table = csv.DictReader(project.dvc("exp", "show", "--only-changed", "--csv").splitlines())
+    assert {row["Experiment"]: row["ngram.n"] for row in table}["n-2_v2"] == "2"
+    project.dvc("exp", "apply", "n-2_v2")
+    assert json.loads(project.dvc("status", "--json")) == {}
+    assert project.load("model").settings["ngram.n"] == 2
+    assert (project.root.parent / "notes.md").read_text("utf-8") == "Week 1, not yet committed\n"
 
 
 def test_ctrl_c_keeps_the_finished_cells_and_the_users_edits(swept):
@@ -108,7 +121,7 @@ def test_a_sweep_goes_on_where_it_stopped_and_ends_with_its_own_cells(swept):
         ("n-2_v2", "2"),
         ("n-3", "3"),
     ]
-    assert swept.ask("show", "samples", "--rev", "n-3")[-1]["prompt"] == "Well, it's $(late)"
+    assert swept.ask("show", "samples", "--rev", "n-3")[-1]["prompt"] == "Well, it's $(late) ${x}"
 
 
 def test_the_workspace_and_other_experiments_stay_as_they_were(swept):
@@ -149,22 +162,35 @@ def test_a_failed_cell_is_reported_and_the_others_go_on(project):
     before = experiments(project)
     grid = ["corpora.c.format=jsonl,auto", PROMPTS]
     done = project.shell("nextgram", "sweep", *grid, "--format", "markdown", check=False)
-    one_message(done, "1 of 2 cells failed: corpora.c.format=jsonl")
-    assert re.search(r"jsonl: FAILED\. .*c\.txt", done.stderr)
+    assert done.returncode == 1
+    assert "1 of 2 cells failed: corpora.c.format=jsonl" in done.stderr
+    assert re.search(r"(?s)jsonl: FAILED\. .*c\.txt", done.stderr)
     assert "| ngram |" in done.stdout
     assert "Incomplete: no scores for format-jsonl (failed)." in done.stdout
     assert "dvc queue" not in done.stderr
     assert experiments(project) == before
 
 
-def test_an_edit_during_a_sweep_stops_it(project):
+def test_an_edit_before_the_cells_run_stops_a_sweep(project):
     sweep = Sweep(project.root, ["generate.seed=1,2"], None, None)
-    project.set(clean={"dedupe": True}, split={"test": 0.2})
+    project.write("data/sources/c.txt", story(1))
     with pytest.raises(UserError, match="edited during the sweep"):
         sweep.run()
     assert "seed-2" not in experiments(project)
     first, *later = project.ask("compare", "n-2", "n-3", "seed-1")
     assert [run["held_out"] == first["held_out"] for run in later] == [True, False]
+
+
+def test_a_text_that_is_a_link_into_a_cache_elsewhere_is_swept(project, tmp_path):
+    project.dvc("cache", "dir", "--local", tmp_path / "cache")
+    project.dvc("config", "--local", "cache.type", "symlink")
+    text = project.write("data/local/c.txt", f"a zebra sang.\n{story()}")
+    project.dvc("add", text)
+    project.set(corpora={"c": {"source": "data/local/c.txt", "document": "line"}}).commit()
+    assert text.is_symlink()
+    (run,) = project.ask("sweep", "ngram.n=2")
+    assert project.ask("find", "zebra", "--rev", run["name"])["count"] == 1
+    assert "zebra" not in project.shell("git", "cat-file", "--batch-all-objects", "--batch").stdout
 
 
 def test_a_project_of_another_release_is_told_to_upgrade(tmp_path):
@@ -173,12 +199,12 @@ def test_a_project_of_another_release_is_told_to_upgrade(tmp_path):
 
 
 def test_what_would_fail_every_cell_is_refused_before_the_first(project, make):
-    project.write("data/sources/new.txt", story(2))
+    project.write("../new.txt", story(2))
     for arguments, words in [
         (["ngram.n=5,0"], "ngram.n is 0"),
         (["ngram.n=5", "--model", "rnn"], "No cell has a model 'rnn'"),
         (["ngram.n=5", "--corpus", "d"], "'d' is not a corpus"),
-        (["corpora.c.source=data/sources/new.txt"], "neither git nor DVC tracks"),
+        (["corpora.c.source=../new.txt"], "outside the project"),
         (["corpora.c.source=gone.txt"], "gone.txt does not exist"),
     ]:
         with pytest.raises(UserError, match=words):

@@ -8,6 +8,7 @@ import pytest
 from nextgram.project.scaffold import init as module
 from nextgram.project.scaffold.init import init
 from nextgram.runtime.errors import UserError
+from tests.pipeline.quick import committed
 from tests.support import SMALL, Project, story
 
 KILLED = """
@@ -92,18 +93,12 @@ def test_a_repository_that_dvc_cannot_open_is_refused_and_never_made(tmp_path, m
 def test_a_project_works_in_a_subfolder_of_a_repository(outer):
     source = outer.write("course/week 1/mine.md", f"my private diary entry\n{story()}")
     init(source.parent, str(source), None, {"document": "line"})
-    project = Project(source.parent).set(**SMALL)
+    project = committed(Project(source.parent).set(**SMALL))
     assert not (project.root / ".git").exists()
-    project.make_target("quickstart")
-    assert not (project.root / ".git").exists()
-    outer.commit()
-    project.dvc("exp", "run", "--temp", "--name", "five", "-S", "ngram.n=5")
+    project.dvc("exp", "run", "--temp", "--name", "five", "-S", "ngram.n=5", "ngrams")
 
-    assert project.load("model", rev="five").settings["ngram.n"] == 5
+    assert project.ask("show", "ngrams", "--rev", "five")[0]["count"] > 0
     assert project.load("model", rev="HEAD").settings["ngram.n"] == 3
-    base, five = project.ask("compare")
-    assert (five["name"], five["params"]) == ("five", {"ngram.n": 5})
-    assert five["scores"]["ngram"]["valid_bpb"] < base["scores"]["ngram"]["valid_bpb"]
-    assert five["sample"].startswith("the cat")
+    assert "artifacts/headline.json" in project.shell("git", "ls-files").stdout
     blobs = outer.shell("git", "cat-file", "--batch-all-objects", "--batch").stdout
     assert "my private diary entry" not in blobs

@@ -1,6 +1,8 @@
 """Installing, and starting a project."""
 
+import json
 import os
+import re
 import shutil
 import sysconfig
 import venv
@@ -10,6 +12,7 @@ import pytest
 
 from nextgram.runtime.version import VERSION
 from tests.books import REPO
+from tests.corpus.forms import zipped
 from tests.support import SMALL, Project, in_checkout, story
 
 pytestmark = pytest.mark.slow
@@ -79,6 +82,7 @@ def test_an_installed_package_makes_a_working_project(download, tmp_path, way):
         here.shell(tools / "nextgram", "--version", **no_identity)
         project.set(**SMALL).dvc("repro", **no_identity)
         assert list(project.metrics) == ["mes-ecrits"]
+        assert json.loads(project.dvc("status", "--json", **no_identity)) == {}
     else:
         project.dvc("exp", "run", "clean@mes-ecrits", **no_identity)
     assert project.ask("show", "corpus")["documents"][0]["text"] == SECRET
@@ -99,3 +103,32 @@ def test_quickstart_in_a_zip_without_network(download, server, tmp_path):
     assert download.shell(
         "dvc", "repro", "fetch@verdict", check=False, NEXTGRAM_MIRROR=""
     ).returncode
+
+
+@pytest.mark.parametrize("case", ["served", "refused", "gpu"])
+def test_torchs_cpu_build_is_tried_once_unless_a_gpu_is_wanted(server, tmp_path, case):
+    pinned = re.search(r"(?m)^torch==(\S+)", (REPO / "constraints.txt").read_text("utf-8"))[1]
+    name, about = (
+        f"torch-{pinned}+cpu",
+        f"Metadata-Version: 2.1\nName: torch\nVersion: {pinned}+cpu",
+    )
+    tags = "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any"
+    contents = {"METADATA": about, "WHEEL": tags, "RECORD": ""}
+    wheel = zipped({f"{name}.dist-info/{file}": text for file, text in contents.items()})
+    server.answers["/torch/"] = [f'<a href="/{name}-py3-none-any.whl">a</a>'.encode()]
+    for plus in ("+", "%2B"):
+        server.answers[f"/{name.replace('+', plus)}-py3-none-any.whl"] = [wheel]
+    if case == "refused":
+        server.answers["/torch/"] = [503]
+    send = server.RequestHandlerClass.end_headers
+    server.RequestHandlerClass.end_headers = lambda self: (
+        self.send_header("Content-Type", "text/html"),
+        send(self),
+    )
+    shutil.copy(REPO / "constraints.txt", tmp_path)
+    only_here = dict.fromkeys(filter(lambda key: key.startswith("PIP_"), os.environ), "")
+    only_here |= {"PIP_CONFIG_FILE": os.devnull, "PIP_TARGET": str(tmp_path / "site")}
+    options = [f"TORCH_INDEX={server.url}", f"GPU={'1' if case == 'gpu' else ''}"]
+    Project(tmp_path).make_target("cpu-torch", *options, **only_here | {"PIP_NO_CACHE_DIR": "1"})
+    assert len(server.asked) == {"served": 2, "refused": 1, "gpu": 0}[case]
+    assert (tmp_path / f"site/{name}.dist-info").exists() == (case == "served")

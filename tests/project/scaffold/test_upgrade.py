@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from nextgram.project.pipeline.check import check
+from nextgram.params import read_params
 from nextgram.project.release import recorded_release, require_recorded_release
 from nextgram.project.scaffold import template, upgrade
 from nextgram.project.scaffold.init import init
@@ -13,6 +13,7 @@ from nextgram.runtime.errors import UserError
 from nextgram.runtime.version import VERSION
 from nextgram.storage.settings import read_yaml
 from tests.books import REPO
+from tests.pipeline.quick import committed
 from tests.release import ANSWERS, assert_holds, unpack
 from tests.support import Project
 
@@ -59,30 +60,35 @@ def edit(project):
     return project
 
 
-def test_all_is_kept_and_still_answers(old):
+@pytest.mark.parametrize("release", ANSWERS)
+def test_all_is_kept_and_still_answers(tmp_path, release):
+    old = unpack(tmp_path, release)
     before, refs = files(old), old.shell("git", "for-each-ref").stdout
-    params = read_yaml(old.root / "params.yaml")
-    assert recorded_release(old.root) == "0.1.0"
+    params = read_params(old.root / "params.yaml")
+    assert recorded_release(old.root) == release
+    with pytest.raises(UserError, match="nextgram upgrade"):
+        require_recorded_release(old.root)
     assert "Merged" not in run_upgrade(old)
 
     after = files(old)
     results = [p for p in before if p.startswith(("artifacts/", "data/", ".dvc/cache", "dvc.lock"))]
     assert [after[path] for path in results] == [before[path] for path in results]
-    assert read_yaml(old.root / "params.yaml") == params
+    assert read_params(old.root / "params.yaml") == params
     assert old.shell("git", "for-each-ref").stdout == refs
     assert recorded_release(old.root) == VERSION
     assert not (old.root / "nextgram").exists()
     assert not (old.root / upgrade.ASIDE).exists()
     assert {path for path in after if path.startswith("stages/")} < set(template.release_files())
     assert "??" not in old.shell("git", "status", "--porcelain").stdout
-    for stored in ANSWERS["0.1.0"]:
+    for stored in ANSWERS[release]:
         assert_holds(old.ask(*stored["command"]), stored["answer"], " ".join(stored["command"]))
 
     assert "Nothing changed" in run_upgrade(old)
     assert files(old) == after
 
 
-def test_the_pipeline_then_gives_the_same_scores(old):
+@pytest.mark.parametrize("release", ANSWERS)
+def test_the_pipeline_then_gives_the_same_scores(tmp_path, release):
     def scores(metrics):
         return {
             model: {key: value for key, value in found.items() if "_bpb" in key or "perpl" in key}
@@ -90,32 +96,25 @@ def test_the_pipeline_then_gives_the_same_scores(old):
             if model in ("ngram", "rnn", "transformer", "mixture")
         }
 
+    old = unpack(tmp_path, release)
     before = scores(old.metrics)
     run_upgrade(old)
-    old.dvc("repro")
-    after = scores(old.metrics)
+    old.dvc("repro", "clean")
+    after = scores(committed(old).metrics)
     assert after["ngram"] == before["ngram"]
     for model, found in before.items():  # trained weights vary a little with the processor
         assert after[model] == pytest.approx(found, rel=2e-3)
-    old.commit()
+    assert json.loads(old.dvc("status", "--json")) == {}
     assert old.ask("show", "ngrams", "--rev", "bigram")[0]["count"] > 0
     runs = {run["name"]: run["status"] for run in old.ask("compare", "--all-commits")}
     assert runs["bigram"] == runs["master"] == "success"
 
 
-def test_a_project_of_0_2_0_asks_for_the_upgrade_and_then_runs(tmp_path):
-    project = unpack(tmp_path, "0.2.0")
-    with pytest.raises(UserError, match=r"runs with nextgram 0\.2\.0.*nextgram upgrade"):
-        require_recorded_release(project.root)
-    before = project.metrics["river"]
-    assert "Merged" not in run_upgrade(project)
-    assert (project.root / "stages/score.py").read_bytes() == (
-        REPO / "stages/score.py"
-    ).read_bytes()
-    check(project.root)
-    after = project.run(["score", "evaluate", "generate", "statistics", "report"]).metrics["river"]
-    for model in ("ngram", "rnn", "transformer", "mixture"):
-        assert after[model]["test_bpb"] == pytest.approx(before[model]["test_bpb"], rel=1e-3)
+def test_a_users_own_declarations_join_the_releases(tmp_path):
+    old = unpack(tmp_path, "0.3.0")
+    append(old, "dvc.yaml", "\nartifacts:\n  mine: {path: mine.pt}\n")
+    run_upgrade(old)
+    assert set(read_yaml(old.root / "dvc.yaml")["artifacts"]) == {"models", "mine"}
 
 
 def test_no_edit_is_discarded(old):
