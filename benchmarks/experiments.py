@@ -1,120 +1,101 @@
-"""`make bench-experiments`: how long experiments and `compare` take, beside release 0.1.0.
+"""`make bench-experiments`: how long a sweep, an experiment and `compare` take, beside 0.3.0.
 
 Both run their own default params on both books, turn by turn, in clones of this repository. Only
-the training before that is cut short, since no timed experiment repeats it.
+the training before that is cut short, since no timed experiment repeats it. Processor time is given
+beside the clock's, because other work on the machine moves it less.
 """
 
 import os
-import random
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
 from benchmarks.texts import BENCH
 from nextgram.runtime.errors import UserError, explain_uncaught_errors, note
+from nextgram.storage.disk import write_text
 from nextgram.storage.settings import editing_yaml
 
-RELEASE = "0e8ade1"
-STEPS = 100
-# Each round takes another value, or DVC's run cache would answer it.
-EXPERIMENTS = {
-    "temperature": [[f"generate.temperature={value}"] for value in (0.5, 0.6, 0.7)],
-    "n": [[f"ngram.n={n}"] for n in (2, 4, 5)],
-    "n, with `networks: []`": [[f"ngram.n={n}", "networks=[]"] for n in (1, 6, 7)],
-}
-WORDS = "the a old young cat dog sailor sister saw met left found at by dawn sea and".split()  # noqa: SIM905
+REVISIONS = {"now": "HEAD", "then": "661a13c"}
+STEPS = 20
+SWEEP = ("ngram.n=2,4", "windows.stride=8,48", "generate.temperature=0.4,1.2")
+TEMPERATURES = (0.5, 0.6, 0.7)  # each round takes another, or DVC's run cache would answer it
+NEXTGRAM = (sys.executable, "-m", "nextgram")
+# Release 0.3.0 did not install ruamel's C parser, so a module in this folder hides it there.
+WITHOUT_C_PARSER = BENCH / "without-c-parser"
 
 
-def _run(root: Path, *command: str) -> float:
-    """Run a command in a clone, with that clone's code. Gives its seconds."""
-    environment = os.environ | {"PYTHONPATH": "", "PYTHONDONTWRITEBYTECODE": ""}
-    start = time.perf_counter()
+class Seconds(NamedTuple):
+    """How long a command took."""
+
+    clock: float
+    processor: float
+
+
+def _run(root: Path, *command: str) -> Seconds:
+    """Run a command in a clone, with that clone's code."""
+    path = str(WITHOUT_C_PARSER.resolve()) if root.name.endswith("then") else ""
+    environment = os.environ | {"PYTHONPATH": path, "PYTHONDONTWRITEBYTECODE": ""}
+    start = os.times()
     with (log := BENCH / "experiments.log").open("w") as out:
         done = subprocess.run(command, cwd=root, env=environment, stdout=out, stderr=out)
     if done.returncode:
         raise UserError(f"`{' '.join(command)}` failed in {root}.", f"See {log}.")
-    return time.perf_counter() - start
+    _, _, user, system, clock = (now - then for now, then in zip(os.times(), start, strict=True))
+    return Seconds(clock, user + system)
 
 
 def _clone(name: str, rev: str) -> Path:
-    shutil.rmtree(root := BENCH / name, ignore_errors=True)
-    BENCH.mkdir(exist_ok=True)
-    _run(
-        Path(),
-        "git",
-        "clone",
-        "--config",
-        "user.name=bench",
-        "--config",
-        "user.email=bench@localhost",
-        ".",
-        str(root),
-    )
+    shutil.rmtree(root := BENCH / f"experiments-{name}", ignore_errors=True)
+    author = ["--config=user.name=bench", "--config=user.email=bench@localhost"]
+    _run(Path(), "git", "clone", *author, ".", str(root))
     _run(root, "git", "checkout", "-B", "bench", rev)
     (root / "dvc.lock").unlink()
     return root
 
 
-def _built(name: str, rev: str) -> Path:
-    note(f"Running the pipeline of {rev}")
-    root = _clone(name, rev)
+def _build(root: Path, networks: list[str]) -> None:
+    note(f"Running the pipeline in {root}, with networks: {networks}")
     with editing_yaml(root / "params.yaml") as params:
-        for network in params["networks"]:
+        params["networks"] = networks
+        for network in networks:
             params[network]["steps"] = STEPS
     _run(root, "dvc", "repro")
-    _run(root, "git", "commit", "--all", "--message", "Run the pipeline")
-    return root
+    _run(root, "git", "add", "--all")
+    _run(root, "git", "commit", "--message", "Run the pipeline")
 
 
-def _small_corpora(count: int) -> float:
-    """The seconds of a whole first run on `count` made-up texts of 20 KB, without networks."""
-    note(f"Running the pipeline on {count} small corpora")
-    root = _clone(f"corpora-{count}", "HEAD")
-    with editing_yaml(root / "params.yaml") as params:
-        params["corpora"], params["networks"] = {}, []
-        for number in range(count):
-            pick, source = random.Random(number).choices, f"data/sources/text{number}.txt"
-            lines = (" ".join(pick(WORDS, k=10)) + "\n" for _ in range(450))
-            (root / source).write_text("".join(lines), "utf-8")
-            params["corpora"][f"text{number}"] = {"source": source, "document": "line"}
-    return _run(root, "dvc", "repro")
-
-
-def _print_row(title: str, now: float, then: float) -> None:
-    print(f"| {title} | {now:.1f} s | {then:.1f} s | {now / then:.2f} |", flush=True)
-
-
-def _time_compare(roots: list[Path]) -> None:
-    """The first call is apart, because release 0.1.0 then copies files out of DVC's cache."""
-    runs = 1 + sum(map(len, EXPERIMENTS.values()))
-    print(
-        f"\n| `nextgram compare` of {runs} runs | Now | Release 0.1.0 | Ratio |\n|---|---|---|---|"
-    )
-    calls = [
-        [_run(root, sys.executable, "-m", "nextgram", "compare") for root in roots]
-        for _ in range(4)
-    ]
-    _print_row("the first time", *calls[0])
-    _print_row("after that", *map(median, zip(*calls[1:], strict=True)))
+def _print_row(title: str, rounds: list[list[Seconds]]) -> None:
+    """Each round has a time for today's code and one for the release's."""
+    cells = []
+    for kind in range(len(Seconds._fields)):
+        now, then = (median(each[kind] for each in times) for times in zip(*rounds, strict=True))
+        cells += [f"{now:.1f} s", f"{then:.1f} s", f"{now / then:.2f}"]
+    print(f"| {title} | {' | '.join(cells)} |", flush=True)
 
 
 def main() -> None:
     explain_uncaught_errors()
-    roots = [_built("experiments-now", "HEAD"), _built("experiments-then", RELEASE)]
-    print("| `dvc exp run --temp` on | Now | Release 0.1.0 | Ratio |\n|---|---|---|---|")
-    for title, rounds in EXPERIMENTS.items():
-        seconds: dict[Path, list[float]] = {root: [] for root in roots}
-        for settings in rounds:
-            options = [f"--set-param={setting}" for setting in settings]
-            for root in roots:
-                seconds[root].append(_run(root, "dvc", "exp", "run", "--temp", *options))
-        _print_row(title, *(median(seconds[root]) for root in roots))
-    _time_compare(roots)
-    two, ten = _small_corpora(2), _small_corpora(10)
-    print(f"\nTen small corpora take {ten:.0f} s, {ten / two:.1f} times the {two:.0f} s of two.")
+    write_text(WITHOUT_C_PARSER / "_ruamel_yaml.py", "raise ImportError\n")
+    roots = [_clone(name, rev) for name, rev in REVISIONS.items()]
+    print("| | Now | 0.3.0 | Ratio | Processor, now | 0.3.0 | Ratio |\n" + "|---" * 7 + "|")
+    for root in roots:
+        _build(root, [])
+    sweeps = [_run(root, *NEXTGRAM, "sweep", *SWEEP) for root in roots]
+    _print_row("A sweep of 8 cells, with `networks: []`", [sweeps])
+    comparisons = [[_run(root, *NEXTGRAM, "compare") for root in roots] for _ in range(3)]
+    _print_row("`nextgram compare` of 9 runs", comparisons)
+
+    for root in roots:
+        _build(root, ["rnn", "transformer"])
+    command = ("dvc", "exp", "run", "--temp", "--set-param")
+    experiments = [
+        [_run(root, *command, f"generate.temperature={value}") for root in roots]
+        for value in TEMPERATURES
+    ]
+    _print_row("A temperature experiment", experiments)
 
 
 if __name__ == "__main__":

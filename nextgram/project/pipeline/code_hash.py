@@ -16,7 +16,12 @@ from nextgram.runtime import machine
 from nextgram.storage.disk import replacing
 
 # These can stop a stage or slow it, but cannot change what it writes.
-SHAPES_NO_BYTES = ("nextgram.runtime", "nextgram.project", "stages._run")
+SHAPES_NO_BYTES = (
+    "nextgram.runtime",
+    "nextgram.project.pipeline",
+    "nextgram.project.texts",
+    "stages._run",
+)
 # These import the sections of all stages. A stage reaches its own by other imports.
 PARAMS_TREE = ("nextgram.params", "nextgram.recipe")
 # This loads its public names only when they are asked for, so it counts only for code that asks.

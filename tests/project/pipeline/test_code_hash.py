@@ -124,6 +124,7 @@ def test_the_packages_lazy_names_count_only_for_a_stage_that_asks_for_them(chang
         ("nextgram/views/html.py", {"report"}, set(STAGES) - {"report"}),
         ("nextgram/runtime/progress.py", set(), set(STAGES)),
         ("nextgram/__init__.py", set(), set(STAGES)),
+        ("nextgram/project/results.py", {"evaluate", "generate"}, {"clean", "tokenize"}),
         ("stages/vocab.py", {"vocab"}, set(STAGES) - {"vocab"}),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
