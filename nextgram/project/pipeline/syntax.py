@@ -80,7 +80,8 @@ def _message_nodes(tree: ast.Module) -> set[ast.AST]:
     """All wording, also that of a variable or a private function which only messages use."""
     found = {node for message in _stated_messages(tree) for node in _wording(message)}
     candidates = []
-    for scope in (tree, *(node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef))):
+    scopes = [node for node in ast.walk(tree) if isinstance(node, ast.Module | ast.FunctionDef)]
+    for scope in scopes:
         nodes = list(ast.walk(scope))
         if scope is not tree and any(isinstance(each, ast.Global | ast.Nonlocal) for each in nodes):
             continue

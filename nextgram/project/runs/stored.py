@@ -27,8 +27,17 @@ class LockedStage:
     outs: Hashes
 
 
-def _hashes(entries: list[dict[str, str]]) -> Hashes:
-    return {Path(entry["path"]): entry["md5"] for entry in entries if "md5" in entry}
+def _fields(mapping: Any) -> dict[str, Any]:
+    """A YAML mapping's nodes by key. Making values of them all would take twice as long."""
+    return {key.value: node for key, node in mapping.value} if mapping else {}
+
+
+def _hashes(entries: Any) -> Hashes:
+    found = map(_fields, entries.value) if entries else ()
+    return {_path(each["path"].value): each["md5"].value for each in found if "md5" in each}
+
+
+_path = cache(Path)  # the same few recur in every run's lock
 
 
 @cache
@@ -60,12 +69,13 @@ class Stored:
     def stages(self) -> dict[str, LockedStage]:
         """The entries of dvc.lock, by names such as ngrams@verdict."""
         try:
-            lock = yaml.load(self.text(LOCK), yaml.CBaseLoader) or {}  # every value stays text
+            lock = _fields(yaml.compose(self.text(LOCK), yaml.CBaseLoader))
         except yaml.YAMLError:  # such as the marks of a merge conflict
             return {}
+        stages = {name: _fields(node) for name, node in _fields(lock.get("stages")).items()}
         return {
-            name: LockedStage(_hashes(stage.get("deps", [])), _hashes(stage.get("outs", [])))
-            for name, stage in lock.get("stages", {}).items()
+            name: LockedStage(_hashes(stage.get("deps")), _hashes(stage.get("outs")))
+            for name, stage in stages.items()
         }
 
     @cached_property

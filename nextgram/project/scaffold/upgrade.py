@@ -9,7 +9,8 @@ import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from nextgram.project.layout import PARAMS
+from nextgram.project.layout import METRICS, PARAMS
+from nextgram.project.privacy import keep_out_of_git
 from nextgram.project.release import (
     REQUIREMENTS,
     is_checkout,
@@ -168,6 +169,16 @@ def _keep_sampling_of_0_1_0(path: Path) -> None:
                 params["generate"].insert(0, key, SAMPLING_OF_0_1_0[key])
 
 
+def _keep_ignoring(root: Path) -> list[str]:
+    """Earlier releases had git ignore all of artifacts/, so a file there may reveal a text."""
+    listed = git(root, "ls-files", "-z", "--others", "--exclude-standard", "--", "artifacts")
+    paths = [path for path in listed.split("\0") if path and Path(path) != METRICS]
+    for path in paths:
+        keep_out_of_git(root, root / path)
+    said = f"Git still ignores {', '.join(paths)}. Commit a metric with `git add --force`."
+    return [said] if paths else []
+
+
 def _tell_git(root: Path, paths: list[str]) -> None:
     """Stage the new files: `git commit --all` and temporary experiments see no others."""
     known = git(root, "ls-files", "-z").split("\0")
@@ -187,7 +198,10 @@ def upgrade(root: Path) -> list[str]:
     step.notes += keep_tracked_texts(root)
     if not (root / PRISTINE).exists():
         _keep_sampling_of_0_1_0(root / PARAMS)
+    had_artifacts_ignored = "/artifacts/*" in step.old.get(".gitignore", "").splitlines()
     step.run()
+    if had_artifacts_ignored:
+        step.notes += _keep_ignoring(root)
     template.record_pristine(root, step.new)
     _tell_git(root, [*step.new, PRISTINE])
     write_whole(root / REQUIREMENTS, requirements_for(root))
@@ -195,5 +209,5 @@ def upgrade(root: Path) -> list[str]:
     return [
         f"Upgraded this project to nextgram {VERSION}. `git diff HEAD` shows the change.",
         *step.notes,
-        "Next: dvc repro, then git commit --all",
+        "Next: dvc repro, then git add --all and git commit",
     ]

@@ -110,6 +110,15 @@ def test_the_pipeline_then_gives_the_same_scores(tmp_path, release):
     assert runs["bigram"] == runs["master"] == "success"
 
 
+def test_what_git_ignored_in_artifacts_stays_ignored(tmp_path):
+    old = unpack(tmp_path, "0.3.0")
+    old.write("artifacts/river/export.arpa", "private")
+    run_upgrade(old)
+    old.write("artifacts/river/metric.json", "{}")
+    untracked = old.shell("git", "ls-files", "--others", "--exclude-standard").stdout
+    assert untracked == "artifacts/river/metric.json\n"
+
+
 def test_a_users_own_declarations_join_the_releases(tmp_path):
     old = unpack(tmp_path, "0.3.0")
     append(old, "dvc.yaml", "\nartifacts:\n  mine: {path: mine.pt}\n")
