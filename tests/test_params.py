@@ -43,7 +43,7 @@ from tests.support import one_message
         ({"networks": ["rnn", "rnn"]}, "at most once"),
         ({"networks": ["transformer"], "transformer": {"heads": 3}}, r"must divide embed\.dim"),
         ({"rnn": {"steps": None, "epochs": None}}, "needs a budget"),
-        ({"corpora": {}}, "no corpora"),
+        ({"corpora": {}}, "no corpus"),
         ({"corpora": {"a.b": {"source": "x"}}}, "cannot name a corpus"),
         ({"corpora": {"report": {"source": "x"}}}, "cannot name a corpus"),
         ({"corpora": {"c": {"document": "line"}}}, r"corpora\.c\.source is missing"),

@@ -92,8 +92,9 @@ def test_a_stage_of_ones_own(follow):
     counts = project.load("vocab", corpus="verdict")["count"]
     wanted = [{"common": int((counts >= least).sum())} for least in (5, 2, 50)]
     assert project.json("artifacts/common.json") == wanted[0]
-    for name, metrics in zip(("HEAD", "least-2", "least-50"), wanted, strict=True):
-        stored = project.shell("git", "show", f"{name}:artifacts/common.json").stdout
+    runs = project.ask("compare", "least-2", "least-50")
+    for run, metrics in zip(runs, wanted[1:], strict=True):
+        stored = project.shell("git", "show", f"{run['rev']}:artifacts/common.json").stdout
         assert json.loads(stored) == metrics
     assert re.search(rf"least-2,.*\b{wanted[1]['common']}\b", said)
     assert "would run" not in project.invoke("sweep", "common.least=2", "--dry-run").stderr
