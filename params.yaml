@@ -74,12 +74,10 @@ rnn:
   validations: 12  # how often to score on valid and save a checkpoint
 
 transformer:
+  kind: llama  # RoPE, RMSNorm and SwiGLU; or transformer, for GPT-2's layout
   layers: auto  # blocks of attention and feed-forward
-  heads: 4  # must divide embed.dim
+  heads: 4  # must divide embed.dim into even slices
   hidden: auto  # width of the feed-forward layer
-  activation: auto  # relu | gelu | gelu_tanh
-  recency: true  # bias attention towards near tokens
-  token_shift: auto  # blend each token's vector with that of the one before
   tie: true  # this and the rest are as for the rnn
   spelling: auto
   dropout: auto
@@ -95,12 +93,17 @@ transformer:
   negatives: 768
   validations: 12
 
-gpt2:  # runs only if `networks` lists it, and then downloads 548 MB once
+smollm2:  # runs only if `networks` lists it, and then downloads 272 MB once
   kind: pretrained
-  model: openai-community/gpt2  # a name on the Hugging Face hub, or a folder
+  model: HuggingFaceTB/SmolLM2-135M  # a name on the Hugging Face hub, or a folder
   steps: 0  # of fine-tuning on the corpus
 
-distilgpt2:  # half the layers, and 353 MB
+gpt2:  # 551 MB
+  kind: pretrained
+  model: openai-community/gpt2
+  steps: 0
+
+distilgpt2:  # half the layers, and 356 MB
   kind: pretrained
   model: distilbert/distilgpt2
   steps: 0

@@ -24,7 +24,7 @@ import numpy as np
 import pyarrow as pa
 
 from nextgram.api.language_model import LanguageModel
-from nextgram.api.opening import in_project, open_exported
+from nextgram.api.opening import in_project, open_exported, open_pretrained
 from nextgram.corpus.text import CleanText
 from nextgram.models.ngram import tables
 from nextgram.project.runs.provenance import out_of_date
@@ -256,3 +256,8 @@ def model(
 def exported(folder: Path | str) -> LanguageModel:
     """The model that `model.save` or `nextgram export model` wrote."""
     return open_exported(Path(folder))
+
+
+def pretrained(name_or_folder: Path | str, revision: str = "auto") -> LanguageModel:
+    """Any causal language model of Hugging Face: "smollm2", a name on the hub, or a folder."""
+    return open_pretrained(name_or_folder, revision)

@@ -81,7 +81,7 @@ def parse_params(values: dict[str, Any]) -> Params:
     networks = {name: network_params(name, values.get(name)) for name in names}
     params = Params(corpora=read_corpora(values), networks=networks, **sections)
     for name, network in networks.items():
-        network.check(name, params.tokenize, params.embed)
+        network.check(name, params.embed)
     return params
 
 

@@ -9,7 +9,14 @@ from nextgram.generation.params import GenerateParams
 from nextgram.models.neural.params import NetworkParams, TrainParams
 from nextgram.models.ngram.params import NgramParams
 from nextgram.models.params import MixtureParams
-from nextgram.models.registry import DEFAULT_NETWORKS, KINDS, PRESETS, checked_names, network_params
+from nextgram.models.registry import (
+    DEFAULT_NETWORKS,
+    KINDS,
+    PRESETS,
+    SHIPPED,
+    checked_names,
+    network_params,
+)
 from nextgram.runtime.errors import UserError
 from nextgram.storage.settings import Section, Settings, flatten, plain_value, unknown_name
 from nextgram.tensors.params import EmbedParams, WindowParams
@@ -87,7 +94,10 @@ def read_recipe(model: object, params: list[object], own: Settings) -> Recipe:
     }
     wanted = {"ngram": [], "mixture": listed}.get(model, [model])
     given = [name for name in values if name not in SECTIONS]  # checked, even if not built
-    checked = {name: network_params(name, values.get(name), where(name)) for name in given + wanted}
+    checked = {
+        name: network_params(name, SHIPPED.get(name, {}) | values.get(name, {}), where(name))
+        for name in given + wanted
+    }
     recipe = Recipe(**sections, networks={name: checked[name] for name in wanted})
 
     if recipe.split.test:
@@ -98,5 +108,5 @@ def read_recipe(model: object, params: list[object], own: Settings) -> Recipe:
             "List rnn or transformer.",
         )
     for name, network in recipe.networks.items():
-        network.check(name, recipe.tokenize, recipe.embed)
+        network.check(name, recipe.embed)
     return recipe

@@ -28,7 +28,7 @@ from nextgram.views.html import for_notebook
 from nextgram.views.windows import SlidingWindows, sliding_windows
 
 if TYPE_CHECKING:
-    from nextgram.models.neural.network_model import NetworkModel
+    from nextgram.models.neural.model import NeuralModel
 
 # A notebook asks a cell's last value for its HTML. The library's values know nothing of drawing.
 for _kind in (
@@ -98,7 +98,7 @@ def attention(model: LanguageModel, text: str) -> AttentionMaps:
     return attention_of(model.inner, checked_text(text))
 
 
-def _network(model: LanguageModel) -> "NetworkModel":
+def _network(model: LanguageModel) -> "NeuralModel":
     if model.name not in (networks := model.networks()):
         raise UserError(f"The {model.name} is no network.", "Give an rnn or a transformer.")
     return networks[model.name]

@@ -6,7 +6,7 @@ from nextgram.params import Params
 from nextgram.project.layout import Corpus
 from nextgram.runtime.errors import note
 from nextgram.tensors.embeddings import Embeddings
-from nextgram.tensors.params import EmbeddingFacts
+from nextgram.tensors.params import EmbeddingMetadata
 from nextgram.tokens.loading import load_tokenizer
 from nextgram.tokens.vocab import read_counts
 
@@ -17,7 +17,7 @@ def main(params: Params, corpus: Corpus) -> None:
     embeddings = Embeddings.for_text(read_counts(corpus.vocab, tokenizer), length, params.embed)
     dim = embeddings.token.embedding_dim
     note(f"Embeddings: {tokenizer.size:,} tokens and {length:,} positions, with dim={dim}.")
-    facts = EmbeddingFacts(settings=params.embed.settings("embed") | {"windows.length": length})
+    facts = EmbeddingMetadata(settings=params.embed.settings("embed") | {"windows.length": length})
     embeddings.save(corpus.embeddings, tokenizer.lineage, facts)
 
 

@@ -36,10 +36,14 @@ def main(params: Params, corpus: Corpus) -> None:
         each = (
             f"{name} {figure(scores.perplexity) if scores.perplexity else 'infinite'}"
             for name, scores in scored.models.items()
+            if scores.perplexity or scores.zero_share
         )
         note(f"Perplexity on {split}: {', '.join(each)}.")
-    for remark in evaluation.notes:
-        note(remark)
+        if scored.references:
+            bits = (f"{name} {s.bpb:.3f}" for name, s in scored.models.items() if s.bpb)
+            note(f"Bits per byte on {split}: {', '.join(bits) or 'none'}.")
+    for sentence in evaluation.notes:
+        note(sentence)
 
 
 if __name__ == "__main__":

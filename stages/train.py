@@ -2,6 +2,7 @@
 
 from stages._run import stage
 
+from nextgram.corpus.text import CleanText
 from nextgram.models.neural import resume
 from nextgram.models.neural.config import NetworkConfig, write_config, write_curve
 from nextgram.models.neural.fit import Inputs, fit_network, plan
@@ -12,7 +13,7 @@ from nextgram.runtime.errors import note
 from nextgram.storage.stamps import Lineage, Stamp
 from nextgram.storage.tensor_files import read_array_facts, write_arrays
 from nextgram.tensors.embeddings import Embeddings
-from nextgram.tensors.params import EmbeddingFacts
+from nextgram.tensors.params import EmbeddingMetadata
 from nextgram.tensors.windows import Windows
 from nextgram.tokens.loading import load_tokenizer
 from nextgram.tokens.stream import Stream
@@ -33,12 +34,13 @@ def main(params: Params, corpus: Corpus, network: str) -> None:
     given, tokenizer = params.networks[network], load_tokenizer(corpus.tokenizer)
     lineage = tokenizer.lineage
     inputs = Inputs(
+        text=CleanText(corpus.text, lineage),
         windows=Windows(corpus.windows("train"), lineage),
         valid=Stream(corpus.tokens, "valid", tokenizer),
         counts=read_counts(corpus.vocab, tokenizer),
         seeded=Embeddings.load(corpus.embeddings, lineage),
         embed=read_array_facts(
-            corpus.embeddings, Stamp("embeddings", lineage), EmbeddingFacts
+            corpus.embeddings, Stamp("embeddings", lineage), EmbeddingMetadata
         ).settings,
     )
     if (config := plan(network, given, params.train, inputs)).untrained:
@@ -53,7 +55,7 @@ def main(params: Params, corpus: Corpus, network: str) -> None:
     )
     model = fit_network(network, given, params.train, inputs, checkpoint)
 
-    model.save(corpus, network)
+    model.save(corpus, network, lineage)
     embeddings = corpus.model(network, "embeddings.safetensors")
     if given.reference:  # its vectors are among the published weights, which are stored once
         write_arrays(embeddings, {}, Stamp("published", lineage))

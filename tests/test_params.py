@@ -34,7 +34,10 @@ from tests.support import one_message
         ({"tokenize": {"tokenizer": "gpt"}}, "gpt2, cl100k_base, word, whitespace, byte or bpe"),
         ({"split": {"valid": 0.5, "test": 0.5}}, "less than 1"),
         ({"windows": {"stride": 0}}, r"windows\.stride is 0"),
-        ({"networks": ["lstm"]}, "'lstm' is not a kind of network.*Allowed: rnn, transformer"),
+        (
+            {"networks": ["lstm"]},
+            "'lstm' is not a kind of network.*Allowed: rnn, llama, transformer",
+        ),
         ({"networks": "rnn"}, "It must be a list"),
         ({"networks": ["ngram"]}, "cannot name a network"),
         ({"networks": ["a b"]}, "cannot name a network"),

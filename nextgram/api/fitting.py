@@ -149,9 +149,8 @@ def _fit_model(name: str, recipe: Recipe, train: Stream, valid: Stream, folder: 
     write_windows(train, recipe.windows, folder / "train.pt", folder)
     counts = count_tokens(train)
     seeded = Embeddings.for_text(counts, recipe.windows.length, recipe.embed)
-    inputs = Inputs(
-        Windows(folder / "train.pt"), valid, counts, seeded, recipe.embed.settings("embed")
-    )
+    text, windows = CleanText(folder / "text"), Windows(folder / "train.pt")
+    inputs = Inputs(text, windows, valid, counts, seeded, recipe.embed.settings("embed"))
     networks = {
         each: fit_network(each, given, recipe.train, inputs)
         for each, given in recipe.networks.items()
@@ -161,7 +160,9 @@ def _fit_model(name: str, recipe: Recipe, train: Stream, valid: Stream, folder: 
 
     ngram = fit_ngram(train, train.tokenizer, recipe.ngram)
     configs = {each: network.config for each, network in networks.items()}
-    scores = {each: {"valid": network.score_held_out(valid)} for each, network in networks.items()}
+    scores = {
+        each: {"valid": network.score_held_out(valid, text)} for each, network in networks.items()
+    }
     config = evaluate(ngram, configs, scores, {"valid": valid}, recipe.mixture).mixture
     parts: dict[str, Model] = {"ngram": ngram, **networks}
     return Mixture([parts[each] for each in config.models], config)

@@ -29,7 +29,7 @@ from nextgram.tokens.tokenizer import Tokenizer
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from nextgram.models.neural.network_model import NetworkModel
+    from nextgram.models.neural.model import NeuralModel
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -214,10 +214,10 @@ class LanguageModel:
             return dict(zip(self.inner.config.models, self.inner.models, strict=True))
         return {self.name: self.inner}
 
-    def networks(self) -> dict[str, "NetworkModel"]:
+    def networks(self) -> dict[str, "NeuralModel"]:
         """Those of its `parts` that are networks."""
         parts = self.parts().items()
-        return {n: cast("NetworkModel", m) for n, m in parts if not isinstance(m, CountModel)}
+        return {n: cast("NeuralModel", m) for n, m in parts if not isinstance(m, CountModel)}
 
     def training_text(self) -> Train:
         """All of it, only how it builds its words, or nothing."""

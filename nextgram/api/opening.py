@@ -4,7 +4,8 @@ A saved model's files are JSON, Parquet and safetensors, so none can run code. N
 followed, and no link, so nothing outside the folder is read.
 """
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -21,7 +22,8 @@ from nextgram.api.manifest import (
 from nextgram.generation.whole_words import WordJoins
 from nextgram.models.catalog import Models
 from nextgram.models.neural.config import PUBLISHED
-from nextgram.models.registry import checked_names
+from nextgram.models.neural.params import PretrainedParams
+from nextgram.models.registry import PRESETS, checked_names
 from nextgram.project.runs.models import CorpusModels, open_index
 from nextgram.runtime.errors import UserError, explain
 from nextgram.storage.folder import ModelFolder
@@ -76,9 +78,22 @@ def open_exported(folder: Path) -> LanguageModel:
     except UserError as error:  # whose remedy is for the one who built it
         raise damaged(folder, error.cause.removesuffix(".")) from None
     except Exception as error:  # the hashes fit, so someone has written these files by hand
-        if explain(error):
+        if explain(error) or isinstance(error, ImportError):
             raise
         raise damaged(folder, "its files do not fit together") from error
+
+
+def open_pretrained(source: object, revision: str) -> LanguageModel:
+    """A published model, by a shipped section's name, its name on the hub, or its folder."""
+    if isinstance(source, os.PathLike):
+        source = str(Path(source).expanduser().absolute())
+    preset = PRESETS.get(source) if isinstance(source, str) else None
+    section: Mapping[str, object] = preset or {"kind": "pretrained", "model": source}
+    given = PretrainedParams.parse({**section, "revision": revision}, "")
+    from nextgram.models.neural.pretrained.loading import open_alone  # which imports torch
+
+    name = str(source) if preset else "pretrained"
+    return LanguageModel(name, open_alone(name, given))
 
 
 def in_project(

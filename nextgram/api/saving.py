@@ -23,11 +23,12 @@ from nextgram.storage.folder import ModelFolder
 from nextgram.storage.stamps import Stamp, write_json
 from nextgram.tokens.tokenizer import Tokenizer
 from nextgram.tokens.vocab import write_vocab
+from nextgram.tokens.words import WordTokenizer
 
 if TYPE_CHECKING:
     from nextgram.api.language_model import LanguageModel
-    from nextgram.models.neural.network_model import NetworkModel
-    from nextgram.models.neural.pretrained import Pretrained
+    from nextgram.models.neural.model import NeuralModel
+    from nextgram.models.neural.pretrained.model import PretrainedModel
 
 README = """\
 # The {model} model{of_corpus}
@@ -54,8 +55,9 @@ print(model.score(["A text to score."]))
 """
 
 
-def _tokenizer_reveals(tokenizer: Tokenizer) -> Iterator[str]:
-    if tokenizer.unknown is not None:
+def tokenizer_reveals(tokenizer: Tokenizer) -> Iterator[str]:
+    """What its vocabulary gives away of the training text."""
+    if isinstance(tokenizer, WordTokenizer):
         yield f"The vocabulary lists {tokenizer.eot:,} of its words, names and numbers among them."
     elif tokenizer.name == "bpe":
         yield "The vocabulary lists its frequent words and pieces of words."
@@ -71,21 +73,21 @@ def _ngrams_reveal(model: NgramModel) -> str:
     )
 
 
-def _save_network(network: "NetworkModel", name: str, folder: ModelFolder) -> str:
+def _save_network(network: "NeuralModel", name: str, folder: ModelFolder) -> str:
     """Write a network with all that it is made from. Gives what it reveals."""
-    network.save(folder, name)
+    network.save(folder, name, network.tokenizer.lineage)
     params = network.config.chosen(name)
     if not isinstance(params, PretrainedParams):
         return f"The {name} may have learned passages by heart."
 
-    (published := folder.model(name, PUBLISHED)).mkdir()
-    for source in cast("Pretrained", network.network).files:
-        shutil.copyfile(source, published / source.name)
-    if (source := Path(params.model)).is_absolute():  # a path on this machine stays here
-        config = network.config
+    from nextgram.models.neural.pretrained.loading import copy_published
+
+    copy_published(cast("PretrainedModel", network), folder.model(name, PUBLISHED))
+    if params.is_path:
+        config, source = network.config, params.without_path().model
         update = {
-            "params": config.params | {"model": source.name},
-            "inputs": config.inputs | {f"{name}.model": source.name},
+            "params": config.params | {"model": source},
+            "inputs": config.inputs | {f"{name}.model": source},
         }
         write_config(folder, name, network.tokenizer.lineage, config.model_copy(update=update))
     if params.steps:
@@ -110,7 +112,7 @@ def _fill(root: Path, model: "LanguageModel") -> Manifest:
     """Write the model's files, and nothing else of the text."""
     folder, tokenizer, networks = ModelFolder(root), model.tokenizer, model.networks()
     tokenizer.save(folder.tokenizer)
-    reveals = list(_tokenizer_reveals(tokenizer))
+    reveals = list(tokenizer_reveals(tokenizer))
 
     if isinstance(model.inner, Mixture):
         write_json(folder.mixture, Stamp("mixture", tokenizer.lineage).header(model.inner.config))
@@ -122,7 +124,8 @@ def _fill(root: Path, model: "LanguageModel") -> Manifest:
         write_vocab(tokenizer, next(iter(networks.values())).counts, folder.vocab)
         reveals.append("vocab.parquet says how often it has each token.")
     reveals += [_save_network(network, name, folder) for name, network in networks.items()]
-    if joins := joins_for(model.training_text(), Sampling(whole_words=True)):
+    joins = joins_for(model.training_text(), Sampling(whole_words=True))
+    if joins and joins.tokenizer.lineage == tokenizer.lineage:
         joins.save(root / WORD_JOINS)
         reveals.append(f"{WORD_JOINS} shows how its words are spelt, names among them.")
     reveals.append(f"The files hold {'its name and ' if model.corpus else ''}a hash of it.")
@@ -148,7 +151,7 @@ def check_free(folder: Path) -> None:
 
 
 @contextmanager
-def _new_folder(folder: Path) -> Iterator[Path]:
+def new_folder(folder: Path) -> Iterator[Path]:
     """A place to write, whose files go to `folder` only once all are whole."""
     check_free(folder)
     folder = folder.resolve()
@@ -161,13 +164,21 @@ def _new_folder(folder: Path) -> Iterator[Path]:
             shutil.move(path, folder)
 
 
+def _summary(model: "LanguageModel") -> str:
+    network = model.networks().get(model.name)
+    params = network.config.chosen(model.name) if network else None
+    if isinstance(params, PretrainedParams):
+        return params.without_path().summary()
+    return model.inner.summary
+
+
 def save_folder(model: "LanguageModel", folder: Path) -> Manifest:
     """Write the folder that `load.exported` opens."""
-    with _new_folder(folder) as staged:
+    with new_folder(folder) as staged:
         manifest = _fill(staged, model)
         about = README.format(
             model=model.name,
-            summary=model.inner.summary,
+            summary=_summary(model),
             tokenizer=model.tokenizer.name,
             size=model.tokenizer.size,
             of_corpus=f" of {model.corpus}" if model.corpus else "",

@@ -2,6 +2,7 @@
 
 import io
 import shlex
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +10,17 @@ from pydantic import ByteSize
 
 from nextgram.api.language_model import LanguageModel
 from nextgram.api.saving import as_ngram, check_free, save_folder
+from nextgram.api.to_transformers import save_transformers
 from nextgram.cli.output import Answer, check_free_file, plain
-from nextgram.cli.selection import Selection
+from nextgram.cli.selection import InProject, Selection
 from nextgram.escaping import spreadsheet_text
+from nextgram.evaluation.held_out import Evaluation
+from nextgram.evaluation.scores import Scores
 from nextgram.models.ngram.arpa import word, write_arpa
 from nextgram.project.privacy import private_output
+from nextgram.project.results import read_result
 from nextgram.runtime.errors import UserError
-from nextgram.storage.disk import replacing
+from nextgram.storage.disk import ArtifactError, replacing
 from nextgram.tokens.tokenizer import Tokenizer
 from nextgram.tokens.vocab import by_count
 from nextgram.views.text import visible
@@ -53,6 +58,32 @@ def model(selection: Selection, name: str, folder: Path) -> Answer:
     chosen = selection.model(name)
     heading = selection.answer_of(chosen, None, [])  # may refuse
     return folder_answer(chosen, folder)._replace(about=heading.about, stale=heading.stale)
+
+
+def _scores(selection: Selection, chosen: LanguageModel) -> dict[str, Scores]:
+    """A model's scores by split, if it is a project's and the pipeline has come that far."""
+    if isinstance(selection, InProject):
+        corpus, lineage = selection.models.corpus, selection.models.tokenizer.lineage
+        with suppress(ArtifactError):
+            return read_result(corpus, "evaluate", lineage, Evaluation).scores_of(chosen.name)
+    return {}
+
+
+def transformers(selection: Selection, name: str, folder: Path) -> Answer:
+    """Write the selected network as a folder that `transformers` opens."""
+    check_free(folder)
+    chosen = selection.model(name)
+    scores = _scores(selection, chosen)
+    heading = selection.answer_of(chosen, None, [])  # may refuse
+    with private_output(folder, *chosen.sources):
+        reveals = save_transformers(chosen, folder, scores)
+    lines = [
+        f"Wrote {folder}. Open it with transformers.pipeline('text-generation', {str(folder)!r}).",
+        "What it reveals of the training text:",
+        *(f"- {line}" for line in reveals),
+    ]
+    data = {"folder": str(folder), "reveals": reveals}
+    return heading._replace(data=data, view=[plain(line) for line in lines])
 
 
 def _about_words(tokenizer: Tokenizer) -> str:

@@ -69,4 +69,4 @@ def neighbors(selection: Selection, name: str | None, word: str, limit: int) -> 
     )
     view = [table(["token", ">cosine", "", ">count"], rows)]
     about = f"{name}, nearest to {found.token!r}"
-    return selection.answer(found.neighbors, view, about)
+    return selection.answer(found.neighbors, view, about, space.tokenizer.name)

@@ -64,7 +64,8 @@ class Selection(ABC):
     def answer_of(self, model: LanguageModel, data: Any, view: View, details: str = "") -> Answer:
         """An answer that one of the models gave."""
         about = f"{model.name} ({model.inner.summary})"
-        return self.answer(data, view, f"{about}, {details}" if details else about)
+        about = f"{about}, {details}" if details else about
+        return self.answer(data, view, about, model.tokenizer.name)
 
 
 class InProject(Selection):

@@ -107,7 +107,7 @@ def windows(selection: InProject, choice: Choice) -> Answer:
 
     tokenizer = selection.models.tokenizer
     dataset = Windows(selection.models.corpus.windows(check_split(choice.split)), tokenizer.lineage)
-    found, stored = first_windows(dataset, tokenizer, choice.limit), dataset.facts
+    found, stored = first_windows(dataset, tokenizer, choice.limit), dataset.metadata
     more, rows = _more(stored.length, TOKENS_SHOWN), []
     for number, each in enumerate(found):
         inputs = chips(map(tokenizer.label, each.input[:TOKENS_SHOWN]))
@@ -124,11 +124,11 @@ def embeddings(selection: InProject, choice: Choice) -> Answer:
     stamp = Stamp("embeddings", tokenizer.lineage)
     if choice.model:
         name = models.network_name(choice.model)
-        arrays = models.trained_embeddings(name)
+        arrays, space = models.trained_embeddings(name), models.trained_space(name)
     else:
         name, path = "seeded, before training", models.corpus.embeddings
         arrays = read_arrays(path, stamp)
-    space = TokenSpace(tokenizer, arrays["token"], read_counts(models.corpus.vocab, tokenizer))
+        space = TokenSpace(tokenizer, arrays["token"], read_counts(models.corpus.vocab, tokenizer))
     found, rows = space.frequent(choice.limit), []
     for each in found:
         numbers = " ".join(f"{x:+.3f}" for x in each.vector[:NUMBERS_SHOWN])

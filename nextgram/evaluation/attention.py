@@ -12,7 +12,7 @@ from nextgram.storage.arrays import Array
 from nextgram.storage.stamps import Record
 
 if TYPE_CHECKING:
-    from nextgram.models.neural.network_model import NetworkModel
+    from nextgram.models.neural.model import NeuralModel
 
 LONGEST = 64  # tokens of one head's table, at most
 
@@ -78,7 +78,7 @@ def has_attention(model: Model) -> bool:
 def _weights(model: Model, ids: Array) -> Array | None:
     if not hasattr(model, "attention"):  # asking for its class would import torch
         return None
-    return cast("NetworkModel", model).attention(ids)
+    return cast("NeuralModel", model).attention(ids)
 
 
 def _read(model: Model, ids: Array) -> tuple[list[str], Array]:

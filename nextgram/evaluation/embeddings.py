@@ -14,7 +14,7 @@ from nextgram.tokens.tokenized import FrequentToken, frequent_tokens, phrase_for
 from nextgram.tokens.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
-    from nextgram.models.neural.network_model import NetworkModel
+    from nextgram.models.neural.model import NeuralModel
 
 RARE = 5  # a token that train has fewer times has hardly been able to learn its vector
 
@@ -158,7 +158,7 @@ class WordSpaces:
         return WordEmbedding(network=self.network, before=before, after=after)
 
 
-def word_spaces(network: str, model: "NetworkModel") -> WordSpaces:
+def word_spaces(network: str, model: "NeuralModel") -> WordSpaces:
     """A network's token vectors, and the random ones that it started from, drawn again."""
     from nextgram.tensors.embeddings import Embeddings  # which imports torch
 

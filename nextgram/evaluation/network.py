@@ -21,7 +21,7 @@ from nextgram.storage.stamps import Record
 from nextgram.tokens.letters import is_letters
 
 if TYPE_CHECKING:
-    from nextgram.models.neural.network_model import NetworkModel
+    from nextgram.models.neural.model import NeuralModel
 
 PASSAGE = 9  # tokens, whose attention weights fit a phone's screen
 WORDS, NEIGHBORS = 8, 4
@@ -60,7 +60,7 @@ def _opening_attention(model: Model, sequence: Array) -> AttentionMaps:
     return AttentionMaps(tokens=maps.tokens, weights=np.round(maps.weights, 4).tolist())
 
 
-def summarise_network(name: str, model: "NetworkModel", opening: Array) -> NetworkSummary:
+def summarise_network(name: str, model: "NeuralModel", opening: Array) -> NetworkSummary:
     """Look inside a network. `opening` `[time]` is the start of its training sequence."""
     spaces = word_spaces(name, model)
     after, words = spaces.after, _example_words(spaces.after)

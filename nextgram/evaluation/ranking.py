@@ -31,6 +31,8 @@ def rank(splits: Mapping[str, SplitScores]) -> Ranking:
     rows = dict(sorted(ranked, key=lambda row: row[1].perplexity or math.inf))
     headline, detail = _verdict(rows, scored)
     rows |= {name: scored.models[name] for name in scored.references}
+    if scored.partial:
+        detail += f" All are compared on the first {scored.tokens:,} tokens of {split}."
     if scored.tokens < SHORT:
         detail += f" With only {scored.tokens} {split} tokens, this is a rough guide."
     return Ranking(headline, detail.strip(), split, scored.tokens, rows)

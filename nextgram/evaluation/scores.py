@@ -18,6 +18,7 @@ from nextgram.storage.stamps import Record
 from nextgram.tokens.tokenizer import Tokenizer
 
 Amount = TypeVar("Amount", float, Array)  # of one text, or of each of many
+SHARED = "shared_"  # before the name of a metric: on the text that every model has scored
 
 
 class Scores(Record):
@@ -29,10 +30,11 @@ class Scores(Record):
     unknown_rate: float | None = None
     perplexity_interval: Interval | None = None
     bpb_interval: Interval | None = None
+    scored: int | None = None  # how many of its tokens the scores cover, if not the whole split
 
 
 class SplitScores(Record):
-    """Every model on one held-out split."""
+    """Models on the very same text of one held-out split."""
 
     tokens: int
     bytes: int
@@ -60,6 +62,15 @@ def scores(log_probs: Array, sequence: Array, size: int, tokenizer: Tokenizer) -
         bpb=bits_per_byte(-nats, size) if tokenizer.unknown is None else None,
         unknown_rate=unknown_rate,
     )
+
+
+def in_own_tokens(log_probs: Array, sizes: Array) -> Scores:
+    """The scores of a model with tokens of its own. Its perplexity would compare with none."""
+    bpb, spread = bits_per_byte(float(log_probs.sum(dtype=np.float64)), int(sizes.sum())), None
+    if len(log_probs) >= FEWEST_TOKENS:
+        drawn = bits_per_byte(resampled_sums(log_probs), resampled_sums(sizes))
+        spread = interval(drawn, len(log_probs))
+    return Scores(bpb=bpb, bpb_interval=spread)
 
 
 def compare(

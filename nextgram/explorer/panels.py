@@ -33,7 +33,7 @@ WINDOWS = 6
 
 def suggestions(question: Question) -> str:
     """Tokens to go on with, as a phone's keyboard offers them."""
-    tokenizer, text = question.corpus.tokenizer, question.state.text
+    tokenizer, text = question.tokenizer, question.state.text
     with question.model() as model:
         found = next_tokens(model, text, Sampling(unseen=True), SUGGESTED).candidates
     ids = tokenized(tokenizer, text).ids
@@ -101,14 +101,14 @@ def _trace(question: Question, draws: int) -> Trace:
         include={"unseen", "whole_words", "block_repeats"}
     )
     sampling = state.sampling(max_tokens=MOST_DRAWN, **rules)
-    taken = unpack_ids(corpus.tokenizer, state.drawn)
+    taken = unpack_ids(question.tokenizer, state.drawn)
     with question.model() as model:
         return trace(model, corpus.index, state.text, sampling, taken, draws, LISTED)
 
 
 def _healed(question: Question, found: Trace) -> bool:
     """Whether the coming token completes the sentence's last word, in place of following it."""
-    as_typed = question.corpus.tokenizer.context(question.state.text)[1:].tolist()
+    as_typed = question.tokenizer.context(question.state.text)[1:].tolist()
     return not found.sample.tokens and found.sample.prompt_tokens != as_typed
 
 
@@ -136,6 +136,8 @@ def generation(question: Question) -> str:
     corpus, found = question.corpus, _trace(question, draws=0)
     ids = found.sample.prompt_tokens + found.sample.tokens
     copied = [ids[span.start : span.stop] for span in found.sample.spans]
+    if (tokenizer := question.tokenizer) is not corpus.tokenizer:  # the index has the corpus's ids
+        copied = [corpus.tokenizer.encode(span.text)[1:-1] for span in found.sample.spans]
     return render(
         "generation.html",
         name=question.state.model,
@@ -143,7 +145,7 @@ def generation(question: Question) -> str:
         healed=_healed(question, found),
         longest=LONGEST_TEXT,
         rules=question.run.params.generate,
-        drawn=pack_ids(corpus.tokenizer, unpack_ids(corpus.tokenizer, question.state.drawn)),
+        drawn=pack_ids(tokenizer, unpack_ids(tokenizer, question.state.drawn)),
         sources=[context_occurrences(corpus.index, each, 1) for each in copied],
     )
 
@@ -156,7 +158,7 @@ def draw_token(question: Question) -> str:
 def embeddings(question: Question) -> str:
     """A word's vector and neighbours before and after training, and its position on the map."""
     corpus, state = question.corpus, question.state
-    tokenizer, spaces = corpus.tokenizer, corpus.spaces(state.model)
+    tokenizer, spaces = question.tokenizer, corpus.spaces(state.model)
     if state.word.strip():
         try:
             token = spaces.after.token_of(state.word)
@@ -178,10 +180,11 @@ def embeddings(question: Question) -> str:
 
 def words(question: Question) -> str:
     """The sentence's tokens that train has, to choose a word from."""
-    tokenizer = question.corpus.tokenizer
+    with question.model() as model:
+        tokenizer = model.tokenizer
+        learned = getattr(model, "counts", model.seen)  # a pretrained one has seen every token
     ids = tokenized(tokenizer, question.state.text).ids
-    with question.corpus.using("ngram") as model:
-        offers = {token: tokenizer.label(token) for token in ids if model.seen[token]}
+    offers = {token: tokenizer.label(token) for token in ids if learned[token]}
     return render("words.html", offers=offers, tag=tag_of(tokenizer))
 
 
@@ -193,8 +196,8 @@ def attention(question: Question) -> str:
     # A choice made for a larger network falls back to the default, and the page then says so.
     layer = state.layer if state.layer <= first.layers else 1
     head = replace(first, layer=layer, head=state.head if state.head <= first.heads else 1)
-    recency = model.settings.get(f"{state.model}.recency", False)
-    return render("attention.html", head=head, recency=recency)
+    alibi, slopes = (model.settings.get(f"{state.model}.{key}") for key in ("recency", "slopes"))
+    return render("attention.html", head=head, recency=alibi and not slopes)
 
 
 VIEWS: dict[str, Callable[[Question], str]] = {

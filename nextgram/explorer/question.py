@@ -9,6 +9,7 @@ from nextgram.explorer.snapshots import LoadedCorpus, Snapshot
 from nextgram.explorer.state import State
 from nextgram.models.interface import Model
 from nextgram.project.runs.run import Run
+from nextgram.tokens.tokenizer import Tokenizer
 from nextgram.views.html import environment
 
 TEMPLATES = Path(__file__).parent / "templates"
@@ -36,6 +37,12 @@ class Question:
     def corpus(self) -> LoadedCorpus:
         """Its chosen corpus."""
         return self.snapshot.corpus(self.run, self.state.corpus)
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        """That of the model that is asked. A pretrained one has its own."""
+        with self.model() as model:
+            return model.tokenizer
 
     def model(self) -> AbstractContextManager[Model]:
         """The model that is asked. The n-gram model has the order and smoothing of the page."""

@@ -53,7 +53,8 @@ def _generate(question: Question, model: str, **others: object) -> str:
     options = _model(question, model)
     options |= state.model_dump(include={"temperature", "top_k", "top_p", "seed"})
     if state.top_k is None and question.run.params.generate.top_k is not None:
-        options["top_k"] = question.corpus.tokenizer.size
+        with question.corpus.using(model) as asked:
+            options["top_k"] = asked.tokenizer.size
     if question.run.params.generate.min_tokens:
         options["min_tokens"] = 0
     return _line(question, "generate", state.text, **options, **others)
@@ -68,7 +69,7 @@ def next_token(question: Question) -> str:
 def generation(question: Question) -> str:
     """The text so far. Its ids are named: after a pick, an undo or a slider, no seed gives them."""
     state = question.state
-    drawn = unpack_ids(question.corpus.tokenizer, state.drawn)
+    drawn = unpack_ids(question.tokenizer, state.drawn)
     if not drawn:
         return _shown(_generate(question, state.model, max_tokens=1, trace=True))
     line = _generate(question, state.model, max_tokens=len(drawn), picked=",".join(map(str, drawn)))
@@ -77,7 +78,7 @@ def generation(question: Question) -> str:
 
 def embeddings(question: Question) -> str:
     """A token's neighbours, if there is a word by which the command would find that token."""
-    state, tokenizer = question.state, question.corpus.tokenizer
+    state, tokenizer = question.state, question.tokenizer
     space = question.corpus.spaces(state.model).after
     with suppress(UserError):
         picked = unpack_ids(tokenizer, state.embedded)

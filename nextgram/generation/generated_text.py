@@ -9,6 +9,7 @@ from nextgram.generation import sampler
 from nextgram.generation.healing import Start, heal
 from nextgram.generation.params import Sampling
 from nextgram.generation.prompts import Prompt
+from nextgram.generation.retokenized import copies_in_text
 from nextgram.generation.whole_words import WordJoins, word_joins
 from nextgram.models.interface import Model
 from nextgram.phrases.copying import Copy, copied_spans, shortest_span
@@ -134,7 +135,10 @@ def as_text(
     given = start.context[1:].tolist()
     texts = [given + _written(new) for new in drawn]
     copies: list[list[Copy]] = [[] for _ in texts]
-    if isinstance(train, PhraseIndex):
+    if isinstance(train, PhraseIndex) and train.tokenizer.lineage != tokenizer.lineage:
+        decoded = (list(_decoded(tokenizer, ids))[: len(ids)] for ids in texts)
+        copies = [copies_in_text(train, pieces, len(given)) for pieces in decoded]
+    elif isinstance(train, PhraseIndex):
         within_documents = [[NO_TOKEN if i == tokenizer.eot else i for i in ids] for ids in texts]
         copies = copied_spans(train, within_documents, len(given), shortest_span(train))
 

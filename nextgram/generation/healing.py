@@ -62,7 +62,9 @@ def heal(model: Model, prompt: str) -> Start:
     if not word or (is_token_of_train and word != b" "):
         return best
 
-    seen = np.flatnonzero(model.seen[: tokenizer.eot]).tolist()
+    seen = np.setdiff1d(
+        np.flatnonzero(model.seen), [tokenizer.eot, tokenizer.unknown or -1]
+    ).tolist()
     tokens = {token_id: tokenizer.tokens[token_id] or b"" for token_id in seen}
     best_log_prob = -np.inf if by_word else model.log_probs(context)[position - 1 :].sum()
 

@@ -175,6 +175,8 @@ def begin(
     A sample's seed is made of `seed`, its context and its number, so no other sample affects it.
     """
     context_seed = int.from_bytes(hashlib.sha256(start.context.astype("<i8").data).digest()[:8])
+    if joins and joins.tokenizer.lineage != model.tokenizer.lineage:  # it has tokens of its own
+        joins = None
     restriction = restriction_for(
         model, params.unseen, joins if keeps_words_whole(params) else None
     )

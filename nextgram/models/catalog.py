@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from nextgram.models.interface import Model
@@ -9,6 +10,7 @@ from nextgram.models.mixture import Mixture, MixtureConfig
 from nextgram.models.neural.config import NetworkConfig, UntrainedError, read_config
 from nextgram.models.ngram.query import NgramModel
 from nextgram.runtime.errors import UserError
+from nextgram.runtime.machine import workspace
 from nextgram.storage.disk import ArtifactError
 from nextgram.storage.folder import ModelFolder
 from nextgram.storage.settings import unknown_name
@@ -17,7 +19,7 @@ from nextgram.tokens.loading import load_tokenizer
 from nextgram.tokens.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
-    from nextgram.models.neural.network_model import NetworkModel
+    from nextgram.models.neural.model import NeuralModel
 
 NO_MIXTURE = "There is no mixture, because no network was trained on this text alone."
 
@@ -25,8 +27,11 @@ NO_MIXTURE = "There is no mixture, because no network was trained on this text a
 class Models:
     """The caller names the `networks`, since a folder may still hold the files of removed ones."""
 
-    def __init__(self, folder: ModelFolder, networks: Sequence[str]) -> None:
+    def __init__(
+        self, folder: ModelFolder, networks: Sequence[str], base: Path | None = None
+    ) -> None:
         self.folder, self.networks = folder, list(networks)
+        self.base = base or workspace()  # where the folder that a pretrained network names lies
         self.names = ["ngram", *networks, "mixture"] if networks else ["ngram"]
         self._loaded: dict[str, Model] = {}
 
@@ -63,13 +68,13 @@ class Models:
 
     def _load_network(self, name: str) -> Model:
         self.config(name)  # may spare loading torch
-        from nextgram.models.neural.network_model import NetworkModel
+        from nextgram.models.neural.loading import load_network
 
-        return NetworkModel.load(self.folder, name, self.tokenizer)
+        return load_network(self.folder, name, self.tokenizer, self.base)
 
-    def network(self, name: str) -> "NetworkModel":
+    def network(self, name: str) -> "NeuralModel":
         """The network of this name."""
-        return cast("NetworkModel", self[name])
+        return cast("NeuralModel", self[name])
 
     def config(self, network: str) -> NetworkConfig:
         """What a network was built with."""

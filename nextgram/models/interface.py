@@ -49,7 +49,7 @@ class Model(ABC):
         """As `log_probs`, but each document is scored as if no other stood before it.
 
         The sequence is end-of-text, document, end-of-text, ..., document, end-of-text. `ends` are
-        the places of the end-of-texts after which the model starts afresh: by default all.
+        the positions of the end-of-texts after which the model starts afresh: by default all.
         """
         remedy = "Put model.tokenizer.eot before each document, and after the last."
         ids, eot = self._checked(sequence, remedy), self.tokenizer.eot
@@ -59,10 +59,14 @@ class Model(ABC):
             return self._log_probs(ids)
         if ends is None:
             ends = np.flatnonzero(ids == eot)[1:]
-        # One at a time, never in a padded batch: the last bits of a matrix product follow its
-        # shape, so in a batch a document's score would depend on the lengths of the others.
         bounds = pairwise([0, *ends.tolist()])
-        return np.concatenate([self._log_probs(ids[start : end + 1]) for start, end in bounds])
+        return self._log_probs_apart([ids[start : end + 1] for start, end in bounds])
+
+    def _log_probs_apart(self, sequences: Sequence[Array]) -> Array:
+        """`_log_probs` of each sequence, end to end."""
+        # One at a time: the last bits of a matrix product follow its shape, so in a padded batch
+        # a document's score would depend on the lengths of the others.
+        return np.concatenate([self._log_probs(sequence) for sequence in sequences])
 
     def next_token(self, contexts: Sequence[Ids] | Array) -> Array:
         """Next-token probabilities `[batch, ids]`, for contexts of any lengths."""

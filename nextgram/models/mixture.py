@@ -49,8 +49,8 @@ class HasNeuralCache(Protocol):
 def recent_counts(sequence: Array, span: int) -> Array:
     """How often each id after the first occurs among the `span` before it, the first aside."""
     ids = sequence[1:].astype(np.int64)
-    # Sorted by id and then by place, an id's recent uses stand just before it. The ids lie so far
-    # apart that going back by `span` never reaches another's.
+    # Sorted by id and then by position, an id's recent uses stand just before it. The ids lie so
+    # far apart that going back by `span` never reaches another's.
     keys = ids * (len(ids) + span) + np.arange(len(ids))
     order = np.argsort(keys)
     counts = np.empty(len(ids))

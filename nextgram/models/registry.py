@@ -12,6 +12,16 @@ from nextgram.storage.settings import unknown_name
 DEFAULT_NETWORKS = ["rnn", "transformer"]
 
 
+def _imported(name: str) -> Any:
+    """The class of this name. A wrong import in its module is a bug, and keeps its traceback."""
+    try:
+        return resolve_name(name)
+    except ModuleNotFoundError as error:
+        if error.name == "torch":  # which is a matter of the environment
+            raise
+        raise ImportError(f"The network {name} cannot be imported: {error}") from error
+
+
 class Kind(NamedTuple):
     """A kind's classes are named as "module:Class", because importing torch takes seconds."""
 
@@ -21,15 +31,18 @@ class Kind(NamedTuple):
 
     def params_class(self) -> type[NetworkParams]:
         """Its settings."""
-        return resolve_name(self.params)
+        return _imported(self.params)
 
     def network_class(self) -> Any:
         """The subclass of Network, which takes an instance of `params_class`."""
-        return resolve_name(self.network)
+        return _imported(self.network)
 
 
 KINDS = {
     "rnn": Kind("RNN", "nextgram.models.neural.rnn:Rnn", "nextgram.models.neural.params:RnnParams"),
+    "llama": Kind(
+        "Llama", "nextgram.models.neural.llama:Llama", "nextgram.models.neural.params:LlamaParams"
+    ),
     "transformer": Kind(
         "transformer",
         "nextgram.models.neural.transformer:Transformer",
@@ -37,7 +50,7 @@ KINDS = {
     ),
     "pretrained": Kind(
         "pretrained model",
-        "nextgram.models.neural.pretrained:Pretrained",
+        "nextgram.models.neural.pretrained.model:PretrainedModel",
         "nextgram.models.neural.params:PretrainedParams",
     ),
 }
@@ -45,7 +58,10 @@ KINDS = {
 PRESETS = {
     "gpt2": {"kind": "pretrained", "model": "openai-community/gpt2"},
     "distilgpt2": {"kind": "pretrained", "model": "distilbert/distilgpt2"},
+    "smollm2": {"kind": "pretrained", "model": "HuggingFaceTB/SmolLM2-135M"},
 }
+# What a name without any section means. In a section, `kind` still defaults to the name.
+SHIPPED = {"transformer": {"kind": "llama"}}
 
 
 def title(name: str) -> str:
@@ -78,6 +94,8 @@ def network_params(name: str, section: object, where: str | None = None) -> Netw
     if section is not None and not isinstance(section, dict):
         return NetworkParams.parse(section, name)  # which says what is wrong
     values = {"kind": name, **PRESETS.get(name, {}), **(section or {})}
+    if section is None:
+        values |= SHIPPED.get(name, {})
     kind = str(values["kind"])
     if kind not in KINDS:
         raise UserError(

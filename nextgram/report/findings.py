@@ -10,7 +10,7 @@ from nextgram.evaluation.statistics import Statistics
 from nextgram.models.ngram.frequent import NgramOverview
 from nextgram.project.layout import Corpus
 from nextgram.project.results import read_result
-from nextgram.tensors.params import WindowFacts
+from nextgram.tensors.params import WindowMetadata
 from nextgram.tokens.loading import read_lineage
 
 
@@ -19,7 +19,7 @@ class Findings:
     """Each stage's result. All are of one text, split and tokenizer."""
 
     statistics: Statistics
-    windows: WindowFacts  # of train
+    windows: WindowMetadata  # of train
     ngrams: NgramOverview
     networks: dict[str, NetworkSummary]
     evaluation: Evaluation
@@ -33,7 +33,7 @@ class Findings:
         networks = evaluation.networks
         return cls(
             read_result(corpus, "statistics", lineage, Statistics),
-            read_result(corpus, "windows", lineage, WindowFacts),
+            read_result(corpus, "windows", lineage, WindowMetadata),
             read_result(corpus, "ngrams", lineage, NgramOverview),
             {
                 name: read_result(corpus, f"score-{name}", lineage, NetworkSummary)

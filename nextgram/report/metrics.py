@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from nextgram.evaluation.scores import Scores
+from nextgram.evaluation.scores import SHARED, Scores
 from nextgram.project.layout import METRICS
 from nextgram.report.findings import Findings
 from nextgram.storage.settings import write_yaml
@@ -40,11 +40,14 @@ def _rounded(metrics: Mapping[str, float]) -> Metrics:
 def corpus_metrics(found: Findings) -> dict[str, Metrics | int]:
     """One corpus's entry: each model's metrics, then `held_out` and `windows`."""
     models = {name: each.readability.model_dump() for name, each in found.showcase.models.items()}
-    for split, scored in found.evaluation.splits.items():
-        for name, scores in scored.models.items():
-            models[name] |= _named(split, scores)
+    splits = found.evaluation.splits | found.evaluation.shared  # what every model has scored
+    for name in models:
+        for split, own in found.evaluation.scores_of(name).items():
+            models[name] |= _named(split, own)
+            if splits[split].partial and name in splits[split].models:
+                shared = _named(split, splits[split].models[name])
+                models[name] |= {f"{SHARED}{key}": value for key, value in shared.items()}
     leaks = {f"{split}_copied": share for split, share in found.statistics.copied.items()}
-    splits = found.evaluation.splits
     cuts = {f"{split}_scored": scored.tokens for split, scored in splits.items() if scored.partial}
     return {
         **{name: _rounded(metrics) for name, metrics in models.items()},

@@ -3,9 +3,13 @@
 The files themselves are never rewritten.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
+
+import numpy as np
+
+from nextgram.storage.arrays import Array
 
 Header = dict[str, Any]  # a file's stamp, and the metadata beside it
 
@@ -23,7 +27,61 @@ def _tokenizer(header: Header) -> Header:
     return {"lacks_rare_words": not has_all_words, **header}
 
 
-MIGRATIONS: dict[str, Callable[[Header], Header]] = {"tokenizer": _tokenizer}  # by kind
+# What `auto` meant up to 0.3.0, in a section that gave all its other keys by hand.
+TEXTBOOK_METHODS = {
+    "optimizer": "adamw",
+    "mixed_precision": False,
+    "spelling": False,
+    "input_scale": None,
+    "token_shift": False,
+    "activation": "gelu",
+}
+
+
+def methods_meant(auto_keys: Collection[str]) -> Header:
+    """The values to write for the `auto` keys of an old section, so that it means what it did."""
+    by_hand = set(auto_keys) <= TEXTBOOK_METHODS.keys()
+    return {key: TEXTBOOK_METHODS[key] for key in auto_keys} if by_hand else {}
+
+
+def _network(header: Header) -> Header:
+    """Release 0.1.0 had no kinds, and only the textbook's methods. Up to 0.3.0, ALiBi had slopes
+    of its own, and a pretrained network was two files of a GPT-2."""
+    params = dict(header["params"])
+    if "kind" not in params:
+        params["kind"] = "rnn" if "cell" in params else "transformer"
+        lacks = ("token_shift", "activation") if "cell" in params else ("input_scale",)
+        params |= {key: value for key, value in TEXTBOOK_METHODS.items() if key not in lacks}
+    if params["kind"] == "transformer" and "slopes" not in params:
+        params["slopes"] = (2 ** -np.linspace(0, 4, params["heads"])).tolist()
+    if params["kind"] == "pretrained" and "published" not in header:
+        files = {"config.json": None, "model.safetensors": params["sha256"]}
+        header, params = header | {"published": {"files": files}}, params | {"negatives": None}
+    return header | {"params": params}
+
+
+def pretrained_arrays(arrays: dict[str, Array]) -> dict[str, Array]:
+    """Release 0.3.0 ran GPT-2 in our own transformer, and stored its tuned layers by our names."""
+    if "seen" not in arrays:
+        return arrays
+    names = {
+        "ln_1": ["before_attention"],
+        "attn.c_attn": ["attention.query", "attention.key", "attention.value"],
+        "attn.c_proj": ["attention.output"],
+        "ln_2": ["feed_forward.0"],
+        "mlp.c_fc": ["feed_forward.1"],
+        "mlp.c_proj": ["feed_forward.3"],
+    }
+    renamed = {"as_lines": arrays["seen"][[198]] != 198}  # whether the line end had moved
+    for layer in {key.split(".")[1] for key in arrays if key.startswith("blocks.")}:
+        for theirs, ours in names.items():
+            for part in ("weight", "bias"):
+                joined = np.concatenate([arrays[f"blocks.{layer}.{name}.{part}"] for name in ours])
+                renamed[f"transformer.h.{layer}.{theirs}.{part}"] = joined.T  # [inputs, outputs]
+    return renamed
+
+
+MIGRATIONS: dict[str, Callable[[Header], Header]] = {"tokenizer": _tokenizer, "network": _network}
 
 
 def migrated(header: Header) -> Header:

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from safetensors import safe_open
 from safetensors.numpy import save
 
@@ -17,6 +18,7 @@ def write_arrays(
 ) -> None:
     """Write the arrays, with the stamp and any facts as the file's metadata."""
     path.parent.mkdir(parents=True, exist_ok=True)
+    arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}  # as it needs
     # One metadata key, because safetensors orders several at random.
     path.write_bytes(save(arrays, {KEY: json.dumps(stamp.header(facts), sort_keys=True)}))
 

@@ -10,7 +10,7 @@ from nextgram.runtime.errors import UserError
 from nextgram.storage.arrays import Array
 from nextgram.storage.stamps import Lineage, Stamp
 from nextgram.storage.tensor_files import read_arrays, write_arrays
-from nextgram.tensors.params import EmbeddingFacts, EmbedParams, TextSize
+from nextgram.tensors.params import EmbeddingMetadata, EmbedParams, TextSize
 
 
 class Embeddings(nn.Module):
@@ -22,7 +22,7 @@ class Embeddings(nn.Module):
         self.position = nn.Embedding(position.shape[0], position.shape[1], _weight=position)
 
     def forward(self, ids: Tensor) -> Tensor:
-        """Each id's vector plus that of its place."""
+        """Each id's vector plus that of its position."""
         if ids.shape[-1] > self.position.num_embeddings:
             raise UserError(
                 f"These embeddings have {self.position.num_embeddings} positions, and the input "
@@ -56,9 +56,9 @@ class Embeddings(nn.Module):
         """The module whose `arrays` these are."""
         return cls(torch.from_numpy(arrays["token"]), torch.from_numpy(arrays["position"]))
 
-    def save(self, path: Path, lineage: Lineage, facts: EmbeddingFacts | None = None) -> None:
+    def save(self, path: Path, lineage: Lineage, metadata: EmbeddingMetadata | None = None) -> None:
         """Write both tables, as `token` and `position`."""
-        write_arrays(path, self.arrays(), Stamp("embeddings", lineage), facts)
+        write_arrays(path, self.arrays(), Stamp("embeddings", lineage), metadata)
 
     @classmethod
     def load(cls, path: Path, lineage: Lineage) -> Self:

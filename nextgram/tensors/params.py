@@ -40,7 +40,7 @@ class TextSize:
         return cls(int(counts.sum()), len(counts.nonzero()[0]))
 
     @property
-    def letters(self) -> bool:
+    def character_level(self) -> bool:
         """Whether the tokens are as few as an alphabet's, so that each says little."""
         return self.types <= 257
 
@@ -64,7 +64,7 @@ class EmbedParams(Section):
         """With a number for `auto`: longer vectors where there is the text to learn them from."""
         if self.dim != AUTO:
             return self
-        enough = 2_000_000 if text.letters else 300_000
+        enough = 2_000_000 if text.character_level else 300_000
         return self.model_copy(update={"dim": WIDE if text.tokens >= enough else NARROW})
 
     def require_memory(self, ids: int, length: int) -> None:
@@ -76,13 +76,13 @@ class EmbedParams(Section):
         )
 
 
-class EmbeddingFacts(Record):
+class EmbeddingMetadata(Record):
     """What a file of seeded embeddings says of itself."""
 
     settings: Settings = {}
 
 
-class WindowFacts(Record):
+class WindowMetadata(Record):
     """What a file of windows says of itself."""
 
     length: int

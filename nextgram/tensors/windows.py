@@ -1,4 +1,4 @@
-"""Sliding windows: each input is a stretch of tokens, and its target is that stretch moved by one.
+"""Sliding windows: each input is a span of tokens, and its target is that span moved by one.
 
 tokens   I  had  always  thought  Jack
 input    I  had  always  thought
@@ -16,7 +16,7 @@ from torch.utils.data import DataLoader, Dataset
 from nextgram.runtime.errors import UserError
 from nextgram.storage.disk import reading
 from nextgram.storage.stamps import KEY, Lineage, Stamp
-from nextgram.tensors.params import WindowFacts, WindowParams
+from nextgram.tensors.params import WindowMetadata, WindowParams
 from nextgram.tokens.stream import Stream
 
 
@@ -30,28 +30,30 @@ def slide(tokens: Tensor, params: WindowParams) -> tuple[Tensor, Tensor]:
     return inputs, targets
 
 
-def _facts(tokens: int, windows: int, params: WindowParams) -> WindowFacts:
+def _metadata(tokens: int, windows: int, params: WindowParams) -> WindowMetadata:
     covered = (windows - 1) * min(params.stride, params.length) + params.length if windows else 0
     skipped = 1 - covered / max(1, tokens - 1)
-    return WindowFacts(**params.model_dump(), tokens=tokens, windows=windows, skipped=skipped)
+    return WindowMetadata(**params.model_dump(), tokens=tokens, windows=windows, skipped=skipped)
 
 
-def write_windows(stream: Stream, params: WindowParams, path: Path, scratch: Path) -> WindowFacts:
+def write_windows(
+    stream: Stream, params: WindowParams, path: Path, scratch: Path
+) -> WindowMetadata:
     """Save a split's windows. Its tokens pass through a file, and need not fit in memory."""
     buffer = scratch / stream.split
     with buffer.open("wb") as file:
-        size = sum(file.write(stretch.astype(np.int32).data) for stretch in stream) // 4
+        size = sum(file.write(chunk.astype(np.int32).data) for chunk in stream) // 4
     count = max(0, size - 2)  # end-of-text joins the documents, and does not surround them
     tokens = (
         np.memmap(buffer, np.int32, "r+", offset=4, shape=count) if count else np.empty(0, np.int32)
     )
     inputs, targets = slide(torch.from_numpy(tokens), params)
-    facts = _facts(count, len(inputs), params)
-    header = Stamp("windows", stream.tokenizer.lineage).header(facts)
+    metadata = _metadata(count, len(inputs), params)
+    header = Stamp("windows", stream.tokenizer.lineage).header(metadata)
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:  # given a path, torch would write its name into the file
         torch.save({"inputs": inputs, "targets": targets, KEY: header}, file)
-    return facts
+    return metadata
 
 
 def too_short(split: str, tokens: int, length: int) -> str:
@@ -66,7 +68,7 @@ class WindowDataset(Dataset[tuple[Tensor, Tensor]]):
     split: str
     inputs: Tensor  # [windows, length]
     targets: Tensor  # [windows, length]
-    facts: WindowFacts
+    metadata: WindowMetadata
     how_to_shorten: str
 
     def __len__(self) -> int:
@@ -85,7 +87,7 @@ class WindowDataset(Dataset[tuple[Tensor, Tensor]]):
         """Batches of the windows, whose order follows from `seed` alone."""
         if not len(self):
             raise UserError(
-                f"{too_short(self.split, self.facts.tokens, self.facts.length)}.",
+                f"{too_short(self.split, self.metadata.tokens, self.metadata.length)}.",
                 self.how_to_shorten,
             )
         generator = torch.Generator().manual_seed(seed)
@@ -104,7 +106,7 @@ class Windows(WindowDataset):
         with reading(path):
             saved = torch.load(path, mmap=True, weights_only=True)
             header = Stamp("windows", lineage).check(path, saved.get(KEY))
-            self.facts = WindowFacts.model_validate(header)
+            self.metadata = WindowMetadata.model_validate(header)
         self.inputs, self.targets = saved["inputs"], saved["targets"]
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -120,4 +122,4 @@ class WindowsInMemory(WindowDataset):
     def __init__(self, stream: Stream, params: WindowParams) -> None:
         tokens = torch.from_numpy(stream.read()[1:-1].astype(np.int32))
         self.inputs, self.targets = slide(tokens, params)
-        self.split, self.facts = stream.split, _facts(len(tokens), len(self.inputs), params)
+        self.split, self.metadata = stream.split, _metadata(len(tokens), len(self.inputs), params)

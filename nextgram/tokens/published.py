@@ -8,6 +8,7 @@ from pathlib import Path
 import platformdirs
 
 from nextgram.corpus.download import Pointer, fetch, mirror, sha256
+from nextgram.tokens.byte_level import BYTE_OF
 from nextgram.tokens.byte_pairs import BytePairTokenizer
 from nextgram.tokens.tokenizer import END_OF_TEXT, Style
 
@@ -46,12 +47,8 @@ CL100K_SPECIAL = {
 
 
 def _gpt2(content: bytes) -> dict[int, bytes]:
-    """The file spells a printable byte as itself, and the others as characters from 256 on.
-
-    Ids follow the order of the merges, so the list of merges adds nothing.
-    """
-    hidden = [byte for byte in range(256) if not chr(byte).isprintable() or byte == ord(" ")]
-    restore = {256 + number: byte for number, byte in enumerate(hidden)}
+    """Ids follow the order of the merges, so the list of merges adds nothing."""
+    restore = str.maketrans(BYTE_OF)
     entries = json.loads(content).items()
     return {token_id: text.translate(restore).encode("latin-1") for text, token_id in entries}
 

@@ -53,7 +53,14 @@ def tiny_gpt2(folder):
     normal = np.random.default_rng(0).standard_normal
     folder.mkdir()
     save_file({k: normal(s, np.float32) for k, s in shapes.items()}, folder / "model.safetensors")
-    sizes = {"n_layer": 1, "n_head": 2, "n_embd": 4, "n_positions": 32}
+    sizes = {
+        "model_type": "gpt2",
+        "n_inner": 8,
+        "n_layer": 1,
+        "n_head": 2,
+        "n_embd": 4,
+        "n_positions": 32,
+    }
     (folder / "config.json").write_text(json.dumps(sizes))
     return folder
 

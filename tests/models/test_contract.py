@@ -20,11 +20,18 @@ VARIANTS = {
             "vocab": {"min_count": 40},
         },
     ),
-    "odd window": ("transformer", {"windows": {"length": 5}, "transformer": {"recency": False}}),
+    "odd window": ("transformer", {"windows": {"length": 5}, "transformer": {"tie": False}}),
     "window of 1": ("transformer", {"windows": {"length": 1}}),
     "mle mixture": ("mixture", {"ngram": {"smoothing": "mle"}, "mixture": {"cache": 0}}),
     "neural cache": ("mixture", {"mixture": {"cache": "neural"}}),
-    "no token shift": ("transformer", {"transformer": {"token_shift": False}}),
+    "GPT-2's layout": (
+        "transformer",
+        {"transformer": {"kind": "transformer", "token_shift": True}},
+    ),
+    "the textbook's": (
+        "transformer",
+        {"transformer": {"kind": "transformer", "recency": False, "token_shift": False}},
+    ),
     "gaps": ("mixture", {"tokenize": {"tokenizer": "cl100k_base"}}),
 }
 
@@ -51,15 +58,15 @@ def case(request, tmp_path_factory):
 
 def test_distributions_sum_to_1_over_the_tokenizers_ids_alone(case):
     model, sequence = case
-    chances = model.next_token([sequence[:end] for end in range(1, len(sequence), 3)])
-    assert chances.sum(1) == pytest.approx(1, abs=1e-5)
-    assert ((chances > 0) == model.tokenizer.exists).all()
+    probabilities = model.next_token([sequence[:end] for end in range(1, len(sequence), 3)])
+    assert probabilities.sum(1) == pytest.approx(1, abs=1e-5)
+    assert ((probabilities > 0) == model.tokenizer.exists).all()
 
 
 def test_scoring_and_next_token_agree(case):
     model, sequence = case
-    chances = model.next_token([sequence[:end] for end in range(1, len(sequence))])
-    expected = np.log(chances[np.arange(len(chances)), sequence[1:]])
+    probabilities = model.next_token([sequence[:end] for end in range(1, len(sequence))])
+    expected = np.log(probabilities[np.arange(len(probabilities)), sequence[1:]])
     assert model.log_probs(sequence) == pytest.approx(expected, abs=1e-4)
 
 

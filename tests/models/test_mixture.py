@@ -39,7 +39,7 @@ def test_the_neural_cache_agrees_with_a_plain_loop(trained, monkeypatch):
     monkeypatch.setattr(network_model, "SCORED_AT_ONCE", 7)
     model = trained.load("model", "rnn").inner
     sequence = Stream(trained.root / "data/tokens/c", "test", model.tokenizer).read(50)
-    hidden = torch.cat(list(model.network.read(model.classes(sequence))))
+    hidden = torch.cat(list(model.network.forward_sequence(model.tokens(sequence))))
 
     def vote(now, then):
         likeness = torch.cosine_similarity(hidden[now], hidden[then], dim=0).item()
@@ -51,12 +51,12 @@ def test_the_neural_cache_agrees_with_a_plain_loop(trained, monkeypatch):
         right = [votes[then] for then in votes if sequence[then + 1] == sequence[now + 1]]
         expected.append(sum(right) / sum(votes.values()))
     assert max(expected) > 0.1
-    assert model.score_with_cache(sequence).cache[1:] == pytest.approx(expected, abs=1e-5)
+    assert model.score_with_cache(sequence)[1][1:] == pytest.approx(expected, abs=1e-5)
 
     state = None
     for now in range(24, 49):
-        _, chances, state = model.predict_with_cache(sequence[None, : now + 1], state)
-        assert chances[0, sequence[now + 1]] == pytest.approx(expected[now - 1], abs=1e-5)
+        _, cached, state = model.predict_with_cache(sequence[None, : now + 1], state)
+        assert cached[0, sequence[now + 1]] == pytest.approx(expected[now - 1], abs=1e-5)
 
 
 def test_with_the_neural_cache_a_loaded_mixture_has_the_published_score(trained, tmp_path):

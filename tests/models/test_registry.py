@@ -4,26 +4,28 @@ import pytest
 from torch import nn
 
 from nextgram.models.neural.network import Network
-from nextgram.models.registry import KINDS, Kind
+from nextgram.models.registry import KINDS, Kind, network_params
+from nextgram.recipe import read_recipe
+from nextgram.runtime.errors import explain
 from tests.support import TINY_NETWORK
 
 
 class Bigram(Network):
     """A whole kind of network: each token alone predicts the next."""
 
-    def __init__(self, classes, length, dim, params):
-        super().__init__(classes, length, dim, params)
+    def __init__(self, vocab_size, length, dim, params):
+        super().__init__(vocab_size, length, dim, params)
         self.layers = nn.Sequential(
             nn.Linear(dim, params.hidden), nn.Tanh(), nn.Linear(params.hidden, dim)
         )
 
-    def forward(self, classes, state=None):
-        return self.layers(self.embed(classes)), None
+    def forward(self, tokens, state=None):
+        return self.layers(self.embed(tokens)), None
 
-    def read(self, sequence):
+    def forward_sequence(self, sequence):
         yield self(sequence)[0]
 
-    def advance(self, contexts, state):
+    def decode_step(self, contexts, state):
         return self(contexts[:, -1])
 
 
@@ -55,3 +57,18 @@ def test_a_bug_in_a_network_keeps_its_traceback(trained, monkeypatch):
     monkeypatch.setattr("nextgram.models.neural.rnn.CELLS", {})
     with pytest.raises(KeyError, match="lstm"):
         trained.load("model", "rnn")
+
+
+def test_a_wrong_import_in_a_network_keeps_its_traceback(tmp_path, monkeypatch):
+    (tmp_path / "my_network.py").write_text("import no_such_package")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(ImportError, match="no_such_package") as raised:
+        Kind("mine", "my_network:Mine").network_class()
+    assert explain(raised.value) is None
+
+
+def test_the_transformer_is_a_llama_unless_a_section_of_the_users_leaves_out_its_kind():
+    assert network_params("transformer", None).kind == "llama"
+    assert read_recipe("transformer", [], {"layers": 1}).networks["transformer"].kind == "llama"
+    assert read_recipe("mixture", [], {}).networks["transformer"].kind == "llama"
+    assert network_params("transformer", {"layers": 1}).kind == "transformer"

@@ -185,7 +185,7 @@ def test_every_dot_lies_at_its_perplexity_on_one_axis(show, two_texts):
     cards = show(two_texts, PHONE).locator(".answer").all()
     labels = [card.locator(".axis small").all_inner_texts() for card in cards]
     assert labels[0] == labels[1]
-    low, high = (float(labels[0][end].replace(",", "")) for end in (0, -1))
+    low, high = (float(labels[0][end].replace(",", "").replace("k", "000")) for end in (0, -1))
     for card, name in zip(cards, ("verdict", "c"), strict=True):
         ticks = boxes(card.locator(".axis small"))
         assert all(one["right"] < other["left"] for one, other in combinations(ticks, 2))

@@ -37,7 +37,7 @@ def test_windows_are_those_of_a_plain_loop(tokens, length, stride):
         inputs, targets = Windows(path)[:]
     at_once = WindowsInMemory(Counting(tokens), params)
     assert torch.equal(torch.stack(at_once[:]), torch.stack([inputs, targets]))
-    assert at_once.facts == facts
+    assert at_once.metadata == facts
     expected = [list(range(start, start + length)) for start in range(0, tokens - length, stride)]
     assert inputs.tolist() == expected
     assert (targets - 1).tolist() == expected

@@ -27,6 +27,21 @@ def model(
 
 
 @commands.command()
+def transformers(
+    folder: Annotated[Path, Argument(help="A new or an empty folder.")],
+    corpus: o.CorpusName = None,
+    model: o.ModelName = "transformer",
+    rev: o.Rev = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Write a network for Hugging Face's AutoModelForCausalLM and AutoTokenizer."""
+    from nextgram.cli import export
+
+    with tidy_if_killed(), o.selected(rev, corpus, model) as selection:
+        export.transformers(selection, model, folder).print(as_json)
+
+
+@commands.command()
 def arpa(
     file: Annotated[Path, Argument(help="The file to write. A name with .gz is compressed.")],
     corpus: o.CorpusName = None,

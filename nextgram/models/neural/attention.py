@@ -8,12 +8,19 @@ goes into the answer:
 
 Causal means that a token looks only at itself and at earlier ones. Multi-head means that this
 happens several times side by side, each head on its own slice of the vector.
+
+The formula knows nothing of the tokens' order. RoPE tells it by turning the queries and keys, and
+ALiBi by a penalty that grows with distance.
 """
 
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+
+ROPE_BASE = 10_000
 
 
 class KVCache(NamedTuple):
@@ -35,22 +42,52 @@ class Attended(NamedTuple):
     weights: Tensor  # [batch, heads, query, key]; each row adds up to 1
 
 
+def alibi_slopes(heads: int) -> list[float]:
+    """ALiBi (Press et al. 2022): how much each head's score falls with each token of distance."""
+    return [2 ** (-8 * head / heads) for head in range(1, heads + 1)]
+
+
+@lru_cache(maxsize=256)
+def _rotations(start: int, stop: int, head_dim: int, device: torch.device) -> Tensor:
+    """Unit complex numbers `[time, head_dim / 2]`. The first pair turns fast, the last slowly."""
+    with torch.inference_mode(False):  # or training could not use what was kept here
+        speeds = ROPE_BASE ** -(torch.arange(0, head_dim, 2) / head_dim)
+        angles = torch.arange(start, stop)[:, None] * speeds
+        return torch.polar(torch.ones_like(angles), angles).to(device)
+
+
+def apply_rotary_emb(x: Tensor, start: int) -> Tensor:
+    """RoPE (Su et al. 2021), for vectors `[..., time, head_dim]` at the positions from `start` on.
+
+    Each pair of entries is a point in a plane, and is turned by an angle in proportion to the
+    position. The product of a query and a key then depends on their distance alone.
+    """
+    time, head_dim = x.shape[-2:]
+    points = torch.view_as_complex(x.float().unflatten(-1, (-1, 2)))  # [..., time, head_dim / 2]
+    turned = points * _rotations(start, start + time, head_dim, x.device)
+    return torch.view_as_real(turned).flatten(-2).to(x.dtype)
+
+
 class Attention(nn.Module):
-    """One layer's heads."""
+    """One layer's heads, with RoPE if `rotary`, and with ALiBi if `slopes` are given."""
 
-    slopes: Tensor  # [heads, 1, 1]
+    slopes: Tensor  # [heads, 1, 1], or one 0 for all
 
-    def __init__(self, dim: int, heads: int, recency: bool, bias: bool = False) -> None:
+    def __init__(
+        self,
+        dim: int,
+        heads: int,
+        rotary: bool = False,
+        slopes: Sequence[float] = (0.0,),
+        output_bias: bool = False,
+    ) -> None:
         super().__init__()
-        self.heads, self.head_dim = heads, dim // heads
-        self.query = nn.Linear(dim, dim, bias=bias)
-        self.key = nn.Linear(dim, dim, bias=bias)
-        self.value = nn.Linear(dim, dim, bias=bias)
-        self.output = nn.Linear(dim, dim)
-        # ALiBi (Press et al. 2022): a score falls with distance, by 1 a token in the first head and
-        # by 1/16 in the last. A small text cannot teach that near tokens matter most.
-        slopes = 2.0 ** -torch.linspace(0, 4, heads) if recency else torch.zeros(heads)
-        self.register_buffer("slopes", slopes[:, None, None], persistent=False)
+        self.heads, self.head_dim, self.rotary = heads, dim // heads, rotary
+        self.query = nn.Linear(dim, dim, bias=False)
+        self.key = nn.Linear(dim, dim, bias=False)
+        self.value = nn.Linear(dim, dim, bias=False)
+        self.output = nn.Linear(dim, dim, bias=output_bias)
+        self.register_buffer("slopes", torch.Tensor(slopes)[:, None, None], persistent=False)
 
     def _split_heads(self, x: Tensor) -> Tensor:
         """`[batch, time, dim]` as `[batch, heads, time, head_dim]`."""
@@ -58,8 +95,8 @@ class Attention(nn.Module):
 
     def _penalty(self, new: int, total: int) -> Tensor:
         """What to take off the scores `[heads, query, key]` of the last `new` of `total` tokens."""
-        places = torch.arange(total, device=self.slopes.device)
-        distance = places[-new:, None] - places  # [query, key]
+        positions = torch.arange(total, device=self.slopes.device)
+        distance = positions[-new:, None] - positions  # [query, key]
         # The causal mask: an infinite penalty gives each later token a weight of 0.
         return (self.slopes * distance).masked_fill(distance < 0, torch.inf)
 
@@ -69,12 +106,15 @@ class Attention(nn.Module):
         queries = self._split_heads(self.query(x))  # [batch, heads, query, head_dim]
         keys = self._split_heads(self.key(x))  # [batch, heads, key, head_dim]
         values = self._split_heads(self.value(x))  # [batch, heads, key, head_dim]
+        if self.rotary:
+            start = 0 if cache is None else cache.keys.shape[2]
+            queries, keys = apply_rotary_emb(queries, start), apply_rotary_emb(keys, start)
         if cache is not None:
             keys = torch.cat([cache.keys, keys], dim=2)
             values = torch.cat([cache.values, values], dim=2)
 
-        # 2. Score each query against each key. A product of long vectors is large by chance
-        #    alone, and dividing by the root of their length undoes that.
+        # 2. Score each query against each key. A product of long vectors is large even if they are
+        #    random, and dividing by the root of their length undoes that.
         scores = (queries / self.head_dim**0.5) @ keys.transpose(2, 3)  # [batch, heads, query, key]
         scores = scores - self._penalty(new=queries.shape[2], total=keys.shape[2])
 

@@ -12,7 +12,7 @@ from nextgram.tensors.params import AUTO, FLOAT, TORCH_BYTES, EmbedParams, TextS
 from nextgram.tokens.params import TokenizeParams
 
 # At an effort of 1, training reads this many tokens times the cube root of the text's ...
-READ_OF_WORDS, READ_OF_LETTERS = 26_000, 22_000
+READ_OF_WORDS, READ_OF_CHARACTERS = 26_000, 22_000
 MOST_PASSES = 30  # ... but no more often than this,
 MOST_OPERATIONS = 30e12  # and for no longer than 2 cores take about 6 minutes over.
 SHORT_TEXT = 80_000  # tokens; a shorter text is learned by heart within a few dozen steps
@@ -37,8 +37,8 @@ class Workload:
         """How many tokens a step predicts."""
         return min(params.batch_size, self.windows) * self.length
 
-    def step_classes(self, params: NetworkParams) -> int:
-        """About how many classes a step scores: the negatives, and the batch's own targets."""
+    def step_candidates(self, params: NetworkParams) -> int:
+        """About how many tokens a step scores: the negatives, and the batch's own targets."""
         if params.negatives is None:
             return self.text.types
         return min(self.text.types, params.negatives + self.step_tokens(params) // 2)
@@ -48,12 +48,12 @@ def _steps(params: NetworkParams, work: Workload, effort: float) -> int:
     """A longer text gets more steps, and yet fewer passes."""
     text, step_tokens = work.text, work.step_tokens(params)
     read = READ_OF_WORDS * text.tokens ** (1 / 3)
-    if text.letters:  # spelling takes as long to learn from a short text as from a million letters
-        read = READ_OF_LETTERS * max(text.tokens, 1e6) ** (1 / 3)
+    if text.character_level:  # a short text's spelling takes as long to learn as a long one's
+        read = READ_OF_CHARACTERS * max(text.tokens, 1e6) ** (1 / 3)
     wanted = min(read, MOST_PASSES * text.tokens) / step_tokens
     # Forward and backward, a weight costs 6 operations a token. Updating the whole table of
     # embeddings takes as long as some 400 for each of its numbers.
-    used = params.weights(work.dim) + work.step_classes(params) * work.dim
+    used = params.weights(work.dim) + work.step_candidates(params) * work.dim
     operations = 6 * used * step_tokens + 400 * text.types * work.dim
     return math.ceil(effort * min(wanted, MOST_OPERATIONS / operations))
 
@@ -65,24 +65,28 @@ def _two_digits(value: float) -> float:
 def choose(params: NetworkParams, work: Workload, effort: float) -> NetworkParams:
     """The settings with a value for each `auto`. Each choice builds on those before it."""
     text = work.text
-    # 1. The network. Letters have no spelling, and a token shift memorises a short text's pairs.
-    if text.letters:
-        params = params.filled(spelling=False)
-    elif text.tokens < SHORT_TEXT:
-        params = params.filled(token_shift=False)
-    params = params.with_methods().filled(**params.auto_shape(text, work.dim))
+    # 1. The network, with the methods that learn most in a given time. Characters have no subwords,
+    #    and a token shift memorises a short text's pairs.
+    params = params.filled(**params.auto_shape(text, work.dim)).filled(
+        optimizer="soap",
+        mixed_precision=True,
+        activation="relu",
+        spelling=not text.character_level,
+        token_shift=text.character_level or text.tokens >= SHORT_TEXT,
+    )
 
     # 2. The budget, which `epochs` may cut shorter.
-    params = params.filled(steps=_steps(params, work, effort))
+    if params.steps == AUTO:
+        params = params.filled(steps=_steps(params, work, effort))
     steps = max(1, params.total_steps(work.windows))
     steps_a_pass = text.tokens / work.step_tokens(params)
 
     # 3. The more often a text is read, the more dropout it takes to keep it from being learned by
-    #    heart: none in the first pass (of letters, in the first 2.5), and all at 16 times as many.
-    free_passes = 2.5 if text.letters else 1
+    #    heart: none in the first pass (of characters, the first 2.5), and all at 16 times as many.
+    free_passes = 2.5 if text.character_level else 1
     strength = min(max(math.log(steps / steps_a_pass / free_passes, 16), 0), 1)
     shares = params.auto_dropout(strength)
-    if text.letters:  # a word with a letter blurred or hidden is another word
+    if text.character_level:  # a word with a letter blurred or hidden is another word
         params = params.filled(
             dropout=round(shares.get("dropout", 0) / 3, 2), embedding_dropout=0.0
         )
@@ -96,7 +100,7 @@ def choose(params: NetworkParams, work: Workload, effort: float) -> NetworkParam
     params = params.filled(learning_rate=_two_digits(rate), average=average)
 
     # 5. AdamW's weights forget a batch in 1 / (rate x decay) steps (Wang and Aitchison 2024).
-    shortest = 1200 if text.letters else 100
+    shortest = 1200 if text.character_level else 100
     memory = min(max(MEMORY_IN_PASSES * steps_a_pass, shortest), 2000)
     params = params.filled(weight_decay=_two_digits(1 / (params.learning_rate * memory)))
 
@@ -124,7 +128,7 @@ def require_memory_for(name: str, chosen: NetworkParams, work: Workload) -> None
     if not chosen.total_steps(work.windows):
         return
     weights = chosen.weights(work.dim) + work.text.types * work.dim
-    of_a_token = chosen.activations(work.length, work.dim) + 3 * work.step_classes(chosen)
+    of_a_token = chosen.activations(work.length, work.dim) + 3 * work.step_candidates(chosen)
     of_weights = FLOAT * WEIGHT_COPIES * weights
     of_batch = FLOAT * of_a_token * work.step_tokens(chosen)
     if of_weights < of_batch:
@@ -146,4 +150,5 @@ def require_least_memory(
     embed.require_memory(PUBLISHED_IDS.get(tokenize.tokenizer, 1), windows.length)
     work = Workload(text, 1, windows.length, embed.dim)
     for name, params in networks.items():
-        require_memory_for(name, choose(params, work, effort=1), work)
+        if not params.reference:  # whose size is known only from its own files
+            require_memory_for(name, choose(params, work, effort=1), work)

@@ -23,6 +23,14 @@ class UntrainedError(UserError):
     """The corpus was too small for this model."""
 
 
+class Published(Record):
+    """What a pretrained network was made from."""
+
+    files: dict[str, str | None]  # the sha256 of each, if it is known
+    bos: int | None = None  # its tokenizer's ids for the beginning and the end of a text
+    eos: int | None = None
+
+
 class NetworkConfig(Record):
     """What a network was built with."""
 
@@ -37,6 +45,7 @@ class NetworkConfig(Record):
     still_improving: str | None = None  # the setting that cut its training short, if one did
     scored_tokens: int | None = None  # how many it scores of a held-out split, if not all
     reference: bool = False  # whether it has learned from more than train
+    published: Published | None = None
 
     def settings(self, name: str) -> Settings:
         """All the params that built the network of this name, as they were given."""
@@ -53,8 +62,7 @@ class NetworkConfig(Record):
 
     def chosen(self, name: str) -> NetworkParams:
         """The section of the network of this name, with no `auto` left in it."""
-        values = {"kind": name, **self.params}
-        return KINDS[values["kind"]].params_class().parse(values, name).with_methods()
+        return KINDS[self.params["kind"]].params_class().parse(self.params, name)
 
 
 def read_config(folder: ModelFolder, name: str, lineage: Lineage) -> NetworkConfig:
@@ -113,19 +121,29 @@ class TokenScores(NamedTuple):
     """What a network made of each token of a text."""
 
     log_probs: Array
-    cache: Array  # the probability that its neural cache gave
+    cache: Array | None = None  # the probability that its neural cache gave
+    sizes: Array | None = None  # each token's bytes, if the tokens are not the corpus's
 
 
 def write_scores(
     folder: ModelFolder, name: str, lineage: Lineage, scores: dict[str, TokenScores]
 ) -> None:
     """Keep a network's scores of each held-out split."""
-    arrays = {split: each.log_probs for split, each in scores.items()}
-    arrays |= {f"{split}_cache": each.cache for split, each in scores.items()}
+    arrays = {
+        split + suffix: array
+        for split, each in scores.items()
+        for suffix, array in zip(("", "_cache", "_sizes"), each, strict=True)
+        if array is not None
+    }
     write_arrays(folder.model(name, "scores.safetensors"), arrays, Stamp("scores", lineage))
 
 
 def read_scores(folder: ModelFolder, name: str, lineage: Lineage) -> dict[str, TokenScores]:
     """What `write_scores` kept."""
     arrays = read_arrays(folder.model(name, "scores.safetensors"), Stamp("scores", lineage))
-    return {split: TokenScores(arrays[split], arrays[f"{split}_cache"]) for split in HELD_OUT}
+    return {
+        split: TokenScores(
+            arrays[split], arrays.get(f"{split}_cache"), arrays.get(f"{split}_sizes")
+        )
+        for split in HELD_OUT
+    }

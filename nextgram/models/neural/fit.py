@@ -3,7 +3,12 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple, cast
 
+import numpy as np
+import torch
+
+from nextgram.corpus.text import CleanText
 from nextgram.models.neural import auto
 from nextgram.models.neural.config import (
     LossPoint,
@@ -11,9 +16,16 @@ from nextgram.models.neural.config import (
     best_point,
     was_still_improving,
 )
+from nextgram.models.neural.from_scratch import FromScratch
+from nextgram.models.neural.model import NeuralModel
 from nextgram.models.neural.network_model import NetworkModel
-from nextgram.models.neural.params import NetworkParams, TrainParams
-from nextgram.models.neural.train import TrainingData, repeatable, train
+from nextgram.models.neural.params import (
+    FromScratchParams,
+    NetworkParams,
+    PretrainedParams,
+    TrainParams,
+)
+from nextgram.models.neural.train import repeatable, require_device, train
 from nextgram.runtime.errors import note
 from nextgram.storage.arrays import Array
 from nextgram.storage.settings import Settings
@@ -27,6 +39,7 @@ from nextgram.tokens.stream import Stream
 class Inputs:
     """What every network of a corpus starts from."""
 
+    text: CleanText  # which a pretrained model cuts into its own tokens
     windows: WindowDataset  # of train
     valid: Stream
     counts: Array  # [ids] in train
@@ -34,15 +47,15 @@ class Inputs:
     embed: Settings  # the params that drew those
 
 
-def _choose(name: str, given: NetworkParams, work: auto.Workload, effort: float) -> NetworkParams:
-    """Settle every `auto` and say how. Refuse what cannot fit in memory."""
-    chosen = auto.choose(given, work, effort)
-    auto.require_memory_for(name, chosen, work)
-    chosen = chosen.pinned()
-    if keys := given.auto_keys():
-        values = ", ".join(f"{key}={getattr(chosen, key)}" for key in keys)
-        note(f"For {work.text.tokens:,} tokens of {work.text.types:,} types, auto chose {values}.")
-    return chosen
+class Trained(NamedTuple):
+    """What a training run gives."""
+
+    model: NeuralModel
+    chosen: NetworkParams  # with a value for each `auto`
+    curve: list[LossPoint]
+    counts: Array  # [ids] in train
+    validated_on: str
+    config: Settings  # the fields of its config that only the run could know
 
 
 def _setting_to_raise(
@@ -56,22 +69,11 @@ def _setting_to_raise(
     return "train.effort" if given.steps == AUTO else f"{name}.steps"
 
 
-def _note_best(curve: list[LossPoint], valid: Stream, scored: int) -> None:
-    if curve and (best := best_point(curve)).valid_loss is not None:
-        part = "valid"
-        if valid.length > scored:
-            part = f"the first {scored:,} of valid's {valid.length:,} tokens"
-        perplexity = math.exp(best.valid_loss)
-        note(
-            f"Best at step {best.step} of {curve[-1].step}: perplexity {perplexity:.2f} on {part}."
-        )
-
-
 def plan(name: str, given: NetworkParams, shared: TrainParams, inputs: Inputs) -> NetworkConfig:
     """What is known of a network before it trains. `untrained` says if the text is too short."""
     length, dim = inputs.seeded.position.weight.shape
-    windows = inputs.windows.facts
-    lacks_windows = not windows.windows and given.steps != 0
+    windows = inputs.windows.metadata
+    lacks_windows = not windows.windows and not given.reference
     return NetworkConfig(
         length=length,
         dim=dim,
@@ -85,32 +87,72 @@ def plan(name: str, given: NetworkParams, shared: TrainParams, inputs: Inputs) -
     )
 
 
+def _from_scratch(
+    name: str, given: NetworkParams, config: NetworkConfig, inputs: Inputs, checkpoint: Path | None
+) -> Trained:
+    text, shared = TextSize.of(inputs.counts), config.train
+    work = auto.Workload(text, len(inputs.windows), config.length, config.dim)
+    chosen = cast(FromScratchParams, auto.choose(given, work, shared.effort))
+    auto.require_memory_for(name, chosen, work)
+    if keys := given.auto_keys():
+        values = ", ".join(f"{key}={getattr(chosen, key)}" for key in keys)
+        note(f"For {text.tokens:,} tokens of {text.types:,} types, auto chose {values}.")
+
+    valid, part = inputs.valid.read(auto.validated_tokens(config.scored_tokens)), "valid"
+    if len(valid) < inputs.valid.length:
+        part = f"the first {len(valid):,} of valid's {inputs.valid.length:,} tokens"
+
+    torch.manual_seed(shared.seed)
+    known_ids = np.flatnonzero(inputs.counts)
+    model = NetworkModel(inputs.valid.tokenizer, known_ids, config.length, config.dim, chosen)
+    model.network.to(require_device(shared))
+    task = FromScratch(model, chosen, inputs.windows, inputs.seeded, inputs.counts, valid)
+    curve = train(name, task, chosen, shared, checkpoint)
+    model.network.fold_subwords()
+    size = sum(weight.numel() for weight in model.network.parameters() if weight.requires_grad)
+    return Trained(model, chosen, curve, inputs.counts, part, {"parameters": size})
+
+
+def _pretrained(
+    name: str,
+    given: PretrainedParams,
+    config: NetworkConfig,
+    inputs: Inputs,
+    checkpoint: Path | None,
+) -> Trained:
+    from nextgram.models.neural.pretrained.tuning import adapt  # which imports transformers
+
+    stride = inputs.windows.metadata.stride
+    model, chosen, curve, part = adapt(
+        name, given, config, stride, inputs.text, inputs.valid.tokenizer, checkpoint
+    )
+    return Trained(model, chosen, curve, model.counts, part, model.description())
+
+
 def fit_network(
     name: str,
     given: NetworkParams,
     shared: TrainParams,
     inputs: Inputs,
     checkpoint: Path | None = None,
-) -> NetworkModel:
+) -> NeuralModel:
     """Train the network of this name. With a `checkpoint` file, a run that was killed goes on."""
     config = plan(name, given, shared, inputs)
     config.require_trained(name)
-    text, windows = TextSize.of(inputs.counts), max(1, len(inputs.windows))
-    work = auto.Workload(text, windows, config.length, config.dim)
-    chosen = _choose(name, given, work, shared.effort)
-
-    valid = inputs.valid.read(auto.validated_tokens(config.scored_tokens))
-    data = TrainingData(inputs.valid.tokenizer, inputs.windows, inputs.seeded, inputs.counts, valid)
     with repeatable(shared):
-        model, curve = train(name, data, chosen, shared, checkpoint)
-    _note_best(curve, inputs.valid, len(valid))
+        if isinstance(given, PretrainedParams):
+            done = _pretrained(name, given, config, inputs, checkpoint)
+        else:
+            done = _from_scratch(name, given, config, inputs, checkpoint)
 
-    outcome = {
-        "length": len(model.network.position),
-        "dim": model.network.token.shape[1],
-        "params": chosen.model_dump(),
-        "parameters": sum(weight.numel() for weight in model.network.parameters()),
-        "still_improving": _setting_to_raise(name, given, chosen, curve),
+    if done.curve and (best := best_point(done.curve)).valid_loss is not None:
+        note(
+            f"Best at step {best.step} of {done.curve[-1].step}: perplexity "
+            f"{math.exp(best.valid_loss):.2f} on {done.validated_on}."
+        )
+    outcome = done.config | {
+        "params": done.chosen.model_dump(),
+        "still_improving": _setting_to_raise(name, given, done.chosen, done.curve),
     }
-    model.record_training(name, config.model_copy(update=outcome), curve, inputs.counts)
-    return model
+    done.model.record_training(name, config.model_copy(update=outcome), done.curve, done.counts)
+    return done.model

@@ -4,6 +4,7 @@ A setting that is `auto` gets its value from the rule in auto.py, before any net
 """
 
 import math
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
@@ -11,7 +12,6 @@ from pydantic import Field, model_validator
 from nextgram.runtime.errors import UserError
 from nextgram.storage.settings import Count, Section, Seed, Settings, Switch
 from nextgram.tensors.params import AUTO, NARROW, WIDE, EmbedParams, OrAuto, TextSize
-from nextgram.tokens.params import TokenizeParams
 
 Positive = Annotated[int, Field(ge=1)]
 Layers = Annotated[
@@ -50,8 +50,6 @@ class TrainParams(Section):
 class NetworkParams(Section):
     """The keys that every network's section of params.yaml has: how it is trained."""
 
-    # For each key that names a method: the quickest to learn, and the textbook's.
-    methods: ClassVar[dict[str, tuple[Any, Any]]] = {"optimizer": ("soap", "adamw")}
     reference: ClassVar[bool] = False  # whether the network has learned from more than train
     most_scored: ClassVar[int | None] = None  # tokens of a held-out split, whatever the budget
     rate_scale: ClassVar[float] = 0.28  # `auto` divides this by the root of the steps
@@ -76,7 +74,7 @@ class NetworkParams(Section):
             raise ValueError("training needs a budget.", "Set steps, epochs or both.")
         return self
 
-    def check(self, name: str, tokenize: TokenizeParams, embed: EmbedParams) -> None:
+    def check(self, name: str, embed: EmbedParams) -> None:
         """Refuse settings that do not go with those of other sections."""
 
     def auto_keys(self) -> list[str]:
@@ -86,12 +84,6 @@ class NetworkParams(Section):
     def filled(self, **values: Any) -> Self:
         """With these values for those of their keys that are `auto`. Any other value wins."""
         return self.model_copy(update={k: v for k, v in values.items() if k in self.auto_keys()})
-
-    def with_methods(self) -> Self:
-        """Choose the methods. Numbers that were all set by hand were set for the textbook's."""
-        if set(self.auto_keys()) <= set(self.methods):
-            return self.filled(**{key: textbook for key, (_, textbook) in self.methods.items()})
-        return self.filled(**{key: quickest for key, (quickest, _) in self.methods.items()})
 
     def total_steps(self, windows: int) -> int:
         """The budget: `steps` or `epochs` over this many windows, whichever ends first."""
@@ -103,10 +95,6 @@ class NetworkParams(Section):
     def summary(self) -> str:
         """The main settings, in a few words."""
         return self.kind
-
-    def pinned(self) -> "NetworkParams":
-        """With the place and hash of any files that the network is built from."""
-        return self
 
     def how_to_shrink(self, name: str) -> str:
         """The remedy for weights that do not fit in memory."""
@@ -131,8 +119,6 @@ class NetworkParams(Section):
 
 class FromScratchParams(NetworkParams):
     """The keys of a network that begins at random. A new kind may use these as they are."""
-
-    methods = NetworkParams.methods | {"spelling": (True, False), "mixed_precision": (True, False)}
 
     layers: Layers = AUTO
     hidden: Width = AUTO
@@ -161,7 +147,6 @@ class FromScratchParams(NetworkParams):
 class RnnParams(FromScratchParams):
     """The section of a network of the kind `rnn`."""
 
-    methods = FromScratchParams.methods | {"input_scale": (AUTO, None)}  # auto.py has a rule
     rate_scale = 0.4
 
     cell: Literal["elman", "gru", "lstm"] = Field(default="lstm", description="elman, gru or lstm")
@@ -172,8 +157,8 @@ class RnnParams(FromScratchParams):
 
     def auto_shape(self, text: TextSize, dim: int) -> Settings:
         growth = (text.tokens / 1e6) ** (1 / 6)
-        # Letters say little, so the state must hold many of them, however short the text.
-        hidden = 384 * max(growth, 1) if text.letters else 320 * growth
+        # Characters say little, so the state must hold many of them, however short the text.
+        hidden = 384 * max(growth, 1) if text.character_level else 320 * growth
         return {"layers": 1, "hidden": 32 * round(min(max(hidden, 128), 512) / 32)}
 
     def auto_dropout(self, strength: float) -> Settings:
@@ -189,44 +174,71 @@ class RnnParams(FromScratchParams):
         return 4 * dim + self.layers * 16 * self.hidden
 
 
-class TransformerParams(FromScratchParams):
-    """The section of a network of the kind `transformer`."""
+class AttentionParams(FromScratchParams):
+    """What the two layouts of the transformer share."""
 
-    methods = FromScratchParams.methods | {
-        "token_shift": (True, False),
-        "activation": ("relu", "gelu"),
-    }
+    head_multiple: ClassVar[int] = 1  # of which the size of a head must be a multiple
 
     heads: Count = 4
-    recency: Switch = True
-    token_shift: Method = AUTO
-    activation: OrAuto[Literal["relu", "gelu", "gelu_tanh"]] = Field(
-        default=AUTO, description="relu, gelu, gelu_tanh or auto"
-    )
 
-    def check(self, name: str, tokenize: TokenizeParams, embed: EmbedParams) -> None:
+    def check(self, name: str, embed: EmbedParams) -> None:
         dims = (NARROW, WIDE) if embed.dim == AUTO else (embed.dim,)
-        if any(dim % self.heads for dim in dims):
+        if any(dim % (self.heads * self.head_multiple) for dim in dims):
+            pairs = " RoPE turns pairs, so that slice must be even." * (self.head_multiple == 2)
             raise UserError(
                 f"{name}.heads is {self.heads}.",
                 f"It must divide embed.dim, which is {' or '.join(map(str, dims))}, because each "
-                "head takes an equal slice of the vector.",
+                f"head takes an equal slice of the vector.{pairs}",
             )
 
     def auto_shape(self, text: TextSize, dim: int) -> Settings:
-        # Of letters, the first layer has to make words.
-        return {"layers": 3 if text.letters else 2, "hidden": 3 * dim}
+        # Of characters, the first layer has to make words.
+        return {"layers": 3 if text.character_level else 2, "hidden": 3 * dim}
 
     def weights(self, dim: int) -> int:
         return self.layers * (4 * dim * dim + 2 * dim * self.hidden)
 
     def activations(self, length: int, dim: int) -> int:
         scores = self.heads * length  # a row of each head's square
-        return self.layers * (16 * dim + 2 * self.hidden + scores) + 3 * scores
+        return self.layers * (16 * dim + 3 * self.hidden + scores) + 3 * scores
+
+
+class LlamaParams(AttentionParams):
+    """The section of a network of the kind `llama`."""
+
+    head_multiple = 2
+
+    def auto_shape(self, text: TextSize, dim: int) -> Settings:
+        shape = super().auto_shape(text, dim) | {"hidden": 2 * dim}  # SwiGLU has a third matrix
+        if text.tokens < 10_000 and not text.character_level:  # SOAP learns a story by heart
+            shape["optimizer"] = "adamw"
+        return shape
+
+    def weights(self, dim: int) -> int:
+        return self.layers * (4 * dim * dim + 3 * dim * self.hidden)
+
+
+class TransformerParams(AttentionParams):
+    """The section of a network of the kind `transformer`, which has GPT-2's layout."""
+
+    recency: Switch = True  # ALiBi
+    slopes: list[Annotated[float, Field(ge=0)]] | None = Field(
+        default=None, description="a list with a number, 0 or more, for each head, or null"
+    )
+    token_shift: Method = AUTO
+    activation: OrAuto[Literal["relu", "gelu", "gelu_tanh"]] = Field(
+        default=AUTO, description="relu, gelu, gelu_tanh or auto"
+    )
+
+    @model_validator(mode="after")
+    def _has_a_slope_for_each_head(self) -> Self:
+        if self.slopes is not None and len(self.slopes) != self.heads:
+            raise ValueError(f"slopes must have {self.heads} numbers.", "Give one for each head.")
+        return self
 
 
 class PretrainedParams(NetworkParams):
-    """The section of a network of the kind `pretrained`: GPT-2's weights, or others like them."""
+    """The section of a network of the kind `pretrained`: a Hugging Face model."""
 
     reference = True
     most_scored = 25_000
@@ -242,32 +254,19 @@ class PretrainedParams(NetworkParams):
     learning_rate: Rate = 0.0002
     weight_decay: Decay = 0.0
     average: Share = 0.9
-    negatives: Limit = None
+    negatives: None = Field(default=None, description="null: it is tuned on the whole softmax")
     validations: Count = 2
 
-    def check(self, name: str, tokenize: TokenizeParams, embed: EmbedParams) -> None:
-        if tokenize.tokenizer != "gpt2":
-            raise UserError(
-                f"{name} reads GPT-2's tokens, but tokenize.tokenizer is {tokenize.tokenizer}.",
-                f"Set it to gpt2, or take {name} out of `networks`.",
-            )
+    @property
+    def is_path(self) -> bool:
+        """Whether `model` is written as a folder. A stored one always is, if it is one."""
+        return self.model.startswith((".", "~")) or Path(self.model).is_absolute()
+
+    def without_path(self) -> Self:
+        """For a model that is passed on: a path on this machine stays here."""
+        name = Path(self.model).name or "pretrained"
+        return self.model_copy(update={"model": name}) if self.is_path else self
 
     def summary(self) -> str:
         tuning = f"fine-tuned for {self.steps} steps" if self.steps else "as published"
         return f"{self.model}, {tuning}"
-
-    def pinned(self) -> NetworkParams:
-        from nextgram.models.neural.pretrained import pin  # which imports torch
-
-        return pin(self)
-
-    def how_to_shrink(self, name: str) -> str:
-        return f"Set {name}.steps to 0, which needs no training."
-
-    # These two are those of the smallest GPT-2. The true sizes come only with the download.
-
-    def weights(self, dim: int) -> int:
-        return 124_000_000
-
-    def activations(self, length: int, dim: int) -> int:
-        return 12 * (24 * 768 + 12 * length) + 3 * 50257

@@ -25,8 +25,8 @@ CELLS = {"elman": nn.RNN, "gru": nn.GRU, "lstm": nn.LSTM}
 class Rnn(Network):
     """Its state is the cells' own: `[layers, batch, hidden]`, or two of those for an LSTM."""
 
-    def __init__(self, classes: int, length: int, dim: int, params: RnnParams) -> None:
-        super().__init__(classes, length, dim, params)
+    def __init__(self, vocab_size: int, length: int, dim: int, params: RnnParams) -> None:
+        super().__init__(vocab_size, length, dim, params)
         self.weight_dropout = params.weight_dropout
         self.input_scale: float = params.input_scale or dim**0.5
         self.cell = CELLS[params.cell](dim, params.hidden, params.layers, batch_first=True)
@@ -43,8 +43,8 @@ class Rnn(Network):
             if name.startswith("weight_hh")
         }
 
-    def forward(self, classes: Tensor, state: Any = None) -> tuple[Tensor, Any]:
-        x = self.dropout(self.embed(classes))  # [batch, time, dim]
+    def forward(self, tokens: Tensor, state: Any = None) -> tuple[Tensor, Any]:
+        x = self.dropout(self.embed(tokens))  # [batch, time, dim]
         # The cell learns best from entries a little under 1. Much larger ones saturate its gates:
         # they are then all open or all shut, and pass no gradient.
         x = x * self.input_scale
@@ -52,14 +52,14 @@ class Rnn(Network):
         states, state = functional_call(self.cell, replaced, (x, state))  # [batch, time, hidden]
         return self.output(self.dropout(states)), state
 
-    def read(self, sequence: Tensor) -> Iterator[Tensor]:
+    def forward_sequence(self, sequence: Tensor) -> Iterator[Tensor]:
         state = None  # carried on, so the context has no limit
-        for stretch in sequence.split(4096):
-            hidden, state = self(stretch[None], state)
+        for chunk in sequence.split(4096):
+            hidden, state = self(chunk[None], state)
             yield hidden[0]
 
-    def advance(self, contexts: Tensor, state: Any) -> tuple[Tensor, Any]:
+    def decode_step(self, contexts: Tensor, state: Any) -> tuple[Tensor, Any]:
         unread = contexts if state is None else contexts[:, -1:]
-        for stretch in unread.split(256, dim=1):
-            hidden, state = self(stretch, state)
+        for chunk in unread.split(256, dim=1):
+            hidden, state = self(chunk, state)
         return hidden[:, -1], state

@@ -5,22 +5,21 @@ adaptive optimizer, a learning-rate schedule, gradient clipping, and an average 
 """
 
 import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.optim import AdamW, Optimizer
 from torch.optim.lr_scheduler import LambdaLR
-from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
-from nextgram.models.neural.loss import Escapes, SampledSoftmax, cross_entropy
-from nextgram.models.neural.network import Network
 from nextgram.models.neural.params import NetworkParams
 from nextgram.models.neural.soap import BETAS, Soap
 
 WARM_UP = 0.05  # the share of the steps in which the learning rate rises
 LAST_RATE = 0.3  # the share of the learning rate that is left at the end
-LONGEST_GRADIENT = 1.0
+MAX_GRAD_NORM = 1.0
 
 
 class DivergedError(ArithmeticError):
@@ -36,13 +35,14 @@ def schedule(step: int, steps: int) -> float:
     return min(step / (WARM_UP * steps), 1 - (1 - LAST_RATE) * step / steps)
 
 
-def optimizers(network: Network, params: NetworkParams) -> list[Optimizer]:
+def optimizers(network: nn.Module, params: NetworkParams) -> list[Optimizer]:
     """AdamW (Loshchilov and Hutter 2019), and if asked for, SOAP for the layers' matrices."""
     learned = [weight for weight in network.parameters() if weight.requires_grad]
     for_soap: set[Tensor] = set()
     if params.optimizer == "soap":  # a table of embeddings has no inputs to turn
         layers = [part for part in network.modules() if isinstance(part, nn.Linear | nn.RNNBase)]
         for_soap = {weight for part in layers for weight in part.parameters() if weight.ndim == 2}
+        for_soap &= set(learned)
     groups: list[dict[str, Any]] = [
         {"params": [weight for weight in learned if weight.ndim > 1 and weight not in for_soap]},
         {"params": [weight for weight in learned if weight.ndim == 1], "weight_decay": 0},  # biases
@@ -54,36 +54,71 @@ def optimizers(network: Network, params: NetworkParams) -> list[Optimizer]:
     return [adam, Soap([weight for weight in learned if weight in for_soap], rate, decay)]
 
 
-def moving_average(network: Network, decay: float) -> AveragedModel:
+class MovingAverage:
     """An exponential moving average (EMA) of the weights (after Polyak and Juditsky 1992).
 
     Each batch pulls the weights its own way. Their average is steadier, and predicts better.
     """
 
-    def follow(averages: Any, weights: Any, steps: Tensor | int) -> None:
-        young = int(steps) / (int(steps) + 10)  # forgets the random start quickly
-        get_ema_multi_avg_fn(min(decay, young))(averages, weights, steps)
+    def __init__(self, network: nn.Module, decay: float) -> None:
+        self.decay, self.steps = decay, 0
+        self.weights = [weight for weight in network.parameters() if weight.requires_grad and decay]
+        self.averages = [weight.detach().clone() for weight in self.weights]
 
-    average = AveragedModel(network, multi_avg_fn=follow)
-    average.update_parameters(network)  # the first update only copies
-    return average.eval()
+    def update(self) -> None:
+        """Follow the weights a little way."""
+        self.steps += 1
+        decay = min(self.decay, self.steps / (self.steps + 10))  # forgets the start quickly
+        for average, weight in zip(self.averages, self.weights, strict=True):
+            average.lerp_(weight.detach(), 1 - decay)
+
+    @contextmanager
+    def applied(self) -> Iterator[None]:
+        """For a while, the network has the averaged weights."""
+        own = [weight.data for weight in self.weights]
+        for weight, average in zip(self.weights, self.averages, strict=True):
+            weight.data = average
+        try:
+            yield
+        finally:
+            for weight, data in zip(self.weights, own, strict=True):
+                weight.data = data
+
+    def state_dict(self) -> dict[str, Any]:
+        """What a checkpoint keeps of it."""
+        return {"steps": self.steps, "averages": self.averages}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Go on from a checkpoint."""
+        self.steps = state["steps"]
+        for average, stored in zip(self.averages, state["averages"], strict=True):
+            average.copy_(stored)
 
 
 def has_bfloat16(device: torch.device) -> bool:
-    """Whether this is a processor with instructions for bfloat16. Without them it is far slower."""
+    """Whether torch will use instructions for bfloat16. Without them it is far slower, or fails."""
     features = torch.cpu.get_capabilities()
-    return device.type == "cpu" and bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+    in_processor = features.get("avx512_bf16") or features.get("amx_bf16")
+    if device.type != "cpu" or not in_processor or not torch.backends.mkldnn.is_available():
+        return False
+    return bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())  # which heeds ONEDNN_MAX_CPU_ISA
 
 
 class Learner:
     """A network, and all that its training carries from one step to the next."""
 
-    def __init__(self, network: Network, escapes: Escapes, params: NetworkParams, steps: int):
-        self.network, self.escapes = network.train(), escapes
-        self.softmax = SampledSoftmax(escapes.frequency, params.negatives)
-        self.hopeless = 3 * math.log(len(network.bias)) + 10  # guessing costs log(classes)
-        self.bfloat16 = params.mixed_precision and has_bfloat16(network.bias.device)
-        self.average = moving_average(network, params.average)
+    def __init__(
+        self,
+        network: nn.Module,
+        loss: Callable[[Tensor], Tensor],
+        vocab_size: int,
+        params: NetworkParams,
+        steps: int,
+    ) -> None:
+        self.network, self.loss, self.steps = network, loss, steps
+        self.divergence_threshold = 3 * math.log(vocab_size) + 10  # guessing costs log(vocab_size)
+        self.bfloat16 = params.mixed_precision and has_bfloat16(next(network.parameters()).device)
+        self.average = MovingAverage(network, params.average)
         self.optimizers = optimizers(network, params)
         self.schedules = [
             LambdaLR(optimizer, lambda done: schedule(done + 1, steps))
@@ -91,33 +126,27 @@ class Learner:
         ]
 
     def step(self, windows: Tensor) -> float:
-        """Learn from the classes `[batch, length + 1]`. Gives the loss before it did."""
-        # 1. The target at each place is the next token.
-        windows = self.escapes(windows)
-        inputs, targets = windows[:, :-1], windows[:, 1:].contiguous()  # [batch, length]
-        candidates = self.softmax.draw(targets.flatten())
-
-        # 2. Forward: how surprised is the network by the targets? In mixed precision (Micikevicius
-        #    et al. 2018) the matrix products use 16-bit numbers, and the weights keep their 32.
+        """Learn from the tokens `[batch, length + 1]`. Gives the loss before it did."""
+        # 1. Forward: how surprised is the network by each next token? In mixed precision
+        #    (Micikevicius et al. 2018) the products use 16-bit numbers, and the weights keep 32.
         with torch.autocast("cpu", torch.bfloat16, enabled=self.bfloat16):
-            hidden, _ = self.network(inputs)  # [batch, length, dim]
-            loss = cross_entropy(self.network, hidden.flatten(0, 1), candidates)
+            loss = self.loss(windows)
 
-        # 3. Backward: how does the loss change with each weight? Clipping the gradient's length
-        #    (Pascanu et al. 2013) keeps one odd batch from undoing what was learned.
-        self.network.zero_grad()
+        # 2. Backward: how does the loss change with each weight? Clipping the gradient's norm
+        #    (Pascanu et al. 2013) keeps one unusual batch from undoing what was learned.
         loss.backward()
-        length = nn.utils.clip_grad_norm_(self.network.parameters(), LONGEST_GRADIENT)
-        if not (loss < self.hopeless and length.isfinite()):  # NaN fails both
+        norm = nn.utils.clip_grad_norm_(self.network.parameters(), MAX_GRAD_NORM)
+        if not (loss < self.divergence_threshold and norm.isfinite()):  # NaN fails both
             raise DivergedError(loss.item())
 
-        # 4. Move the weights against the gradient, and set the next step's learning rate.
+        # 3. Move the weights against the gradient, and set the next step's learning rate.
         for optimizer, rates in zip(self.optimizers, self.schedules, strict=True):
             optimizer.step()
             rates.step()
+        self.network.zero_grad()
 
-        # 5. The average, which is the network that is kept, follows a little way.
-        self.average.update_parameters(self.network)
+        # 4. The average, which is the network that is kept, follows a little way.
+        self.average.update()
         return loss.item()
 
     def parts(self) -> list[Any]:

@@ -1,52 +1,46 @@
 """A training run: steps over the shuffled windows, with a look at the valid split now and then.
 
-The step itself is in step.py. Here are the first weights, the order of the batches, early stopping
-(the weights that scored best on valid are kept) and resuming.
+The step itself is in step.py. Here are the order of the batches, early stopping (the weights that
+scored best on valid are kept) and resuming. Training from scratch and fine-tuning share them.
 """
 
-import copy
 import math
 import os
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean, median
-from typing import cast
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from nextgram.models.neural import resume
 from nextgram.models.neural.config import LossPoint, best_point
-from nextgram.models.neural.loss import Escapes
-from nextgram.models.neural.network import Network
-from nextgram.models.neural.network_model import NetworkModel, torch_threads
-from nextgram.models.neural.params import FromScratchParams, NetworkParams, TrainParams
-from nextgram.models.neural.spelling import Spelling
+from nextgram.models.neural.model import torch_threads
+from nextgram.models.neural.params import NetworkParams, TrainParams
 from nextgram.models.neural.step import DivergedError, Learner
 from nextgram.runtime.errors import UserError, note
 from nextgram.runtime.progress import progress
-from nextgram.storage.arrays import Array
-from nextgram.tensors.embeddings import Embeddings
-from nextgram.tensors.windows import WindowDataset
-from nextgram.tokens.tokenizer import Tokenizer
 
-TOKEN_LENGTH, POSITION_LENGTH = 0.5, 0.1  # of the vectors that training starts from
 TIMED_STEPS = 8  # after which a run says how long it expects to take
 
 
-@dataclass(frozen=True)
-class TrainingData:
-    """What a network learns from."""
+class Task(ABC):
+    """What a run learns from, and how it is judged."""
 
-    tokenizer: Tokenizer
-    windows: WindowDataset
-    seeded: Embeddings
-    counts: Array  # of each id in train
-    valid: Array
+    learner: Learner
+    windows: int  # how many there are
+
+    @abstractmethod
+    def batch(self, numbers: Tensor) -> Tensor:
+        """The tokens `[batch, length + 1]` of the windows with these numbers."""
+
+    @abstractmethod
+    def losses(self) -> tuple[float, float | None]:
+        """The network's exact loss on the first window, and on valid if there is any."""
 
 
 def require_device(params: TrainParams) -> torch.device:
@@ -57,6 +51,14 @@ def require_device(params: TrainParams) -> torch.device:
             f"train.device is {params.device}, but torch {torch.__version__} finds no such device.",
             "Set it to cpu, or install a torch that was built for your accelerator.",
         )
+    try:  # a card is available even if this build of torch has no kernels for it
+        (torch.ones(1, device=params.device) + 1).item()
+    except RuntimeError as error:
+        raise UserError(
+            f"train.device is {params.device}, but torch {torch.__version__} cannot run on it "
+            f"({str(error).splitlines()[0]}).",
+            "Set it to cpu, or install a torch that was built for this card.",
+        ) from None
     return torch.device(params.device)
 
 
@@ -75,32 +77,6 @@ def repeatable(params: TrainParams) -> Iterator[None]:
         torch.use_deterministic_algorithms(was_deterministic, warn_only=only_warned)
 
 
-@torch.no_grad()
-def _start_as_unigram(network: Network, seeded: Embeddings, ids: Array, frequency: Tensor) -> None:
-    """With short vectors the logits are nearly the biases, and those are the log frequencies."""
-    root_dim = network.token.shape[1] ** 0.5  # the length of a seeded vector
-    network.token.copy_(seeded.token.weight[ids] * TOKEN_LENGTH / root_dim)
-    network.bias.copy_(frequency.log())
-    if network.position.requires_grad:
-        network.position.copy_(seeded.position.weight * POSITION_LENGTH / root_dim)
-
-
-def _new_learner(
-    model: NetworkModel, data: TrainingData, params: NetworkParams, steps: int
-) -> Learner:
-    """A learner for a copy of the model's network."""
-    network, ids = copy.deepcopy(model.network), model.ids_of_classes()
-    device = network.bias.device
-    counts = torch.tensor(data.counts[ids], dtype=torch.float32, device=device)
-    escapes = Escapes(counts, model.escape)
-    if isinstance(params, FromScratchParams):
-        _start_as_unigram(network, data.seeded, ids, escapes.frequency)
-        if params.spelling:
-            tokens = [data.tokenizer.label(i) if data.counts[i] else "" for i in ids.tolist()]
-            network.spelling = Spelling(tokens, network.token.shape[1]).to(device)
-    return Learner(network, escapes, params, steps)
-
-
 def batches(windows: int, size: int, seed: int, done: int) -> Iterator[Tensor]:
     """Window numbers for each step after the first `done`, shuffled anew for each epoch."""
     epoch, skip = divmod(done, math.ceil(windows / size))
@@ -110,15 +86,25 @@ def batches(windows: int, size: int, seed: int, done: int) -> Iterator[Tensor]:
         epoch, skip = epoch + 1, 0
 
 
-def _validate(model: NetworkModel, learner: Learner, data: TrainingData) -> float | None:
-    """Give the model the averaged weights. Its loss on valid, if there is any."""
-    model.network = copy.deepcopy(cast(Network, learner.average.module))
-    model.network.fold_spelling()
+def _validate(task: Task) -> float | None:
+    """The loss on valid, if there is any."""
+    task.learner.network.eval()
+    train_loss, valid_loss = task.losses()
+    task.learner.network.train()
     # A step's loss is that of the weights before it, so the last step could diverge unnoticed.
-    train_loss = -float(model.log_probs(data.windows.tokens(0).numpy()).mean())
-    if not train_loss < learner.hopeless:
+    if not train_loss < task.learner.divergence_threshold:
         raise DivergedError(train_loss)
-    return -float(model.log_probs(data.valid).mean()) if len(data.valid) > 1 else None
+    # Weights that overflow a norm give a hidden vector of 0, and so a loss that looks harmless.
+    if not nn.utils.get_total_norm(task.learner.network.parameters()).isfinite():
+        raise DivergedError(math.inf)
+    return valid_loss
+
+
+def _keep(learner: Learner, best: dict[str, Tensor]) -> None:
+    """Copy the weights that training changes, one at a time, so that few are held twice."""
+    for key, weight in learner.network.named_parameters():
+        if weight.requires_grad:
+            best[key] = weight.detach().clone()
 
 
 def _note_duration(name: str, seconds: float) -> None:
@@ -143,22 +129,11 @@ def _save(learner: Learner, curve: list[LossPoint], best: dict[str, Tensor], pat
 
 
 def train(
-    name: str,
-    data: TrainingData,
-    params: NetworkParams,
-    shared: TrainParams,
-    checkpoint: Path | None,
-) -> tuple[NetworkModel, list[LossPoint]]:
-    """The weights that scored best on valid (the last, without valid), and the loss curve."""
-    device = require_device(shared)
-    torch.manual_seed(shared.seed)
-    length, dim = data.seeded.position.weight.shape
-    model = NetworkModel.new(data.tokenizer, data.counts, length, dim, params)
-    steps = params.total_steps(len(data.windows))
-    if not steps:
-        return model, []
-    model.network.to(device)
-    learner = _new_learner(model, data, params, steps)
+    name: str, task: Task, params: NetworkParams, shared: TrainParams, checkpoint: Path | None
+) -> list[LossPoint]:
+    """Give the network the weights that score best on valid (the last, without valid)."""
+    learner, steps = task.learner, task.learner.steps
+    learner.network.train()
     stops = {math.ceil(steps * k / params.validations) for k in range(1, params.validations + 1)}
 
     curve, best = _restore(learner, checkpoint) if checkpoint else ([], {})
@@ -167,14 +142,14 @@ def train(
         note(f"Resuming the {name} from step {done}.")
 
     losses, seconds = [], []
-    order = batches(len(data.windows), params.batch_size, shared.seed, done)
+    order = batches(task.windows, params.batch_size, shared.seed, done)
     try:
         with progress(None, name, initial=done, total=steps, unit="step") as bar:
             for step in range(done + 1, steps + 1):
                 began = time.perf_counter()
                 # A step's randomness follows from its number, so a resumed run repeats it.
                 torch.manual_seed(np.random.SeedSequence([shared.seed, step]).generate_state(1)[0])
-                losses.append(learner.step(model.classes(data.windows.tokens(next(order)).numpy())))
+                losses.append(learner.step(task.batch(next(order))))
                 seconds.append(time.perf_counter() - began)
                 if len(seconds) == TIMED_STEPS:
                     _note_duration(name, median(seconds) * (steps - done))
@@ -182,13 +157,14 @@ def train(
                 bar.update()
 
                 if step in stops:
-                    valid_loss = _validate(model, learner, data)
-                    curve.append(
-                        LossPoint(step=step, train_loss=fmean(losses), valid_loss=valid_loss)
-                    )
+                    with learner.average.applied():
+                        valid_loss = _validate(task)
+                        curve.append(
+                            LossPoint(step=step, train_loss=fmean(losses), valid_loss=valid_loss)
+                        )
+                        if best_point(curve).step == step:
+                            _keep(learner, best)
                     losses = []
-                    if best_point(curve).step == step:
-                        best = model.network.state_dict()
                     if checkpoint and step < steps:
                         _save(learner, curve, best, checkpoint)
     except DivergedError as loss:
@@ -198,5 +174,5 @@ def train(
             f"The {name}'s loss diverged to {loss.args[0]:.3g} at step {step}.",
             f"Lower {name}.learning_rate, which is {params.learning_rate:g}.",
         ) from None
-    model.network.cpu().load_state_dict(best)
-    return model, curve
+    learner.network.cpu().eval().load_state_dict(best, strict=False)
+    return curve

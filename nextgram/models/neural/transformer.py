@@ -1,34 +1,31 @@
-"""A transformer: each token gathers what it needs from the tokens before it, by attention.
+"""The transformer in the decoder-only, pre-norm layout of GPT-2 (Radford et al. 2019).
 
-    x = token[id] + position[place]
+    x = token[id] + position[t]
     for each block:
-        x = x + attention(norm(x))       moves information between tokens
-        x = x + feed_forward(norm(x))    works on each token alone
+        x = x + attention(norm(x))
+        x = x + feed_forward(norm(x))
     hidden = norm(x)
 
-Every layer adds to x, the residual stream, so the gradient has a straight path to the first one.
-This is the decoder-only, pre-norm layout of GPT-2 (Radford et al. 2019).
+It learns a vector for each position, as in the textbooks. ALiBi and a token shift may be added to
+help it on a small text. llama.py has the layout that has since taken its place.
 """
 
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from nextgram.models.neural.attention import Attention, KVCache
-from nextgram.models.neural.network import Network
+from nextgram.models.neural.attention import Attention, KVCache, alibi_slopes
 from nextgram.models.neural.params import TransformerParams
+from nextgram.models.neural.window import WindowedNetwork
 
 ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "relu": nn.ReLU,
     "gelu": nn.GELU,
     "gelu_tanh": partial(nn.GELU, approximate="tanh"),
 }
-READ_TOKENS = 2048  # how many `read` takes at once
 
 
 class TokenShift(nn.Module):
@@ -59,10 +56,11 @@ class BlockCache(NamedTuple):
 class Block(nn.Module):
     """One layer of attention, and one feed-forward layer."""
 
-    def __init__(self, dim: int, params: TransformerParams, attention_bias: bool) -> None:
+    def __init__(self, dim: int, params: TransformerParams) -> None:
         super().__init__()
         self.before_attention = nn.LayerNorm(dim)
-        self.attention = Attention(dim, params.heads, params.recency, attention_bias)
+        slopes = (params.slopes or alibi_slopes(params.heads)) if params.recency else [0.0]
+        self.attention = Attention(dim, params.heads, slopes=slopes, output_bias=True)
         self.feed_forward = nn.Sequential(
             nn.LayerNorm(dim),
             nn.Linear(dim, params.hidden),
@@ -86,64 +84,25 @@ class Block(nn.Module):
         return z, BlockCache(attended.cache, x[:, -1:], y[:, -1:])
 
 
-class Transformer(Network):
+class Transformer(WindowedNetwork):
     """Its state is a cache for each block."""
 
-    attention_bias = False  # whether queries, keys and values have one
-
-    def __init__(self, classes: int, length: int, dim: int, params: TransformerParams) -> None:
-        super().__init__(classes, length, dim, params)
-        self.length = length
-        self.hop = max(1, length // 2)
+    def __init__(self, vocab_size: int, length: int, dim: int, params: TransformerParams) -> None:
+        super().__init__(vocab_size, length, dim, params)
         self.input_scale: float = dim**0.5  # from vectors about 1 long to entries of about 1
         self.position = nn.Parameter(torch.zeros(length, dim))
-        self.blocks = nn.ModuleList(
-            Block(dim, params, self.attention_bias) for _ in range(params.layers)
-        )
+        self.blocks = nn.ModuleList(Block(dim, params) for _ in range(params.layers))
         self.norm = nn.LayerNorm(dim)
 
     def forward(
-        self, classes: Tensor, state: list[BlockCache] | None = None
+        self, tokens: Tensor, state: list[BlockCache] | None = None
     ) -> tuple[Tensor, list[BlockCache]]:
         caches = state or [BlockCache()] * len(self.blocks)
         cached = caches[0].kv.keys.shape[2] if caches[0].kv else 0
-        x = self.embed(classes) + self.position[cached : cached + classes.shape[1]]
+        x = self.embed(tokens) + self.position[cached : cached + tokens.shape[1]]
         x = self.dropout(x) * self.input_scale  # [batch, time, dim]
         new_caches = []
         for block, cache in zip(self.blocks, caches, strict=True):
             x, new_cache = block(x, cache)
             new_caches.append(new_cache)
         return self.norm(x), new_caches
-
-    # The network has only `length` positions. On a longer text its window jumps ahead by half
-    # whenever it is full, so scoring and sampling give each token the very same context.
-
-    def _window_start(self, tokens: int) -> int:
-        """Where the window begins once this many tokens have been read."""
-        overflow = max(0, tokens - self.length)
-        return math.ceil(overflow / self.hop) * self.hop
-
-    def read(self, sequence: Tensor) -> Iterator[Tensor]:
-        padding = self._window_start(len(sequence)) + self.length - len(sequence)
-        windows = functional.pad(sequence, (0, padding)).unfold(0, self.length, self.hop)
-        left = len(sequence)
-        for number, batch in enumerate(windows.split(max(1, READ_TOKENS // self.length))):
-            hidden, _ = self(batch)  # [windows, length, dim]
-            # Only the end of a window is new, but for the very first, which is new throughout.
-            new = hidden[:, -self.hop :].flatten(0, 1)
-            if number == 0:
-                new = torch.cat([hidden[0, : -self.hop], new])
-            yield new[:left]
-            left -= len(new)
-
-    def advance(
-        self, contexts: Tensor, state: list[BlockCache] | None
-    ) -> tuple[Tensor, list[BlockCache]]:
-        tokens = contexts.shape[1]
-        start = self._window_start(tokens)
-        jumped = start != self._window_start(tokens - 1)
-        if state is None or jumped:  # every token has a new position, so no cache holds
-            hidden, state = self(contexts[:, start:])
-        else:
-            hidden, state = self(contexts[:, -1:], state)
-        return hidden[:, -1], state

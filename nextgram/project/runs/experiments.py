@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
+from nextgram.evaluation.scores import SHARED
 from nextgram.params import parse_params
 from nextgram.project.layout import CHECKED, METRICS, PARAMS, REPORT, REPORTED_PARAMS
 from nextgram.project.root import git
@@ -118,7 +119,12 @@ def _values(text: str) -> dict[str, Any]:
 
 
 def _corpus_metrics(entry: dict[str, Any]) -> CorpusMetrics:
-    models = {name: found for name, found in entry.items() if name not in ("windows", "held_out")}
+    models = {
+        # A table compares models, so it shows them on the text that all have scored.
+        name: found | {k.removeprefix(SHARED): v for k, v in found.items() if k.startswith(SHARED)}
+        for name, found in entry.items()
+        if name not in ("windows", "held_out")
+    }
     held_out = entry.get("held_out", {})
     cuts = [
         f"the first {held_out[key]:,} tokens of {split}"

@@ -34,7 +34,7 @@ class CorpusModels(Models):
     """The pipeline's models, and n-gram models of other settings, counted at once."""
 
     def __init__(self, run: "Run", corpus: Corpus) -> None:
-        super().__init__(corpus, network_names(run.values))
+        super().__init__(corpus, network_names(run.values), run.root)
         self.run, self.corpus = run, corpus
 
     @cached_property
@@ -90,4 +90,7 @@ class CorpusModels(Models):
     def trained_space(self, network: str) -> TokenSpace:
         """The token vectors that a network has learned."""
         vectors = self.trained_embeddings(network)["token"]
+        if self.config(network).reference:  # which has tokens of its own
+            model = self.network(network)
+            return TokenSpace(model.tokenizer, vectors, model.counts)
         return TokenSpace(self.tokenizer, vectors, read_counts(self.corpus.vocab, self.tokenizer))

@@ -6,9 +6,11 @@ an upgrade that was cut short is finished by running it again.
 
 import difflib
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from nextgram.models.registry import network_params
 from nextgram.project.layout import METRICS, PARAMS
 from nextgram.project.privacy import keep_out_of_git
 from nextgram.project.release import (
@@ -25,6 +27,7 @@ from nextgram.project.scaffold.template import PRISTINE, Files, write_whole
 from nextgram.project.texts.originals import keep_tracked_texts
 from nextgram.runtime.errors import UserError
 from nextgram.runtime.version import VERSION
+from nextgram.storage.migrations import methods_meant
 from nextgram.storage.settings import editing_yaml, read_yaml
 
 ASIDE = f"edits-before-{VERSION}"
@@ -179,6 +182,29 @@ def _keep_ignoring(root: Path) -> list[str]:
     return [said] if paths else []
 
 
+def _write_out_networks(path: Path) -> list[str]:
+    """Write what the networks' sections meant up to 0.3.0, where they would now mean another."""
+    values, changes = read_yaml(path), {}
+    for name, section in ({"transformer": None} | values).items():
+        with suppress(UserError):  # it is no network's, or has a mistake that the check will name
+            auto_keys = network_params(str(name), section or {}).auto_keys()
+            changes[name] = methods_meant(auto_keys)
+    if not values.get("transformer"):
+        changes["transformer"] = {"kind": "transformer"}
+    if changes := {name: keys for name, keys in changes.items() if keys}:
+        with editing_yaml(path) as params:
+            for name, keys in changes.items():
+                params[name] = params.get(name) or {}
+                params[name].update(keys)
+    notes = [
+        f"Wrote out in params.yaml what {name} meant: {', '.join(changes[name])}."
+        for name in changes
+    ]
+    if (values.get("transformer") or {}).get("kind", "transformer") == "transformer":
+        notes.append("Your transformer keeps GPT-2's layout. New projects have `kind: llama`.")
+    return notes
+
+
 def _tell_git(root: Path, paths: list[str]) -> None:
     """Stage the new files: `git commit --all` and temporary experiments see no others."""
     known = git(root, "ls-files", "-z").split("\0")
@@ -199,6 +225,8 @@ def upgrade(root: Path) -> list[str]:
     if not (root / PRISTINE).exists():
         _keep_sampling_of_0_1_0(root / PARAMS)
     had_artifacts_ignored = "/artifacts/*" in step.old.get(".gitignore", "").splitlines()
+    if recorded_release(root) in (None, "0.1.0", "0.2.0", "0.3.0"):
+        step.notes += _write_out_networks(root / PARAMS)
     step.run()
     if had_artifacts_ignored:
         step.notes += _keep_ignoring(root)

@@ -1,15 +1,17 @@
 import pytest
 import torch
 
-from nextgram.models.neural.attention import Attention
+from nextgram.models.neural.attention import Attention, alibi_slopes, apply_rotary_emb
+from nextgram.models.neural.params import TransformerParams
+from nextgram.models.neural.transformer import Block
 
 
-@pytest.mark.parametrize("recency", [False, True])
-def test_attention_agrees_with_a_plain_loop(recency):
+@pytest.mark.parametrize("slopes", [[0, 0], [1 / 16, 1 / 256]])
+def test_attention_agrees_with_a_plain_loop(slopes):
     torch.manual_seed(0)
-    attention, x = Attention(6, 2, recency), torch.randn(5, 6)
+    attention, x = Attention(6, 2, slopes=slopes), torch.randn(5, 6)
     answers = torch.zeros(5, 6)
-    for head, slope in enumerate([1, 1 / 16] if recency else [0, 0]):
+    for head, slope in enumerate(slopes):
         part = slice(3 * head, 3 * head + 3)
         for i in range(5):
             query = attention.query(x[i])[part]
@@ -22,8 +24,26 @@ def test_attention_agrees_with_a_plain_loop(recency):
     torch.testing.assert_close(attention(x[None]).answers[0], attention.output(answers))
 
 
-def test_a_kv_cache_changes_no_answer():
+@pytest.mark.parametrize("positions", [{"slopes": [0.5, 0.1]}, {"rotary": True}])
+def test_a_kv_cache_changes_no_answer(positions):
     torch.manual_seed(0)
-    attention, x = Attention(6, 2, recency=True), torch.randn(2, 5, 6)
+    attention, x = Attention(8, 2, **positions), torch.randn(2, 5, 8)
     later = attention(x[:, 3:], attention(x[:, :3]).cache)
     torch.testing.assert_close(later.answers, attention(x).answers[:, 3:])
+
+
+def test_under_rope_a_score_depends_on_the_distance_alone():
+    torch.manual_seed(0)
+    query, key = torch.randn(2, 1, 8)
+
+    def score(query_at, key_at):
+        return (apply_rotary_emb(query, query_at) * apply_rotary_emb(key, key_at)).sum().item()
+
+    assert score(5, 2) == pytest.approx(score(43, 40), abs=1e-4)
+    assert score(5, 2) != pytest.approx(score(5, 3), abs=1e-2)
+
+
+def test_a_new_network_has_the_slopes_of_the_alibi_paper():
+    assert alibi_slopes(8) == [1 / 2**n for n in range(1, 9)]
+    params = TransformerParams(kind="transformer", heads=1, hidden=4, activation="relu", dropout=0)
+    assert Block(4, params).attention.slopes.item() == 1 / 256

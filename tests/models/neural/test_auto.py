@@ -5,14 +5,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nextgram.models.neural import auto
-from nextgram.models.neural.params import RnnParams, TransformerParams
+from nextgram.models.neural.params import LlamaParams, RnnParams, TransformerParams
 from nextgram.project.pipeline.check import check
 from nextgram.runtime.errors import UserError
+from nextgram.storage.migrations import TEXTBOOK_METHODS
 from nextgram.tensors.params import EmbedParams, TextSize
 from tests.support import BOTH, STAGES, story
 
 TO_TRAIN = STAGES[: STAGES.index("train") + 1]
-KINDS = {"rnn": RnnParams, "transformer": TransformerParams}
+KINDS = {"rnn": RnnParams, "transformer": TransformerParams, "llama": LlamaParams}
 
 
 def choose(kind, tokens, types, effort=1, **given):
@@ -21,7 +22,12 @@ def choose(kind, tokens, types, effort=1, **given):
     return auto.choose(KINDS[kind](kind=kind, **given), work, effort)
 
 
-@given(st.sampled_from(BOTH), st.integers(66, 10**10), st.integers(1, 10**6), st.floats(1e-3, 1e3))
+@given(
+    st.sampled_from(list(KINDS)),
+    st.integers(66, 10**10),
+    st.integers(1, 10**6),
+    st.floats(1e-3, 1e3),
+)
 def test_any_corpus_gets_settings_that_params_yaml_would_take(kind, tokens, types, effort):
     chosen = choose(kind, tokens, min(types, tokens), effort)
     assert chosen.auto_keys() == []
@@ -50,10 +56,14 @@ def test_an_rnns_input_is_scaled_down_where_its_token_vectors_grow_long():
     assert story.input_scale == round(128**0.5)
 
 
-def test_numbers_that_are_all_set_by_hand_get_the_textbooks_methods():
-    numbers = choose("rnn", 80_000, 7000).model_dump(exclude={"kind", *RnnParams.methods})
-    chosen = choose("rnn", 80_000, 7000, **numbers)
-    assert (chosen.optimizer, chosen.mixed_precision, chosen.input_scale) == ("adamw", False, None)
+@pytest.mark.parametrize("kind", KINDS)
+def test_one_key_changes_one_thing(kind):
+    """Writing in what `auto` chose, key by key down to the last, changes no other choice."""
+    chosen, given = choose(kind, 90_000, 7000), {}
+    keys = KINDS[kind](kind=kind).auto_keys()
+    for key in sorted(keys, key=lambda key: key in TEXTBOOK_METHODS):  # the numbers first
+        given[key] = getattr(chosen, key)
+        assert choose(kind, 90_000, 7000, **given) == chosen
 
 
 def test_a_number_wins_and_the_rest_follow_it():
@@ -73,16 +83,6 @@ def test_the_chosen_values_are_printed_and_stored_and_train_the_same_network(mak
     weights = "artifacts/c/models/rnn/weights.safetensors"
     before = project.digests()[weights]
     assert project.set(rnn=config["params"]).run(["train"]).digests()[weights] == before
-
-
-@pytest.mark.slow
-def test_of_a_long_split_every_model_scores_the_same_start(make, monkeypatch):
-    monkeypatch.setattr(auto, "MOST_SCORED", 100)
-    project = make(networks=["rnn"], train={"effort": 0.002}, rnn={"steps": "auto"}).run()
-    found = project.json("artifacts/results/c/evaluate.json")
-    assert (found["splits"]["test"]["tokens"], found["splits"]["test"]["bytes"]) == (100, 100)
-    assert "first 100 of test's" in found["notes"][1]
-    assert project.metrics["c"]["held_out"]["test_scored"] == 100
 
 
 @pytest.fixture

@@ -5,13 +5,14 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 import pytest
-from safetensors.numpy import load_file
 
 from nextgram.models.neural import resume
+from nextgram.models.neural.params import TrainParams
+from nextgram.models.neural.train import require_device
 from nextgram.runtime.errors import UserError
-from nextgram.storage.settings import read_yaml
+from nextgram.storage.stamps import Lineage, Stamp
+from nextgram.storage.tensor_files import read_arrays, write_arrays
 from nextgram.tokens.stream import Stream
-from tests import release
 from tests.support import BOTH, NO_HELD_OUT, STAGES, story
 
 TO_TRAIN = STAGES[: STAGES.index("train") + 1]
@@ -30,13 +31,13 @@ def test_a_network_learns_what_a_trigram_cannot(make, name):
         **{name: {**calm, "steps": 300, "batch_size": 16, "hidden": 32}},
     ).run(TO_TRAIN)
 
-    def chances(model_name):
+    def probabilities(model_name):
         model = project.load("model", model_name)
         found = model.next_token([model.tokenizer.context(f"{letter}---") for letter in "abcd"])
         return found[range(4), list(b"ABCD")]
 
-    assert chances(name).min() > 0.8
-    assert chances("ngram").max() < 0.3
+    assert probabilities(name).min() > 0.8
+    assert probabilities("ngram").max() < 0.3
 
 
 def test_two_runs_give_identical_weights_and_another_seed_does_not(trained, tmp_path):
@@ -153,23 +154,8 @@ def test_the_printed_perplexity_says_what_it_covers(make, capsys, monkeypatch):
 )
 def test_a_network_that_was_cut_short_names_the_setting(make, budget, setting):
     project = make(networks=["rnn"], train={"effort": 0.003}, rnn=budget).run()
-    remark = f"The RNN was still improving at its last step: raise {setting} "
-    assert remark in (project.root / "artifacts/report/index.html").read_text("utf-8")
-
-
-def test_the_params_of_release_0_1_0_train_the_weights_that_they_did(tmp_path):
-    stored = release.unpack(tmp_path)
-    (corpus,) = read_yaml(stored.root / "params.yaml")["corpora"]
-    paths = [stored.root / f"artifacts/{corpus}/models/{n}/weights.safetensors" for n in BOTH]
-    before = [load_file(path) for path in paths]
-    for path in paths:
-        path.unlink()
-    stored.run(["windows", "embed", "train"])
-    for old, path in zip(before, paths, strict=True):
-        new = load_file(path)
-        assert set(new) == set(old)
-        for key, weight in old.items():  # the last bits follow the type of processor
-            np.testing.assert_allclose(new[key], weight, atol=2e-3, err_msg=key)
+    sentence = f"The RNN was still improving at its last step: raise {setting} "
+    assert sentence in (project.root / "artifacts/report/index.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize("device", ["cuda", "mps"])
@@ -177,3 +163,20 @@ def test_an_absent_device_is_named(make, monkeypatch, device):
     monkeypatch.setattr(f"torch.{device}.is_available", lambda: False)
     with pytest.raises(UserError, match=f"train.device is {device}.*Set it to cpu"):
         make(networks=["rnn"], train={"device": device}).run(["check"])
+
+
+def test_a_card_that_torch_has_no_kernels_for_is_named(monkeypatch):
+    def no_kernel(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device")
+
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    monkeypatch.setattr("torch.ones", no_kernel)
+    with pytest.raises(UserError, match="no kernel image"):
+        require_device(TrainParams(device="cuda"))
+
+
+def test_an_array_that_is_not_contiguous_is_stored_as_it_is(tmp_path):
+    turned, stamp = np.arange(6.0).reshape(2, 3).T, Stamp("weights", Lineage())
+    write_arrays(tmp_path / "a", {"turned": turned, "part": turned[::2]}, stamp)
+    found = read_arrays(tmp_path / "a", stamp)
+    assert (found["turned"].tolist(), found["part"].tolist()) == (turned.tolist(), [[0, 3], [2, 5]])

@@ -29,24 +29,24 @@ def features(token: str) -> list[Hashable]:
     ]
 
 
-class Spelling(nn.Module):
-    """The shared part of each class's vector, given the text of each class."""
+class SubwordFeatures(nn.Module):
+    """The shared part of each token's vector, given the text of each token."""
 
-    features_of: Tensor  # [classes, features]
+    features_of: Tensor  # [vocab_size, features]
 
-    def __init__(self, tokens: Sequence[str], dim: int) -> None:
+    def __init__(self, texts: Sequence[str], dim: int) -> None:
         super().__init__()
-        spelt = [features(token) for token in tokens]
-        uses = Counter(feature for own in spelt for feature in own)
+        of_tokens = [features(text) for text in texts]
+        uses = Counter(feature for own in of_tokens for feature in own)
         shared = [feature for feature, count in uses.items() if count > 1]
         number = {feature: row for row, feature in enumerate(shared, start=NONE + 1)}
-        numbers = [[number.get(feature, NONE) for feature in own] for own in spelt]
+        numbers = [[number.get(feature, NONE) for feature in own] for own in of_tokens]
         self.register_buffer("features_of", torch.tensor(numbers), persistent=False)
         self.table = nn.EmbeddingBag.from_pretrained(
             torch.zeros(len(shared) + 1, dim), freeze=False, mode="sum", padding_idx=NONE
         )
 
-    def forward(self, classes: Tensor) -> Tensor:
-        """The sums `[..., dim]` of the feature vectors of classes `[...]`."""
-        sums = self.table(self.features_of[classes.flatten()])  # [all classes given, dim]
-        return SCALE * sums.unflatten(0, classes.shape)
+    def forward(self, tokens: Tensor) -> Tensor:
+        """The sums `[..., dim]` of the feature vectors of tokens `[...]`."""
+        sums = self.table(self.features_of[tokens.flatten()])  # [all tokens given, dim]
+        return SCALE * sums.unflatten(0, tokens.shape)

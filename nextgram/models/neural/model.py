@@ -1,0 +1,79 @@
+"""What every neural model offers beyond probabilities, whether it was trained here or elsewhere."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import nn
+
+from nextgram.corpus.text import CleanText
+from nextgram.models.interface import Model
+from nextgram.models.neural.config import (
+    LossPoint,
+    NetworkConfig,
+    TokenScores,
+    write_config,
+    write_curve,
+)
+from nextgram.storage.arrays import Array
+from nextgram.storage.folder import ModelFolder
+from nextgram.storage.stamps import Lineage, Stamp
+from nextgram.storage.tensor_files import write_arrays
+from nextgram.tensors.embeddings import Embeddings
+from nextgram.tokens.stream import Stream
+
+
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    """The last bits of torch's sums follow its number of threads."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def learned_weights(network: nn.Module) -> dict[str, Array]:
+    """The weights that training could change, by name."""
+    weights = network.named_parameters()
+    return {key: weight.detach().cpu().numpy() for key, weight in weights if weight.requires_grad}
+
+
+class NeuralModel(Model):
+    """A network, with the record of its training."""
+
+    config: NetworkConfig
+    curve: list[LossPoint]
+    counts: Array  # [ids] in train
+
+    @abstractmethod
+    def score_held_out(self, split: Stream, text: CleanText) -> TokenScores:
+        """Its scores of a split of the text, or of as much of the start as its budget allows."""
+
+    @abstractmethod
+    def attention(self, ids: Array) -> Array | None:
+        """The weights `[layer, head, query, key]` on the ids that fit a window, if it has any."""
+
+    @abstractmethod
+    def embeddings(self) -> Embeddings:
+        """A vector for every id, and for each position."""
+
+    @abstractmethod
+    def stored_arrays(self) -> dict[str, Array]:
+        """What its file of weights holds."""
+
+    def record_training(
+        self, name: str, config: NetworkConfig, curve: list[LossPoint], counts: Array
+    ) -> None:
+        """Keep how the network of this name was trained."""
+        self.config, self.curve, self.counts = config, curve, counts
+        self.settings, self.summary = config.settings(name), config.chosen(name).summary()
+
+    def save(self, folder: ModelFolder, name: str, lineage: Lineage) -> None:
+        """Write it into a folder whose tokenizer has this lineage."""
+        path = folder.model(name, "weights.safetensors")
+        write_arrays(path, self.stored_arrays(), Stamp("weights", lineage))
+        write_config(folder, name, lineage, self.config)
+        write_curve(folder, name, self.curve)

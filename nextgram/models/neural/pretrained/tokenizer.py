@@ -1,0 +1,98 @@
+"""A pretrained model's own tokenizer, with all that ours offer."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from tokenizers import Tokenizer as Backend
+
+from nextgram.storage.arrays import Array
+from nextgram.storage.stamps import Lineage
+from nextgram.tokens.byte_level import BYTE_OF
+from nextgram.tokens.byte_pairs import ByteTokenizer
+from nextgram.tokens.tokenizer import Style
+
+BYTE_TOKEN = re.compile("<0x([0-9A-F]{2})>")  # as SentencePiece writes a byte
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PretrainedTokenizer(ByteTokenizer):
+    """`eot` is the model's end-of-sequence token."""
+
+    backend: Any = field(kw_only=True)  # of the `tokenizers` library
+    special: frozenset[int] = field(kw_only=True)  # ids that stand for no text
+    lost: int | None = field(kw_only=True)  # the id of text that it cannot spell, if there is any
+
+    @property
+    def unknown(self) -> int | None:
+        return self.lost
+
+    @cached_property
+    def _adds_a_space(self) -> bool:
+        """Whether it puts a space before a text, which its decoder then takes off again."""
+        ids = self.backend.encode("a", add_special_tokens=False).ids
+        spaced = bool(ids) and self.bytes_of(ids[0]).startswith(b" ")
+        return spaced or self.lost is not None
+
+    def encode_rows(self, rows: Sequence[str]) -> tuple[Array, Array]:
+        encoded = self.backend.encode_batch_fast(list(rows), add_special_tokens=False)
+        ids = [each.ids for each in encoded]
+        return np.fromiter(chain.from_iterable(ids), np.uint32), np.array(list(map(len, ids)))
+
+    def decode_stream(self, ids: Iterable[int]) -> Iterator[str]:
+        for position, piece in enumerate(super().decode_stream(ids)):
+            yield piece.removeprefix(" ") if position == 0 and self._adds_a_space else piece
+
+
+def _token_bytes(backend: Any, size: int, is_byte_level: bool) -> list[bytes]:
+    """What each id adds to a text. A model may have more rows than its tokenizer has tokens."""
+    added = backend.get_added_tokens_decoder()
+    # A decoder treats a text's first token in its own way, so each is decoded after another.
+    before = backend.encode("a", add_special_tokens=False).ids
+    skipped = len(backend.decode(before, skip_special_tokens=False))
+
+    def bytes_of(token_id: int) -> bytes:
+        text = backend.id_to_token(token_id) or f"<|unused {token_id}|>"
+        if token_id in added or backend.id_to_token(token_id) is None:
+            return text.encode()
+        if is_byte_level and all(character in BYTE_OF for character in text):
+            return bytes(BYTE_OF[character] for character in text)
+        if byte := BYTE_TOKEN.fullmatch(text):
+            return bytes.fromhex(byte[1])
+        decoded = backend.decode([*before, token_id], skip_special_tokens=False)
+        return (decoded[skipped:] or text).encode()
+
+    return [bytes_of(token_id) for token_id in range(size)]
+
+
+def wrap(name: str, description: str, eos: int, size: int, style: Style) -> PretrainedTokenizer:
+    """The tokenizer that the content of a tokenizer.json describes, for a model of `size` ids."""
+    backend, parts = Backend.from_str(description), json.loads(description)
+    backend.no_truncation()
+    backend.no_padding()
+    backend.encode_special_tokens = True  # in a text, the name of one is ordinary characters
+
+    is_byte_level = '"ByteLevel"' in json.dumps([parts["pre_tokenizer"], parts["decoder"]])
+    rule, lost = parts["model"], None
+    if not is_byte_level and not rule.get("byte_fallback"):
+        lost = (
+            backend.token_to_id(rule["unk_token"]) if rule.get("unk_token") else rule.get("unk_id")
+        )
+    special = {i for i, token in backend.get_added_tokens_decoder().items() if token.special}
+    special |= {i for i in range(size) if backend.id_to_token(i) is None}
+    tokenizer = PretrainedTokenizer(
+        name,
+        _token_bytes(backend, size, is_byte_level),
+        eos,
+        replace(style, prefix_space=False),
+        pattern="its own" if lost is None else None,  # whether words are cut into pieces
+        backend=backend,
+        special=frozenset(i for i in special if i < size),
+        lost=lost,
+    )
+    return replace(tokenizer, lineage=Lineage(tokenizer=tokenizer.fingerprint))
