@@ -2,18 +2,16 @@
 
 import ast
 import hashlib
-import json
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from nextgram.project.memo import remembered
 from nextgram.project.pipeline import syntax
 from nextgram.project.pipeline.library_link import LIBRARY
 from nextgram.runtime import machine
-from nextgram.storage.disk import replacing
 
 # These can stop a stage or slow it, but cannot change what it writes.
 SHAPES_NO_BYTES = (
@@ -28,14 +26,11 @@ PARAMS_TREE = ("nextgram.params", "nextgram.recipe")
 PACKAGE = "nextgram"
 NAMED_CLASS = re.compile(r"([\w.]+):\w+")  # as the registry of networks names them
 TEMPLATES = "templates"
-PARSED = Path(".dvc/tmp/nextgram/parsed")  # what was found in each source file; safe to delete
 
 
 def _no_stage_runs(node: ast.AST) -> bool:
-    """Whether this code is there for the type checker, or for a notebook, alone."""
-    if isinstance(node, ast.If):
-        return ast.unparse(node.test) == "TYPE_CHECKING"
-    return isinstance(node, ast.FunctionDef) and node.name == "_repr_html_"
+    """Whether this code is there for the type checker alone."""
+    return isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"
 
 
 def _nodes_that_run(node: ast.AST) -> Iterator[ast.AST]:
@@ -94,15 +89,8 @@ def _rules() -> bytes:
 def _remembered(module: str, path: Path, workspace: Path) -> _Module:
     """Parsing the library would be most of the check stage's time, so a file is parsed once."""
     source = path.read_bytes()
-    key = hashlib.sha256(_rules() + f"{module} {path.name} ".encode() + source)
-    memo = workspace / PARSED / key.hexdigest()
-    with suppress(OSError, ValueError):
-        return _Module(*json.loads(memo.read_bytes()))
-    found = _parse(module, path, source)
-    if (workspace / ".dvc").is_dir():
-        with suppress(OSError), replacing(memo) as staged:  # a project may be read-only
-            staged.write_text(json.dumps(found), "ascii")
-    return found
+    key = _rules() + f"{module} {path.name} ".encode() + source
+    return _Module(*remembered(workspace, key, lambda: _parse(module, path, source)))
 
 
 def _read(module: str, root: Path) -> _Module | None:

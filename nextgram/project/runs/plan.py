@@ -1,6 +1,5 @@
 """Which cells of a grid have been run already, and what to call the others."""
 
-import hashlib
 import itertools
 import json
 import os
@@ -14,7 +13,7 @@ from nextgram.project.layout import CHECKED, REPORTED_PARAMS
 from nextgram.project.root import git, require_repository_for_dvc
 from nextgram.project.runs.experiments import Experiment, read_experiments, refs
 from nextgram.project.runs.grid import Cell
-from nextgram.project.runs.provenance import present_hash
+from nextgram.project.runs.lock import code_md5, present_hash
 from nextgram.project.runs.stored import Stored
 from nextgram.runtime.errors import UserError
 
@@ -35,10 +34,7 @@ def _code(root: Path) -> dict[str, str]:
     if done.returncode:
         cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         raise UserError(f"The stages' code cannot be read: {cause}.", "`dvc repro` shows where.")
-    return {
-        stage: hashlib.md5(f"{digest}\n".encode(), usedforsecurity=False).hexdigest()
-        for stage, digest in json.loads(done.stdout).items()
-    }
+    return {stage: code_md5(digest) for stage, digest in json.loads(done.stdout).items()}
 
 
 def _in_git(root: Path, source: str) -> bool:

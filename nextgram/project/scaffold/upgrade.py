@@ -24,7 +24,7 @@ from nextgram.project.root import git
 from nextgram.project.scaffold import template
 from nextgram.project.scaffold.merge import is_yaml, merge_lines, with_own_lines, with_own_stages
 from nextgram.project.scaffold.template import PRISTINE, Files, write_whole
-from nextgram.project.texts.originals import keep_tracked_texts
+from nextgram.project.texts.snapshots import untrack_snapshots
 from nextgram.runtime.errors import UserError
 from nextgram.runtime.version import VERSION
 from nextgram.storage.migrations import methods_meant
@@ -215,13 +215,13 @@ def upgrade(root: Path) -> list[str]:
     """Upgrade the project in `root`. Gives the lines that say what was done."""
     if is_checkout(root):
         said = "This is a checkout of nextgram itself, which `git pull` upgrades."
-        return [said, *(keep_tracked_texts(root) or ["Nothing changed."])]
+        return [said, *(untrack_snapshots(root) or ["Nothing changed."])]
     _refuse_what_cannot_be_upgraded(root)
     step = Upgrade(root, template.pristine_files(root), template.release_files())
     if step.old == step.new and recorded_release(root) == VERSION:
         return [f"This project runs with nextgram {VERSION} already. Nothing changed."]
 
-    step.notes += keep_tracked_texts(root)
+    step.notes += untrack_snapshots(root)
     if not (root / PRISTINE).exists():
         _keep_sampling_of_0_1_0(root / PARAMS)
     had_artifacts_ignored = "/artifacts/*" in step.old.get(".gitignore", "").splitlines()

@@ -8,20 +8,19 @@ import json
 import shlex
 import shutil
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from nextgram.corpus.download import read_pointer
 from nextgram.corpus.params import read_corpora
 from nextgram.project.layout import PARAMS
+from nextgram.project.memo import remembered
 from nextgram.project.privacy import private_files
 from nextgram.runtime import machine
 from nextgram.storage.disk import content_hash, edit_mark, replacing
 from nextgram.storage.settings import read_yaml
 
 LOCAL, ORIGINALS = Path("data/local"), Path("data/originals")
-HASHES = Path(".dvc/tmp/nextgram/hashes")  # safe to delete
 RECORDS = LOCAL / ".masters"  # which git ignores, since a path tells of its user
 
 
@@ -58,13 +57,7 @@ def record_original(root: Path, name: str, path: Path, snapshot: Path, taken: st
 
 def remembered_hash(root: Path, source: Path) -> str:
     """A source's content hash. It is read again only after an edit, since it may be gigabytes."""
-    memo = root / HASHES / edit_mark(source)
-    if memo.exists():
-        return memo.read_text("ascii")
-    found = content_hash(source)
-    with suppress(OSError), replacing(memo) as staged:  # a project may be read-only
-        staged.write_text(found, "ascii")
-    return found
+    return remembered(root, f"sha256 {edit_mark(source)}", lambda: content_hash(source))
 
 
 def newer_text(root: Path, name: str) -> Path | None:

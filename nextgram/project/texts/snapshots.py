@@ -7,6 +7,7 @@ stage's output, for as long as params.yaml lists its corpus.
 
 import errno
 import os
+import shlex
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,7 +15,9 @@ from pathlib import Path
 
 from nextgram.corpus.download import Pointer, fetch, read_pointer, sha256
 from nextgram.corpus.listing import walk
+from nextgram.corpus.params import read_corpora
 from nextgram.corpus.tally import Tally
+from nextgram.project.layout import PARAMS
 from nextgram.project.privacy import keep_out_of_git, private_files
 from nextgram.project.root import git
 from nextgram.project.texts import originals
@@ -23,7 +26,7 @@ from nextgram.project.texts.originals import LOCAL
 from nextgram.runtime import machine
 from nextgram.runtime.errors import UserError, note
 from nextgram.storage.disk import content_hash
-from nextgram.storage.settings import write_yaml
+from nextgram.storage.settings import editing_yaml, read_yaml, write_yaml
 from nextgram.storage.stamps import write_json
 
 SOURCES = Path("data/sources")
@@ -67,7 +70,11 @@ class SnapshotStore:
                     f"The last snapshot has edits, or its original is gone. It is kept in {shown}."
                 )
             snapshot.rename(self.scratch / f"old-{snapshot.name}")
-        if (tracker := Path(f"{snapshot}.dvc")).exists():  # from an earlier release
+        self.untrack(snapshot)
+
+    def untrack(self, snapshot: Path) -> None:
+        """Remove the .dvc file that an earlier release made for a snapshot."""
+        if (tracker := Path(f"{snapshot}.dvc")).exists():
             git(self.root, "rm", "-q", "--cached", "-f", "--ignore-unmatch", "--", str(tracker))
             tracker.unlink()
 
@@ -186,3 +193,28 @@ def fill_raw_folder(pointer: Pointer | None, folder: Path) -> None:
         if pointer and not present:
             _get(pointer, folder, scratch)
     write_json(folder / "_origin.json", pointer.model_dump() if pointer else {})
+
+
+def untrack_snapshots(root: Path) -> list[str]:
+    """Take from DVC the snapshots that earlier releases had it track, and list a pointer to each.
+
+    Gives a sentence on each. No text and no other setting changes.
+    """
+    said = []
+    originals.keep_tracked_texts(root)  # which gives each a record of its original
+    corpora = read_corpora(read_yaml(root / PARAMS))
+    for name, corpus in corpora.items():
+        snapshot, original = root / corpus.source, originals.read_original(root, name)
+        if not original or snapshot.parent != root / LOCAL or not snapshot.exists():
+            continue
+        others = {root / each.source for each in corpora.values()}
+        store = SnapshotStore(root, name, None, others, root / machine.SCRATCH)
+        pointer = store.write_pointer(Pointer(file=snapshot.name, sha256=content_hash(snapshot)))
+        store.untrack(snapshot)
+        with editing_yaml(root / PARAMS) as params:
+            params["corpora"][name]["source"] = pointer.relative_to(root).as_posix()
+        said.append(
+            f"DVC no longer replaces {corpus.source}. After an edit to your own file, run "
+            f"`{shlex.join(['nextgram', 'add', name, original.path])}`."
+        )
+    return said

@@ -72,8 +72,11 @@ def test_all_is_kept_and_still_answers(tmp_path, release):
 
     after = files(old)
     results = [p for p in before if p.startswith(("artifacts/", "data/", ".dvc/cache", "dvc.lock"))]
+    results.remove(tracker := "data/local/river.txt.dvc")  # with it, `exp apply` could lose an edit
+    assert tracker not in after
     assert [after[path] for path in results] == [before[path] for path in results]
-    assert read_params(old.root / "params.yaml") == params
+    pointer = {"corpora.river.source": "data/sources/river.yaml"}
+    assert read_params(old.root / "params.yaml").settings() == params.settings() | pointer
     assert old.shell("git", "for-each-ref").stdout == refs
     assert recorded_release(old.root) == VERSION
     assert not (old.root / "nextgram").exists()
@@ -226,12 +229,15 @@ def test_a_checkout_and_a_newer_project_keep_their_own_files(old):
     with pytest.raises(UserError, match=r"Install 0\.10\.0 with `pip install -r") as refusal:
         run_upgrade(old)
     assert "upgrade" not in str(refusal.value)
-    old.write("pyproject.toml", checkout := '[project]\nname = "nextgram"\n')
+    old.write("pyproject.toml", '[project]\nname = "nextgram"\n')
     assert "git pull" in run_upgrade(old)
     after = files(old)
     assert after.pop("data/originals/river.txt") == before["data/local/river.txt"]
-    del after["data/local/.masters/river.json"]
-    assert after == before | {"pyproject.toml": checkout.encode()}
+    changed = {path for path in before.keys() | after if before.get(path) != after.get(path)}
+    assert {path for path in changed if not path.startswith("data/")} == {
+        "params.yaml",
+        "pyproject.toml",
+    }
 
 
 def test_a_linked_library_is_not_followed(old, tmp_path):
