@@ -196,6 +196,14 @@ def _stopped_early(run: Experiment, earlier: list[Experiment]) -> bool:
     return bool(report and with_same) and _disagree(with_same[0].settings, run.settings)
 
 
+def _is_same(workspace: Experiment, run: Experiment) -> bool:
+    """Whether the workspace is that run, perhaps with a new pipeline that has yet to run."""
+    if (run.values, run.metrics) == (workspace.values, workspace.metrics):
+        return True
+    here, there, pipeline = workspace.stored, run.stored, Path("dvc.yaml")
+    return here.stages == there.stages and here.text(pipeline) != there.text(pipeline)
+
+
 def read_experiments(root: Path, all_commits: bool) -> list[Experiment]:
     """The last commit (or all) and its experiments, after the workspace if that is none of them."""
     workspace, runs = read_experiment(root, "workspace", None), list(_listed(root, all_commits))
@@ -207,6 +215,6 @@ def read_experiments(root: Path, all_commits: bool) -> list[Experiment]:
         return run
 
     workspace, runs = judged(workspace), [judged(run) for run in runs]
-    if not any((run.values, run.metrics) == (workspace.values, workspace.metrics) for run in runs):
+    if not any(_is_same(workspace, run) for run in runs):
         runs.insert(0, workspace)
     return [run for run in runs if run.metrics or run.status != SUCCESS]
