@@ -27,11 +27,13 @@ tokenize:
 vocab:
   min_count: 1  # for word and whitespace: rarer words become <|unk|>
   max_size: null  # and so do all but this many of the most frequent words
+  words: null  # or a file that fixes the vocabulary, a word on each line
 
 ngram:
   n: 3  # predict from the last n - 1 tokens
   # [0, 0, 1] drops n-grams of order 3 and up that occur once
   prune: []
+  max_size: null  # or prune to the best model of this many n-grams
   smoothing: kneser_ney  # kneser_ney | witten_bell | add_k | mle
   k: 1  # for add_k: what is added to every count
 

@@ -24,7 +24,7 @@ import numpy as np
 import pyarrow as pa
 
 from nextgram.api.language_model import LanguageModel
-from nextgram.api.opening import in_project, open_exported, open_pretrained
+from nextgram.api.opening import in_project, open_arpa, open_exported, open_pretrained
 from nextgram.corpus.text import CleanText
 from nextgram.models.ngram import tables
 from nextgram.project.runs.provenance import out_of_date
@@ -148,7 +148,7 @@ def ngrams(
         models = run.models(corpus)
         counts, words = models.ngram, models.tokenizer
         order = counts.checked_order(order)
-        shards = tables.shards_of(order, counts.facts)
+        shards = tables.shards_of(order, counts.metadata)
         table = pa.concat_tables(pa.table(counts.read(order, shard)) for shard in shards)
     labels = pa.array(
         [words.label(i) if real else "" for i, real in enumerate(words.exists)], pa.large_string()
@@ -251,6 +251,11 @@ def model(
     """
     with _opened(rev, root) as run:
         return in_project(run.models(corpus), model, plain_value(order), smoothing)
+
+
+def arpa(path: Path | str) -> LanguageModel:
+    """Any tool's ARPA file, plain or compressed, as a model over whitespace-separated words."""
+    return open_arpa(Path(path))
 
 
 def exported(folder: Path | str) -> LanguageModel:

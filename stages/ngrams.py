@@ -19,6 +19,10 @@ def main(params: Params, corpus: Corpus) -> None:
     train = Stream(corpus.tokens, "train", tokenizer)
     with machine.scratch(f"ngrams-{corpus.name}") as scratch, tasks.runner(scratch) as run:
         summary = estimate(train, tokenizer, params.ngram, corpus.ngrams, scratch, run)
+    if params.ngram.max_size is not None:
+        from nextgram.models.ngram.fit import prune_folder
+
+        summary = prune_folder(corpus.ngrams, tokenizer, params.ngram.max_size)
     # This file also makes sure of the models folder, which later stages depend on as a whole.
     stamp = Stamp("n-gram summary", tokenizer.lineage)
     write_json(corpus.model("ngram", "config.json"), stamp.header(summary))

@@ -69,7 +69,7 @@ def fit(
     return LanguageModel(model, inner, joins, recipe.generate.model_dump(), sources=sources)
 
 
-def _checked(texts: Any, name: str) -> Iterable[str]:
+def checked_documents(texts: Any, name: str) -> Iterable[str]:
     """Refuse what is no collection of texts. The items are checked as they are read."""
     first = texts[0] if isinstance(texts, list | tuple) and texts else texts
     is_file_name = isinstance(first, str) and len(first) < 255 and "\n" not in first
@@ -93,7 +93,7 @@ def _checked(texts: Any, name: str) -> Iterable[str]:
 
 def _by_split(texts: object, valid: object) -> dict[str, Iterable[str]]:
     """The texts to train on, and any to validate on. A file's own test rows are left out."""
-    splits = {"train": _checked(texts, "texts")}
+    splits = {"train": checked_documents(texts, "texts")}
     if isinstance(texts, Documents) and texts.own_split:
         splits["train"] = texts.split("train")
         if valid is None and next(texts.split("valid"), None):
@@ -102,7 +102,7 @@ def _by_split(texts: object, valid: object) -> dict[str, Iterable[str]]:
     if isinstance(valid, bool) or (isinstance(valid, Real) and not 0 <= float(valid) < 1):
         raise UserError(f"valid is {valid}.", "Give texts, or a share from 0 up to, but not, 1.")
     if valid is not None and not isinstance(valid, Real):
-        splits["valid"] = _checked(valid, "valid")
+        splits["valid"] = checked_documents(valid, "valid")
     return splits
 
 

@@ -6,12 +6,14 @@ for any of them, and joined to it here. So a change to the sampler retrains noth
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast, overload
 
 from nextgram.api.arguments import checked_count, checked_text
 from nextgram.evaluation import next_tokens
+from nextgram.evaluation.continuation import TextScorer
 from nextgram.evaluation.documents import score_texts
 from nextgram.generation import generated_text
 from nextgram.generation import trace as steps
@@ -89,7 +91,9 @@ class LanguageModel:
         columns = ["token", "id", "probability", "seen"]
         if isinstance(self.inner, CountModel):
             columns += ["order", "count"]
-        return pd.DataFrame([each.model_dump() for each in found.candidates], columns=columns)
+        return pd.DataFrame(
+            {key: [getattr(row, key) for row in found.candidates] for key in columns}
+        )
 
     def score(
         self, texts: str | Iterable[str | None], against: "LanguageModel | None" = None
@@ -151,6 +155,24 @@ class LanguageModel:
         found = complete(self.inner, checked_text(prefix, "prefix"), checked_count("k", k))
         return pd.DataFrame(list(found.items()), columns=["word", "probability"])
 
+    def log_prob(self, text: str, context: str = "", eos: bool = True) -> float:
+        """The natural logarithm of a text's probability: that of `score`, with no table around it.
+
+        With a `context`, only the text that goes on from it counts. `eos=False` leaves out the
+        probability that the document ends there.
+
+        >>> model = load.model("frankenstein")
+        >>> round(model.log_prob(" been", context="I had always", eos=False), 2)
+        -1.35
+        """
+        if type(text) is not str or type(context) is not str:
+            text, context = checked_text(text, "text"), checked_text(context, "context")
+        return self._scorer.log_prob(text, context, bool(eos))
+
+    @cached_property
+    def _scorer(self) -> TextScorer:
+        return TextScorer(self.inner)
+
     # The same answers as typed values, with all that is known of them.
 
     def sampling(self, **options: Any) -> Sampling:
@@ -199,6 +221,18 @@ class LanguageModel:
         target = Path(path).expanduser()
         with private_output(target, *self.sources):
             save(self, target)
+
+    def prune(self, max_size: int) -> "LanguageModel":
+        """The best n-gram model of at most `max_size` n-grams, of all orders together.
+
+        >>> load.model("frankenstein").prune(20_000)
+        <ngram: n=3, kneser_ney, max_size=20000; gpt2 tokens>
+        """
+        from nextgram.api.saving import as_ngram
+        from nextgram.models.ngram.fit import prune
+
+        model = as_ngram(self, "Pruning takes")
+        return replace(self, inner=prune(model, checked_count("max_size", max_size)))
 
     def next_token(self, contexts: Sequence[Ids] | Array) -> Array:
         """Next-token probabilities `[batch, ids]`, for lists of ids of any lengths."""

@@ -23,10 +23,14 @@ from nextgram.generation.whole_words import WordJoins
 from nextgram.models.catalog import Models
 from nextgram.models.neural.config import PUBLISHED
 from nextgram.models.neural.params import PretrainedParams
+from nextgram.models.ngram.query import NgramModel
+from nextgram.models.ngram.tables import Tables
 from nextgram.models.registry import PRESETS, checked_names
 from nextgram.project.runs.models import CorpusModels, open_index
 from nextgram.runtime.errors import UserError, explain
 from nextgram.storage.folder import ModelFolder
+
+LARGE = 1 << 16  # bytes
 
 
 def _plain_files(folder: Path, under: Path) -> Iterator[str]:
@@ -40,12 +44,17 @@ def _plain_files(folder: Path, under: Path) -> Iterator[str]:
             yield path.relative_to(folder).as_posix()
 
 
+def _is_checked_later(folder: Path, name: str) -> bool:
+    """A large n-gram file is checked when it is first used, so that any model opens at once."""
+    return name.startswith("ngrams/") and (folder / name).stat().st_size > LARGE
+
+
 def _check_files(folder: Path, manifest: Manifest) -> None:
     present = set(_plain_files(folder, folder))
     for name, digest in manifest.files.items():
         if name not in present:
             raise damaged(folder, f"{name:.200} is missing")
-        if digest not in file_hashes(folder / name):
+        if not _is_checked_later(folder, name) and digest not in file_hashes(folder / name):
             raise damaged(folder, f"{name} does not have the sha256 that {MANIFEST} gives")
 
 
@@ -57,6 +66,11 @@ def _load(folder: Path, manifest: Manifest) -> LanguageModel:
             f"models/{name}/{PUBLISHED}"
         ):
             raise damaged(folder, f"{name} lacks its published weights")
+    later = [name for name in manifest.files if _is_checked_later(folder, name)]
+    if later:
+        tables = Tables.open(models.folder.ngrams, models.tokenizer.lineage)
+        tables.unchecked.update({folder / name: manifest.files[name] for name in later})
+        models.ngram = NgramModel(tables, models.tokenizer)
     inner = models[manifest.model]
     joins = None
     if WORD_JOINS in manifest.files:
@@ -64,12 +78,13 @@ def _load(folder: Path, manifest: Manifest) -> LanguageModel:
     model = LanguageModel(
         manifest.model, inner, joins, manifest.sampling.model_dump(), manifest.corpus
     )
-    model.generate("a", max_tokens=1)  # so that parts which do not fit show now, and not later
+    if networks or joins:  # so that parts which do not fit show now, and not later
+        model.generate("a", max_tokens=1)
     return model
 
 
 def open_exported(folder: Path) -> LanguageModel:
-    """The model in a folder, once every file has been checked."""
+    """The model in a folder, whose files are each checked before they are used."""
     folder = folder.expanduser().resolve()
     manifest = read_manifest(folder)
     _check_files(folder, manifest)
@@ -94,6 +109,14 @@ def open_pretrained(source: object, revision: str) -> LanguageModel:
 
     name = str(source) if preset else "pretrained"
     return LanguageModel(name, open_alone(name, given))
+
+
+def open_arpa(path: Path) -> LanguageModel:
+    """The model in an ARPA file."""
+    from nextgram.models.ngram.arpa_reader import read_arpa
+
+    path = path.expanduser()
+    return LanguageModel("ngram", read_arpa(path), sources=(path.absolute(),))
 
 
 def in_project(

@@ -66,9 +66,9 @@ def tokenizer_reveals(tokenizer: Tokenizer) -> Iterator[str]:
 def _ngrams_reveal(model: NgramModel) -> str:
     if model.n == 1:
         return "The n-gram table says how often it has each token."
-    runs = "the frequent runs" if any(model.facts.prune) else "every run"
+    runs = "every run" if model.metadata.is_estimate and not any(model.prune) else "many runs"
     return (
-        f"The n-gram tables hold {runs} of up to {model.n} tokens in it, with counts. Whole "
+        f"The n-gram tables hold {runs} of up to {model.n} tokens in it. Whole "
         "passages can be pieced together from them, so share this only as you would the text."
     )
 
@@ -95,7 +95,7 @@ def _save_network(network: "NeuralModel", name: str, folder: ModelFolder) -> str
     return f"The {name} has its published weights, and has learned nothing from it."
 
 
-def as_ngram(model: "LanguageModel") -> NgramModel:
+def as_ngram(model: "LanguageModel", need: str = "ARPA holds") -> NgramModel:
     """The tables of a model, if it is an n-gram model that has all its n-grams in tables."""
     if isinstance(model.inner, NgramModel):
         return model.inner
@@ -104,7 +104,8 @@ def as_ngram(model: "LanguageModel") -> NgramModel:
             "With no limit on n, the model is its whole training text.", "Give a finite order."
         )
     raise UserError(
-        f"ARPA holds n-gram models, and this is the {model.name}.", "Save it as a folder."
+        f"{need} n-gram models, and this is the {model.name}.",
+        "Give an n-gram model. Any other can be saved as a folder.",
     )
 
 
@@ -118,7 +119,7 @@ def _fill(root: Path, model: "LanguageModel") -> Manifest:
         write_json(folder.mixture, Stamp("mixture", tokenizer.lineage).header(model.inner.config))
     if counted := model.parts().get("ngram"):
         ngram = counted if isinstance(counted, NgramModel) else as_ngram(model)
-        ngram.tables.save(folder.ngrams)
+        ngram.save(folder.ngrams)
         reveals.append(_ngrams_reveal(ngram))
     if networks:
         write_vocab(tokenizer, next(iter(networks.values())).counts, folder.vocab)

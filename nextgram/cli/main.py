@@ -11,7 +11,17 @@ import typer
 from typer import Option
 from typer.core import TyperGroup
 
-from nextgram.cli.commands import experiments, export, fit, look_up, pages, predict, projects, score
+from nextgram.cli.commands import (
+    experiments,
+    export,
+    fit,
+    look_up,
+    ngrams,
+    pages,
+    predict,
+    projects,
+    score,
+)
 from nextgram.project.pipeline.library_link import forget_other_library
 from nextgram.project.root import project_around
 from nextgram.runtime.errors import explain_uncaught_errors
@@ -22,7 +32,7 @@ SECTIONS = {
     "Start here": ("explore", "report", "generate"),
     "Look at each step": ("tokens", "find", "next", "neighbors", "attention", "show"),
     "Use your own text": ("fit", "init", "add", "upgrade"),
-    "Put the models to work": ("score", "sweep", "compare", "export"),
+    "Put the models to work": ("score", "sweep", "compare", "interpolate", "prune", "export"),
 }
 
 
@@ -49,7 +59,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for module in (predict, fit, look_up, score, pages, experiments, projects):
+for module in (predict, fit, look_up, score, ngrams, pages, experiments, projects):
     app.add_typer(module.commands)
 app.add_typer(export.commands, name="export")
 

@@ -134,7 +134,11 @@ def next_token(
             ngram = chips(map(tokenizer.label, [*context, each.id][-each.order :][-NGRAM_SHOWN:]))
             if each.order > NGRAM_SHOWN:
                 ngram = plain("… ") + ngram
-            row += [each.order, f"{each.count:,}", ngram if each.seen else "none: not in train"]
+            row += [
+                each.order,
+                "" if each.count is None else f"{each.count:,}",
+                ngram if each.seen else "none: not in train",
+            ]
         rows.append(row)
     about = (
         f"temperature {temperature:g}. {figure(100 * found.unseen)}% of the probability lies on "

@@ -119,7 +119,7 @@ def _score(
 
     With `by_row` each row is scored alone, as under --per-document.
     """
-    encoded = encode_texts(model.tokenizer, texts, spelling=model.tokenizer.unknown is not None)
+    encoded = encode_texts(model.tokenizer, texts)
     size, ends = int(encoded.sizes.sum()), np.cumsum(encoded.tokens) if by_row else None
     found = surprise(model, encoded.sequence, size, per_token, ends)
     if found.scores.perplexity is None or model.tokenizer.unknown is None:

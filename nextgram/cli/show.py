@@ -89,13 +89,13 @@ def ngrams(selection: InProject, choice: Choice) -> Answer:
         table([f"{order}-gram", ">count", ">plain share", ">smoothed", ""], rows),
         plain(
             f"The plain share is the count over {context}. Smoothed is the model's probability "
-            f"of the last token, after {model.facts.smoothing} smoothing.",
+            f"of the last token, after {model.metadata.smoothing} smoothing.",
             "dim",
         ),
     ]
     if order < model.n and model.smoothing.about_lower_orders:
         view.append(plain(model.smoothing.about_lower_orders, "dim"))
-    total = model.facts.orders[order - 1].ngrams
+    total = model.metadata.orders[order - 1].ngrams
     about = f"ngram ({model.summary}), the most frequent of {total:,} {order}-grams"
     return selection.answer(found, view, about)
 

@@ -5,13 +5,14 @@ the size of its batch. `score --per-document` and a model's `score` both end in 
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, starmap
 from typing import Any, TypeVar
 
 import numpy as np
 
 from nextgram.evaluation.scores import bits_per_byte
 from nextgram.models.interface import Model
+from nextgram.models.ngram.query import NgramModel
 from nextgram.runtime.errors import UserError
 from nextgram.runtime.progress import progress
 from nextgram.runtime.tasks import threaded
@@ -26,11 +27,12 @@ TYPES = {"tokens": int, "log_prob": float, "perplexity": float, "bpb": float, "u
 # The characters in a batch: about a second's work. An n-gram model looks up a large batch faster.
 # Every text counts for a little more than its own, so that empty ones fill a batch too.
 COUNTED_BATCH, NETWORK_BATCH, PER_TEXT = 1 << 22, 1 << 14, 32
+IN_MEMORY_BATCH = 1 << 19  # for a model that has no shards to load for each batch
 
 
 def _scores(model: Model, texts: Sequence[str]) -> Columns:
     unknown_id = model.tokenizer.unknown
-    encoded = encode_texts(model.tokenizer, texts, spelling=unknown_id is not None)
+    encoded = encode_texts(model.tokenizer, texts)
     ends = np.cumsum(encoded.tokens)
     starts = ends - encoded.tokens
     log_probs = model.document_log_probs(encoded.sequence, ends)
@@ -74,7 +76,8 @@ def in_batches(
     """The task's result for each batch of items, in order, at the pace that suits the model."""
     if not model.forgets_between_documents:  # a network brings threads of its own
         return map(task, _batches(items, size, NETWORK_BATCH))
-    batches = _batches(items, size, COUNTED_BATCH)
+    in_memory = isinstance(model, NgramModel) and model.tries.fits
+    batches = _batches(items, size, IN_MEMORY_BATCH if in_memory else COUNTED_BATCH)
     opening = list(islice(batches, 2))
     if len(opening) < 2:  # too little work to start threads for
         return map(task, opening)
@@ -99,19 +102,24 @@ def _is_missing(value: Any) -> bool:
     return pd.isna(value) is True  # of a list it gives an array
 
 
-def _checked(texts: object) -> Iterator[str]:
+def checked_texts(texts: object) -> Iterable[str]:
     """A missing text, such as None or NaN, is an empty one."""
     remedy = 'Give a text, or a list or a column of texts, such as frame["text"].'
     is_table = hasattr(texts, "columns") or isinstance(texts, dict)  # which yields only its names
     if not isinstance(texts, Iterable) or isinstance(texts, bytes) or is_table:
         raise UserError(f"A value of type {type(texts).__name__} is no list of texts.", remedy)
-    for number, text in enumerate([texts] if isinstance(texts, str) else texts):
-        if isinstance(text, str):
-            yield text
-        elif _is_missing(text):
-            yield ""
-        else:
+    if isinstance(texts, str):
+        return [texts]
+    items = texts.tolist() if hasattr(texts, "tolist") else texts  # a column is slow to go through
+    if isinstance(items, list) and set(map(type, items)) == {str}:
+        return items
+
+    def checked(number: int, text: object) -> str:
+        if not isinstance(text, str) and not _is_missing(text):
             raise UserError(f"Item {number} is {text!r:.60}, which is no text.", remedy)
+        return text if isinstance(text, str) else ""
+
+    return starmap(checked, enumerate(items))
 
 
 def score_texts(
@@ -122,7 +130,7 @@ def score_texts(
     `against` adds `difference`: the model's bits per byte less that other model's.
     """
     scored = in_batches(
-        lambda batch: score_batch(model, batch, against), _checked(texts), len, model
+        lambda batch: score_batch(model, batch, against), checked_texts(texts), len, model
     )
     parts = list(islice(scored, 2))
     if len(parts) < 2:  # a sentence takes less time to score than a progress bar does to set up

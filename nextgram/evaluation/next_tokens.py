@@ -4,7 +4,7 @@ import numpy as np
 
 from nextgram.generation.params import Sampling
 from nextgram.generation.restriction import restriction_for
-from nextgram.generation.sampler import distribution, likeliest
+from nextgram.generation.sampler import is_dead_end, likeliest, weigh
 from nextgram.models.interface import Model
 from nextgram.models.ngram.evidence import CountModel
 from nextgram.storage.stamps import Record
@@ -33,22 +33,28 @@ def next_tokens(model: Model, prompt: str, params: Sampling, limit: int) -> Next
     tokenizer = model.tokenizer
     context = tokenizer.context(prompt)
     (log_probs,), _ = model.predict(context[None])  # [ids]
-    allowed = restriction_for(model, params.unseen, None).allowed(context[-1], b"")
-    probabilities = np.zeros(tokenizer.size)
-    probabilities[allowed] = distribution(log_probs[allowed], params)
-    listed = allowed[likeliest(log_probs[allowed], limit)].tolist()
-    evidence = model.explain(context) if isinstance(model, CountModel) else None
+    if not params.unseen:
+        allowed = restriction_for(model, False, None).allowed(context[-1], b"")
+        of_all, log_probs = log_probs, np.full_like(log_probs, -np.inf)
+        log_probs[allowed] = of_all[allowed]
+    if is_dead_end(log_probs):
+        return NextTokens(candidates=[], unseen=0)
+    weights = weigh(log_probs, params)
+    total = float(weights.sum(dtype=np.float64))
+    listed = [token for token in likeliest(log_probs, limit) if weights[token]]
+    evidence = model.explain(context, np.array(listed)) if isinstance(model, CountModel) else None
+    counted = isinstance(model, CountModel) and model.counted
 
     candidates = [
         Candidate(
             token=tokenizer.label(token),
             id=token,
-            probability=float(probabilities[token]),
+            probability=float(weights[token]) / total,
             seen=bool(model.seen[token]),
-            order=int(evidence.orders[token]) if evidence else None,
-            count=int(evidence.counts[token]) if evidence else None,
+            order=int(evidence.orders[rank]) if evidence else None,
+            count=int(evidence.counts[rank]) if evidence and counted else None,
         )
-        for token in listed
-        if probabilities[token]
+        for rank, token in enumerate(listed)
     ]
-    return NextTokens(candidates=candidates, unseen=float(probabilities[~model.seen].sum()))
+    unseen = float(weights[~model.seen].sum(dtype=np.float64)) / total
+    return NextTokens(candidates=candidates, unseen=unseen)

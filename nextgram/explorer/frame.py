@@ -108,7 +108,7 @@ def other_tokenizer(own: str) -> str:
 def count_choice(question: Question) -> str:
     """The orders and smoothing methods, beginning with those that the pipeline used."""
     with question.corpus.using("ngram"):
-        built = question.corpus.models.ngram.facts
+        built = question.corpus.models.ngram.metadata
     orders = sorted({*ORDERS, built.n})
     return render("count_choice.html", orders=orders, methods=list(METHODS), built=built)
 

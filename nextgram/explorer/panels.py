@@ -126,8 +126,8 @@ def mixture_note(question: Question) -> str:
     with question.corpus.using("mixture") as mixture:
         mixed = "ngram" in cast(Mixture, mixture).config.models
     built = question.corpus.models.ngram
-    order, smoothing = state.order_number or built.n, state.smoothing or built.facts.smoothing
-    chosen = (order, smoothing) != (built.n, built.facts.smoothing)
+    order, smoothing = state.order_number or built.n, state.smoothing or built.metadata.smoothing
+    chosen = (order, smoothing) != (built.n, built.metadata.smoothing)
     return render("mixture_note.html", mixed=mixed, chosen=chosen, built=built.summary)
 
 

@@ -43,7 +43,8 @@ def apply_temperature(log_probs: Array, temperature: float) -> Array:
         weights[log_probs.argmax()] = 1  # of equals, the lowest id
         return weights
     relative = log_probs - log_probs.max()  # so that no power overflows
-    return np.exp(relative / temperature)
+    relative /= temperature
+    return np.exp(relative, out=relative)
 
 
 def truncate(weights: Array, top_k: int | None, top_p: float | None) -> Array:
@@ -105,8 +106,10 @@ def keeps_words_whole(params: Sampling) -> bool:
 
 def likeliest(log_probs: Array, limit: int) -> list[int]:
     """The `limit` likeliest ids that are possible at all; of equals, the lowest."""
-    cutoff = np.sort(log_probs)[-limit:][0]
-    ids = np.flatnonzero((log_probs >= cutoff) & (log_probs > -np.inf))
+    # Each block has a token as likely as its best, which rules out most others without a sort.
+    best = np.maximum.reduceat(log_probs, np.arange(0, len(log_probs), BLOCK))
+    cutoff = np.sort(best)[-limit] if limit <= len(best) else -np.inf
+    ids = np.flatnonzero(log_probs >= cutoff if cutoff > -np.inf else log_probs > cutoff)
     return ids[np.argsort(-log_probs[ids], kind="stable")[:limit]].tolist()
 
 

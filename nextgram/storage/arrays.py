@@ -3,6 +3,7 @@
 `pa.array` and `to_numpy` import pandas, which takes longer than most queries. These do not.
 """
 
+from collections.abc import Sequence
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -12,8 +13,12 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 
-def to_arrow(values: Array) -> pa.Array:
-    """An Arrow array that shares the numbers' memory."""
+def to_arrow(values: Array | Sequence[bytes]) -> pa.Array:
+    """An Arrow array that shares the numbers' memory, or one of byte strings."""
+    if not isinstance(values, np.ndarray):
+        offsets = np.cumsum([0, *map(len, values)])
+        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(values))]
+        return pa.Array.from_buffers(pa.large_binary(), len(values), buffers).cast(pa.binary())
     buffer = pa.py_buffer(np.ascontiguousarray(values))
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, buffer])
 

@@ -82,6 +82,9 @@ class BytePairTokenizer(ByteTokenizer):
                 "Shorten the run, or set tokenize.tokenizer to byte.",
             ) from None
 
+    def encode_row(self, row: str) -> Array:
+        return self._encode(row, set())
+
     def encode_rows(self, rows: Sequence[str]) -> tuple[Array, Array]:
         if len(rows) == 1 or any(self.JOINT in row for row in rows):
             encoded = [self._encode(row, set()) for row in rows]

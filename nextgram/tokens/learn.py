@@ -4,10 +4,13 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
+from nextgram.corpus.normalize import normalize
 from nextgram.corpus.text import CleanText
+from nextgram.runtime.errors import UserError
+from nextgram.storage.arrays import to_arrow, to_numpy
 from nextgram.tokens.byte_pairs import BytePairTokenizer, ByteTokenizer
 from nextgram.tokens.encode import spaced
 from nextgram.tokens.params import TokenizeParams, VocabParams
@@ -18,6 +21,9 @@ from nextgram.tokens.words import WordTokenizer, split_words
 Batches = Iterable[list[str]]
 
 BPE_CHUNK = 10_000  # characters; one endless word would stall or crash the trainer
+UNKNOWN_WORD = CORPUS_UNKNOWN.encode()
+# What lexicons list for the ends of a sentence and the unknown word, which every vocabulary has.
+NO_WORDS = {b"<s>", b"</s>", b"<UNK>", UNKNOWN_WORD, UNKNOWN.encode(), END_OF_TEXT.encode()}
 
 
 def byte_tokenizer(style: Style) -> Tokenizer:
@@ -34,8 +40,10 @@ def learn_words(name: str, batches: Batches, vocab: VocabParams, style: Style) -
     """
 
     def merged(tables: list[pa.Table]) -> pa.Table:
-        sums = pa.concat_tables(tables).group_by("values").aggregate([("counts", "sum")])
-        return pa.table({"values": sums["values"], "counts": sums["counts_sum"]})
+        table = pa.concat_tables(tables).combine_chunks()
+        distinct = table["values"].combine_chunks().dictionary_encode()
+        sums = np.bincount(to_numpy(distinct.indices), to_numpy(table["counts"])).astype(np.int64)
+        return pa.Table.from_arrays([distinct.dictionary, to_arrow(sums)], ["values", "counts"])
 
     tables: list[pa.Table] = []
     for rows in batches:
@@ -43,12 +51,40 @@ def learn_words(name: str, batches: Batches, vocab: VocabParams, style: Style) -
         if len(tables) > 32:
             tables = [merged(tables)]
     counts = merged(tables).sort_by([("counts", "descending"), ("values", "ascending")])
-    often = counts["values"].filter(counts["counts"].to_numpy() >= vocab.min_count)
-    kept = often.filter(pc.not_equal(often, CORPUS_UNKNOWN))[: vocab.max_size]
-    words = kept.sort().cast(pa.binary()).to_pylist()
-    tokens = [*words, END_OF_TEXT.encode(), UNKNOWN.encode()]
+    often = counts["values"][: np.count_nonzero(to_numpy(counts["counts"]) >= vocab.min_count)]
+    words = [word for word in often.cast(pa.binary()).to_pylist() if word != UNKNOWN_WORD]
     limited = vocab.min_count > 1 or vocab.max_size is not None
-    return WordTokenizer(name, tokens, len(words), style, lacks_rare_words=limited)
+    return WordTokenizer.of(name, words[: vocab.max_size], style, limited)
+
+
+def read_words(path: Path, name: str, style: Style) -> Tokenizer:
+    """The words that a file lists, one on each line, cleaned as the text is."""
+    if not path.is_file():
+        raise UserError(
+            f"vocab.words is {path}, and there is no such file.",
+            "Name a file with a word on each line, or set it to null.",
+        )
+    try:
+        text = normalize(path.read_text("utf-8"), style.lowercase)
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise UserError(f"vocab.words is {path}, which is not UTF-8 text.", "Save it as UTF-8.")
+    lines = text.split("\n")
+    words, line_of = split_words(lines, name)
+    if len(several := np.flatnonzero(np.bincount(line_of) > 1)):
+        line = lines[several[0]].strip()
+        raise UserError(
+            f"{path}, line {several[0] + 1}: {line!r:.60} is more than one word to the tokenizer "
+            f"{name}.",
+            "Of a lexicon, keep the first column alone."
+            if len(line.split()) > 1
+            else "Use the tokenizer whitespace, which leaves punctuation in a word.",
+        )
+    kept = set(words.cast(pa.binary()).to_pylist()) - NO_WORDS
+    if not kept:
+        raise UserError(f"vocab.words is {path}, which lists no word.", "Put one on each line.")
+    return WordTokenizer.of(name, kept, style, limited=True)
 
 
 def learn_bpe(batches: Batches, size: int, style: Style) -> Tokenizer:
@@ -81,6 +117,7 @@ def make_tokenizer(
 
     `document` says what the documents are, where the text itself does not know.
     """
+    vocab.check(params)
     summary = text.summary
     style = Style(
         document or summary.document, summary.lowercase, params.prefix_space, summary.join_lines
@@ -89,6 +126,8 @@ def make_tokenizer(
     match params.tokenizer:
         case "byte":
             tokenizer = byte_tokenizer(style)
+        case "word" | "whitespace" if vocab.words:
+            tokenizer = read_words(Path(vocab.words).expanduser(), params.tokenizer, style)
         case "word" | "whitespace":
             tokenizer = learn_words(params.tokenizer, train, vocab, style)
         case "bpe":

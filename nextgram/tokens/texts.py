@@ -25,7 +25,7 @@ class Encoded(NamedTuple):
     sequence: Array  # end-of-text, document, end-of-text, ..., document, end-of-text
     tokens: Array  # [texts] how many of the ids after the first belong to each
     sizes: Array  # [texts] the bytes that bits per byte divides by
-    spelling: Array  # [texts] the log probability of the letters of unknown words, if asked for
+    spelling: Array  # [texts] the log probability of the letters of unknown words
 
 
 def _documents(text: str, style: Style, cutting: Cutting) -> list[str]:
@@ -42,25 +42,36 @@ def _documents(text: str, style: Style, cutting: Cutting) -> list[str]:
     return found or [""]
 
 
-def encode_texts(tokenizer: Tokenizer, texts: Sequence[str], spelling: bool = False) -> Encoded:
-    """One or more texts as ids. No text's ids depend on the others."""
-    style = tokenizer.style
-    cutting = Cutting.into(style.document, style.join_lines)
-    if has_no_character("".join(texts)):
+def _cleaned(texts: Sequence[str], style: Style) -> tuple[list[str], Array]:
+    """The documents of all texts, and how many each text has."""
+    cutting, whole = Cutting.into(style.document, style.join_lines), "".join(texts)
+    if has_no_character(whole):
         texts = [NO_CHARACTER.sub("", text) for text in texts]
-    cut = [_documents(text, style, cutting) for text in texts]
-    cleaned = [document for each in cut for document in each]
-    counts = np.array([len(each) for each in cut])
+    if "\n" in whole or "\r" in whole:
+        cut = [_documents(text, style, cutting) for text in texts]
+        return [document for each in cut for document in each], np.array(list(map(len, cut)))
+    # Most texts are one line, and ASCII, which has one form only.
+    if style.lowercase or not whole.isascii():
+        as_is = not style.lowercase
+        texts = [t if as_is and t.isascii() else normalize(t, style.lowercase) for t in texts]
+    return list(map(str.strip if cutting.join_lines else str.rstrip, texts)), np.ones(
+        len(texts), int
+    )
+
+
+def encode_texts(tokenizer: Tokenizer, texts: Sequence[str]) -> Encoded:
+    """One or more texts as ids. No text's ids depend on the others."""
+    cleaned, counts = _cleaned(texts, tokenizer.style)
     firsts = np.cumsum(counts) - counts  # [texts] the number of each one's first document
 
     def by_text(of_documents: Array) -> Array:
-        return np.add.reduceat(of_documents, firsts)
+        return np.add.reduceat(of_documents, firsts) if len(cleaned) > len(texts) else of_documents
 
-    ids, lengths = tokenizer.encode_rows(style.spaced((each, bool(each)) for each in cleaned))
-    text_bytes = np.array([len(document.encode()) for document in cleaned])
+    sequence, lengths, spelling = tokenizer.encode_documents(cleaned)
+    text_bytes = np.fromiter(map(len, map(str.encode, cleaned)), int, len(cleaned))
     return Encoded(
-        sequence=np.insert(ids, np.append(0, np.cumsum(lengths)), tokenizer.eot),
+        sequence=sequence,
         tokens=by_text(lengths) + counts,
         sizes=scored_size(by_text(text_bytes), counts),
-        spelling=by_text(tokenizer.spelling_log_probs(cleaned)) if spelling else np.zeros(len(cut)),
+        spelling=by_text(spelling),
     )

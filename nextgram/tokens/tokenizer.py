@@ -8,6 +8,7 @@ import hashlib
 import json
 import re
 from abc import ABC, abstractmethod
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
@@ -21,7 +22,7 @@ import pyarrow as pa
 from nextgram.corpus.normalize import normalize, unwrap
 from nextgram.runtime.errors import UserError
 from nextgram.storage import parquet
-from nextgram.storage.arrays import Array
+from nextgram.storage.arrays import Array, to_arrow
 from nextgram.storage.stamps import Lineage, Record, Stamp
 
 END_OF_TEXT = "<|endoftext|>"
@@ -96,7 +97,7 @@ class Tokenizer(ABC):
     @cached_property
     def lengths(self) -> Array:
         """Each id's length in bytes, which is 0 in a gap."""
-        return np.array([len(token or b"") for token in self.tokens])
+        return np.array([len(token) if token else 0 for token in self.tokens])
 
     def scored_sizes(self, sequence: Array) -> Array:
         """The part of a text's `scored_size` that each id after the first stands for."""
@@ -123,6 +124,28 @@ class Tokenizer(ABC):
     @abstractmethod
     def encode_rows(self, rows: Sequence[str]) -> tuple[Array, Array]:
         """The ids of all rows in one array, and how many belong to each row."""
+
+    def encode_row(self, row: str) -> Array:
+        """The ids of one row, as a read-only array of uint32."""
+        return np.frombuffer(self.encode_rows([row])[0].astype(np.uint32).tobytes(), np.uint32)
+
+    def encode_documents(self, documents: Sequence[str]) -> tuple[Array, Array, Array]:
+        """Cleaned documents as a sequence, each one's number of ids, and `spelling_log_probs`."""
+        rows = [each and f" {each}" for each in documents] if self.style.prefix_space else documents
+        ids, lengths = self.encode_rows(rows)
+        sequence = np.insert(ids, np.append(0, np.cumsum(lengths)), self.eot)
+        return sequence, lengths, self.spelling_log_probs(documents)
+
+    @cached_property
+    def _alphabetical(self) -> tuple[list[bytes], list[int]]:
+        pairs = sorted((token, i) for i, token in enumerate(self.tokens) if token and i != self.eot)
+        return [token for token, _ in pairs], [i for _, i in pairs]
+
+    def starting_with(self, prefix: bytes) -> list[int]:
+        """The ids of the tokens that begin with some bytes, end-of-text aside."""
+        tokens, ids = self._alphabetical
+        stop = bisect_right(tokens, prefix, key=lambda token: token[: len(prefix)])
+        return ids[bisect_left(tokens, prefix) : stop]
 
     @abstractmethod
     def decode_stream(self, ids: Iterable[int]) -> Iterator[str]:
@@ -201,6 +224,10 @@ class Tokenizer(ABC):
             style=self.style,
             lacks_rare_words=self.lacks_rare_words,
         )
-        table = pa.table({"id": np.arange(self.size), "bytes": pa.array(self.tokens, pa.binary())})
+        ids, tokens = to_arrow(np.arange(self.size)), to_arrow([t or b"" for t in self.tokens])
+        if not self.exists.all():  # a gap is null
+            valid = pa.py_buffer(np.packbits(self.exists, bitorder="little"))
+            tokens = pa.Array.from_buffers(tokens.type, self.size, [valid, *tokens.buffers()[1:]])
+        table = pa.Table.from_arrays([ids, tokens], ["id", "bytes"])
         stamp = Stamp("tokenizer", self.lineage)
         parquet.write_table(path, table, stamp, metadata, use_dictionary=False)

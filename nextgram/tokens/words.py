@@ -1,62 +1,80 @@
 """Tokenizers of whole words. A word that the vocabulary lacks becomes the unknown word."""
 
+import re
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import repeat
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
 
-from nextgram.storage.arrays import Array, to_numpy
-from nextgram.tokens.tokenizer import CORPUS_UNKNOWN, Tokenizer
+from nextgram.runtime import kernels
+from nextgram.storage.arrays import Array, to_arrow, to_numpy
+from nextgram.tokens import word_table
+from nextgram.tokens.tokenizer import CORPUS_UNKNOWN, END_OF_TEXT, UNKNOWN, Style, Tokenizer
+from nextgram.tokens.word_table import WordTable
 
 PUNCTUATION = ",.:;?_!\"()'"
+APART = f"([{PUNCTUATION}]|--)"  # what the tokenizer `word` makes a word of its own
+WIDE_SPACE = re.compile("[\x85\xa0\u1680\u2000-\u200a\u2028\u2029\u202f\u205f\u3000]")
+FEW = 1000  # words, which bisection finds sooner than a dictionary is made
+ARROW_SECONDS = 6e-8  # that a character takes without the kernels, its spelling included
 
 
-def split_words(rows: Sequence[str] | pa.Array, name: str) -> tuple[pa.Array, Array]:
+def split_words(rows: Sequence[str], name: str) -> tuple[pa.Array, Array]:
     """The words of all rows, and the row that each comes from."""
     import pyarrow.compute as pc
 
-    texts = pa.array(rows, pa.string())
+    texts = to_arrow([row.encode() for row in rows]).view(pa.string())
     if name == "word":
-        texts = pc.replace_substring_regex(texts, f"([{PUNCTUATION}]|--)", r" \1 ")
+        texts = pc.replace_substring_regex(texts, APART, r" \1 ")
     lists = pc.utf8_split_whitespace(texts)
     words = lists.flatten()
-    real = pc.not_equal(words, "")
-    return words.filter(real), pc.list_parent_indices(lists).filter(real).to_numpy()
+    real = pc.binary_length(words).cast(pa.bool_())
+    return words.filter(real), to_numpy(pc.list_parent_indices(lists).filter(real))
 
 
 class WordTokenizer(Tokenizer):
     """The sorted words of the training text, then end-of-text, then the unknown word."""
+
+    @classmethod
+    def of(cls, name: str, words: Iterable[bytes], style: Style, limited: bool) -> "WordTokenizer":
+        """The tokenizer of some distinct words. It is `limited` if train has others."""
+        tokens = [*sorted(words), END_OF_TEXT.encode(), UNKNOWN.encode()]
+        return cls(name, tokens, len(tokens) - 2, style, lacks_rare_words=limited)
 
     @property
     def unknown(self) -> int:
         return self.eot + 1
 
     @cached_property
-    def _ids(self) -> dict[bytes | None, int]:
-        return {word: token_id for token_id, word in enumerate(self.tokens[: self.eot])}
+    def words(self) -> list[bytes]:
+        """The vocabulary without its two special tokens."""
+        return cast(list[bytes], self.tokens[: self.eot])
+
+    @cached_property
+    def _ids(self) -> dict[bytes, int]:
+        return dict(zip(self.words, range(self.eot), strict=True))
+
+    def _id(self, word: bytes) -> int:
+        position = bisect_left(self.words, word)
+        return position if self.words[position : position + 1] == [word] else self.unknown
+
+    def ids_of(self, words: list[bytes]) -> Array:
+        """The id of each word."""
+        few = len(words) < FEW
+        ids = map(self._id, words) if few else map(self._ids.get, words, repeat(self.unknown))
+        return np.fromiter(ids, np.uint32, len(words))
 
     def _look_up(self, words: pa.Array) -> Array:
         """The id of each word. Each distinct one is looked up once."""
         distinct = words.cast(pa.binary()).dictionary_encode()
-        ids = map(self._ids.get, distinct.dictionary.to_pylist(), repeat(self.unknown))
-        return np.fromiter(ids, np.uint32).take(to_numpy(distinct.indices))
+        return self.ids_of(distinct.dictionary.to_pylist()).take(to_numpy(distinct.indices))
 
-    @cached_property
-    def _byte_log_probs(self) -> Array:
-        """How the vocabulary's words are spelt: the log share of each byte. A space ends a word."""
-        spelt = b" ".join(filter(None, self.tokens[: self.eot]))
-        counts = np.bincount(np.frombuffer(spelt, np.uint8), minlength=256) + 1
-        return np.log(counts / counts.sum())
-
-    def spelling_log_probs(self, rows: Sequence[str]) -> Array:
-        words, row = split_words(rows, self.name)
-        lacking = self._look_up(words) == self.unknown
-        spelt = [f"{word} ".encode() for word in words.filter(lacking).to_pylist()]
-        row_of_byte = row[lacking].repeat([len(word) for word in spelt])
-        log_probs = self._byte_log_probs[np.frombuffer(b"".join(spelt), np.uint8)]
-        return np.bincount(row_of_byte, log_probs, minlength=len(rows))
+    def _lacking(self, words: pa.Array) -> Array:
+        return np.flatnonzero(self._look_up(words) == self.unknown)
 
     def encode_rows(self, rows: Sequence[str]) -> tuple[Array, Array]:
         words, row = split_words(rows, self.name)
@@ -64,10 +82,65 @@ class WordTokenizer(Tokenizer):
 
     def unknown_words(self, text: str) -> list[str]:
         words, _ = split_words([text], self.name)
-        lacking = words.filter(self._look_up(words) == self.unknown).unique().to_pylist()
+        lacking = words.take(to_arrow(self._lacking(words))).unique().to_pylist()
         return [word for word in lacking if word != CORPUS_UNKNOWN]
 
     def decode_stream(self, ids: Iterable[int]) -> Iterator[str]:
         attached = set(PUNCTUATION) if self.name == "word" else set()
         for position, word in enumerate(map(self.label, ids)):
             yield word if position == 0 or word in attached else f" {word}"
+
+    # The price of an unknown word's letters.
+
+    @cached_property
+    def _byte_log_probs(self) -> Array:
+        """The log share of each byte in the vocabulary's words. A space ends a word."""
+        counts = np.bincount(np.frombuffer(b" ".join(self.words), np.uint8), minlength=256) + 1
+        return np.log(counts / counts.sum())
+
+    def spelling_log_probs(self, rows: Sequence[str]) -> Array:
+        words, row = split_words(rows, self.name)
+        lacking = self._lacking(words)
+        letters = [f"{word} ".encode() for word in words.take(to_arrow(lacking)).to_pylist()]
+        row_of_byte = row[lacking].repeat([len(word) for word in letters])
+        log_probs = self._byte_log_probs[np.frombuffer(b"".join(letters), np.uint8)]
+        return np.bincount(row_of_byte, log_probs, minlength=len(rows))
+
+    # The same by kernels, for scoring.
+
+    @cached_property
+    def table(self) -> WordTable:
+        """The vocabulary for compiled kernels."""
+        return word_table.word_table(self.words, fast=True)
+
+    @cached_property
+    def byte_kinds(self) -> Array:
+        """What `[256]` each byte is to `word_table.encode`. NUL, which no text has, ends one."""
+        kinds = np.full(256, word_table.LETTER, np.uint8)
+        kinds[[byte for byte in range(128) if chr(byte).isspace()]] = word_table.SPACE
+        kinds[0] = word_table.END
+        if self.name == "word":
+            kinds[list(PUNCTUATION.encode())], kinds[ord("-")] = word_table.MARK, word_table.DASH
+        return kinds
+
+    def encode_documents(self, documents: Sequence[str]) -> tuple[Array, Array, Array]:
+        if not kernels.repays_compiling(sum(map(len, documents)) * ARROW_SECONDS):
+            return super().encode_documents(documents)
+        plain = [each if each.isascii() else WIDE_SPACE.sub(" ", each) for each in documents]
+        text = "\0".join(["", *plain, ""]).encode()
+        ids, spans = np.empty(len(text), np.int32), np.empty(2 * len(text), np.int64)
+        count, bounds = kernels.compiled(word_table.encode)(
+            self.table, self.byte_kinds, text, ids, spans
+        )
+        sequence, (starts, stops) = ids[:count], spans[:bounds].reshape(-1, 2).T
+        eots = np.flatnonzero(sequence == self.eot)
+
+        sizes = stops - starts + 1  # [unknown words] with the space after each
+        ends = np.cumsum(sizes)
+        letters = np.frombuffer(text, np.uint8)[
+            np.arange(sizes.sum()) + (stops + 1 - ends).repeat(sizes)
+        ]
+        letters[ends - 1] = ord(" ")
+        rows = eots.searchsorted(np.flatnonzero(sequence == self.unknown)) - 1
+        spelling = np.bincount(rows.repeat(sizes), self._byte_log_probs[letters], len(documents))
+        return sequence, np.diff(eots) - 1, spelling

@@ -9,8 +9,10 @@ The ideas, in the order in which to read them:
     query.py      the model that the sampler and the evaluator see
     recount.py    another order or smoothing, with no pipeline run
     infinigram.py no limit on the order: the longest match in train
+    pruning.py    the best model of a size
+    interpolation.py  several models as one
 
-`evidence.py` is how a model shows the counts behind a probability.
-`keys.py`, `shards.py`, `loading.py` and `batch.py` make them fast, and `tables.py` and `arpa.py`
-are the file formats.
+`evidence.py` is how a model shows the counts behind a probability. `keys.py`, `shards.py`,
+`trie.py`, `loading.py` and `sentences.py` make it all fast. `tables.py` and `arpa*.py` are the file
+formats, and `entries.py` and `levels.py` the form in which a model is read, mixed and pruned.
 """

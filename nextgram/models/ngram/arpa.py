@@ -9,9 +9,8 @@ It has three words of its own. `<s>` begins a document and `</s>` ends one, wher
 end-of-text for both. `<unk>` stands for every word that the file lacks.
 """
 
-from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 from urllib.parse import quote_from_bytes
 
 import numpy as np
@@ -19,27 +18,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nextgram.models.ngram import tables
+from nextgram.models.ngram.entries import Entries, stored_entries
 from nextgram.models.ngram.query import NgramModel
 from nextgram.models.ngram.smoothing.registry import smoothed_methods
 from nextgram.runtime.errors import UserError
 from nextgram.runtime.progress import progress
-from nextgram.storage.arrays import Array
+from nextgram.runtime.tasks import threaded
+from nextgram.storage.arrays import Array, to_arrow, to_numpy
 from nextgram.storage.disk import replacing
 from nextgram.tokens.tokenizer import Tokenizer
 
-BATCH = 1 << 22  # rows whose back-off weights are looked up together
-LINES = 1 << 18  # that are formatted together
+BATCH = 1 << 22  # rows for whose back-off weights a large model loads its shards once
+LINES = 1 << 19  # that are formatted together
 NEVER = -99 * np.log(10)  # ARPA's log probability for what is never predicted
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 MARKERS = ("<s>", "</s>", "<unk>", "<UNK>")
-
-
-class Entries(NamedTuple):
-    """Lines of one order, in natural logarithms."""
-
-    ngrams: Array  # [lines, order] places in the list of `_words`
-    log_probs: Array  # [lines]
-    log_backoffs: Array | None  # [lines]; None at the top order
+PLAIN = bytes(byte for byte in range(33, 127) if byte not in b"%<")  # which never need encoding
 
 
 def word(tokenizer: Tokenizer, token_id: int) -> str:
@@ -59,10 +53,17 @@ def word(tokenizer: Tokenizer, token_id: int) -> str:
     )
 
 
-def _words(tokenizer: Tokenizer) -> pa.Array:
+def _words(model: NgramModel) -> list[bytes]:
     """Each id's word, then `<s>`, then an `<unk>` for tokenizers that have none."""
-    own = [word(tokenizer, i) if real else "" for i, real in enumerate(tokenizer.exists.tolist())]
-    return pa.array([*own, "<s>", "<unk>"])
+    tokenizer, words = model.tokenizer, [token or b"" for token in model.tokenizer.tokens]
+    if model.metadata.verbatim:  # but a model that was mixed in may have a marker as a word
+        markers = {marker.encode() for marker in MARKERS[:3]}
+        awkward = [i for i, token in enumerate(words) if token in markers]
+    else:
+        awkward = [i for i, token in enumerate(words) if token.translate(None, PLAIN)]
+    for i in {*awkward, tokenizer.eot, tokenizer.unknown or tokenizer.eot}:
+        words[i] = word(tokenizer, i).encode()
+    return [*words, b"<s>", b"<unk>"]
 
 
 def _unigrams(model: NgramModel) -> Entries:
@@ -70,7 +71,7 @@ def _unigrams(model: NgramModel) -> Entries:
     tokenizer = model.tokenizer
     begin, unknown = tokenizer.size, tokenizer.size + 1
     ids = np.flatnonzero(tokenizer.exists)
-    log_probs = np.append(model.unigram, [NEVER, NEVER])  # by place in `_words`
+    log_probs = np.append(model.unigram, [NEVER, NEVER])  # by position in `_words`
     log_backoffs = np.zeros(len(log_probs), np.float32)
     if model.n > 1:
         log_backoffs[ids] = model.log_backoffs(ids[:, None])
@@ -86,50 +87,57 @@ def _unigrams(model: NgramModel) -> Entries:
     return Entries(listed[:, None], log_probs[listed], log_backoffs[listed])
 
 
-def _longer(model: NgramModel, order: int) -> Iterator[Entries]:
-    """The n-grams of an order above 1, in batches."""
-    eot, begin = model.tokenizer.eot, model.tokenizer.size
-    shards, names = tables.shards_of(order, model.facts), tables.token_columns(order)
-    held: list[dict[str, Array]] = []
-    for shard in shards:
-        held.append(model.read(order, shard, [*names, "log_prob"]))
-        if shard != shards[-1] and sum(len(part["w1"]) for part in held) < BATCH:
-            continue
-        columns = {name: np.concatenate([part[name] for part in held]) for name in held[0]}
-        held = []
-        ngrams = np.column_stack([columns[name] for name in names])
-        log_backoffs = model.log_backoffs(ngrams) if order < model.n else None
-        ngrams[ngrams[:, 0] == eot, 0] = begin
-        yield Entries(ngrams, columns["log_prob"], log_backoffs)
+def _log10(natural: Array, before: str, after: str) -> tuple[pa.Array, Array]:
+    """The distinct values as text, and each one's position among them."""
+    distinct = to_arrow((natural / np.log(10)).astype(np.float32)).dictionary_encode()
+    texts = distinct.dictionary.cast(pa.string()).view(pa.binary())
+    texts = pc.binary_replace_slice(pc.binary_replace_slice(texts, 99, 99, after), 0, 0, before)
+    return texts, to_numpy(distinct.indices)
 
 
-def _log10(natural: Array) -> pa.Array:
-    return pa.array((natural / np.log(10)).astype(np.float32)).cast(pa.string())
-
-
-def _text(words: pa.Array, entries: Entries, rows: slice) -> pa.Buffer:
-    """Some of the entries as lines of UTF-8."""
-    spelt = pc.binary_join_element_wise(*map(words.take, entries.ngrams[rows].T), " ")
-    fields = [_log10(entries.log_probs[rows]), spelt]
+def _text(words: pa.Array, entries: Entries) -> pa.Buffer:
+    """The entries as lines of UTF-8. `words` has each word, and then each after a space."""
+    rows, order = entries.ngrams.shape
+    first = _log10(entries.log_probs, "", "\t")
+    last = to_arrow([b"\n"]), np.zeros(rows, np.int32)
     if entries.log_backoffs is not None:
-        fields.append(_log10(entries.log_backoffs[rows]))
-    lines = pc.binary_join_element_wise(pc.binary_join_element_wise(*fields, "\t"), "", "\n")
-    return pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")[0].as_buffer()
+        last = _log10(entries.log_backoffs, "\t", "\n")
+    lines = np.empty((rows, order + 2), np.int32)  # the number of each piece
+    lines[:, 0], lines[:, -1] = len(words) + first[1], len(words) + len(first[0]) + last[1]
+    lines[:, 1], lines[:, 2:-1] = entries.ngrams[:, 0], entries.ngrams[:, 1:] + len(words) // 2
+    # Arrow keeps the strings of an array end to end, so the pieces in turn are the text.
+    pieces = pa.concat_arrays([words, first[0], last[0]])
+    _, offsets, text = pieces.take(to_arrow(lines.ravel())).buffers()
+    return text[: np.frombuffer(offsets, np.int32)[lines.size]]
+
+
+def _texts(words: pa.Array, entries: Entries) -> list[pa.Buffer]:
+    starts = range(0, len(entries.ngrams), LINES)
+    return [_text(words, entries.taken(slice(start, start + LINES))) for start in starts]
+
+
+def _longer(model: NgramModel, words: pa.Array, order: int, shards: range) -> list[pa.Buffer]:
+    """The lines of some parts of an order above 1."""
+    parts = [stored_entries(model, order, shard) for shard in shards]
+    ngrams = np.concatenate([part.ngrams for part in parts])
+    log_backoffs = model.log_backoffs(ngrams) if order < model.n else None
+    ngrams[ngrams[:, 0] == model.tokenizer.eot, 0] = model.tokenizer.size
+    log_probs = np.concatenate([part.log_probs for part in parts])
+    return _texts(words, Entries(ngrams, log_probs, log_backoffs))
 
 
 def write_arpa(model: NgramModel, path: Path) -> list[int]:
     """Write the file, compressed as its name says. Gives the number of entries of each order."""
     if not model.smoothed:
         raise UserError(
-            f"ARPA describes models that back off, and one by {model.facts.smoothing} does not.",
+            f"ARPA describes models that back off, and one by {model.metadata.smoothing} does not.",
             f"Set ngram.smoothing to one of {', '.join(smoothed_methods())}.",
         )
-    words, unigrams = _words(model.tokenizer), _unigrams(model)
-    sizes = [len(unigrams.ngrams), *(entry.ngrams for entry in model.facts.orders[1:])]
-    sections = [iter([unigrams]), *(_longer(model, order) for order in range(2, model.n + 1))]
+    words, unigrams = to_arrow(_words(model)), _unigrams(model)
+    words = pa.concat_arrays([words, pc.binary_replace_slice(words, 0, 0, " ")])
+    sizes = [len(unigrams.ngrams), *(entry.ngrams for entry in model.metadata.orders[1:])]
     if model.n == 1:  # KenLM reads no file without a section of bigrams
         sizes.append(0)
-        sections.append(iter([]))
 
     with (
         replacing(path) as staged,
@@ -138,11 +146,15 @@ def write_arpa(model: NgramModel, path: Path) -> list[int]:
     ):
         header = "".join(f"ngram {order}={size}\n" for order, size in enumerate(sizes, 1))
         file.write(f"\\data\\\n{header}".encode())
-        for order, section in enumerate(sections, 1):
+        for order, size in enumerate(sizes, 1):
             file.write(f"\n\\{order}-grams:\n".encode())
-            for entries in section:
-                for start in range(0, len(entries.ngrams), LINES):
-                    file.write(_text(words, entries, slice(start, start + LINES)))
-                bar.update(len(entries.ngrams))
+            every = tables.shards_of(order, model.metadata)
+            step = 1 if model.tries.fits else max(1, BATCH * len(every) // max(size, 1))
+            parts = [every[start : start + step] for start in every[::step]]
+            lines = partial(_longer, model, words, order)
+            for buffers in threaded(lines, parts, 1) if order > 1 else [_texts(words, unigrams)]:
+                for buffer in buffers:
+                    file.write(buffer)
+            bar.update(size)
         file.write(b"\n\\end\\\n")
     return sizes

@@ -11,75 +11,120 @@ but neither is ever followed by "dog":
 
     p(dog | on the) = backoff(on the) * backoff(the) * p(dog)
 
-`walk` goes down that path. The path does not depend on the next token: only where one leaves it
-does. `score` leaves it for one token, and `distribution` for all. In logarithms the products are
-sums.
+`walk` finds that path. It does not depend on the next token: only where one leaves it does. `score`
+leaves it for one token, and `distribution` for all. In logarithms the products are sums.
+
+All but `distribution` are kernels (`runtime/kernels.py`). They take many positions through each
+order together, which is what makes `trie.find` fast.
 """
 
-from collections.abc import Iterable
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nextgram.models.ngram.keys import MISSING
-from nextgram.models.ngram.loading import Table
+from nextgram.models.ngram.trie import Trie, find
+from nextgram.runtime.kernels import scratch
 from nextgram.storage.arrays import Array
 
-LOG_1, LOG_0 = np.float32(0), np.float32(-np.inf)
+BLOCK = 256  # positions that go through the orders together
 
 
-class Step(NamedTuple):
-    """One context on the way down."""
+class Rule(NamedTuple):
+    """How far a model looks back, and what it does with a context that it lacks."""
 
-    table: Table
-    context: int  # its number in the table
-    log_weight: np.float32  # the price of getting here: the longer contexts' back-off weights
-
-
-class Path(NamedTuple):
-    """The way from the longest context that the tables have down to the unigram."""
-
-    steps: list[Step]  # longest first
-    unigram_log_weight: np.float32  # the price of going all the way
+    longest: int  # tokens of context
+    eot: int  # what lies before it is no part of a context
+    backs_off: bool  # an unsmoothed model may not try a shorter context in its place
 
 
-def walk(tables: Iterable[Table], context: list[int], eot: int, backs_off: bool) -> Path:
-    """The back-off path of a context, through one shard's tables of order 2 and up."""
-    # 1. Find ever longer ends of the context. Each is a token, and the shorter one's number.
-    found, number = [], 0
-    for token, table in zip(reversed(context), tables, strict=False):
-        number = table.find_context(number, token)
-        if number == MISSING:
-            if not backs_off:  # an unsmoothed model may not try a shorter context in its place
-                return Path([], LOG_0)
-            break
-        found.append((table, number))
-        if token == eot:  # what lies before its document is no part of a context
-            break
+def walk(
+    trie: Trie, rule: Rule, ids: Any, positions: Any, path: Any, lengths: Any, work: Any
+) -> None:
+    """Find ever longer ends of the context before each of the `positions` in `ids`.
 
-    # 2. Go down from the longest, and pay each one's back-off weight to get past it.
-    steps, log_weight = [], LOG_1
-    for table, number in reversed(found):
-        steps.append(Step(table, number, log_weight))
-        log_weight = log_weight + table.log_backoff[number]
-    return Path(steps, log_weight)
+    `path[k][i]` becomes the row of the last k + 1 tokens before position i, for each k below
+    `lengths[i]`. That is MISSING if the model has no way on. `work` is scratch `[9, positions]`.
+    """
+    asking, contexts, tokens, rows, count = work[5], work[6], work[7], work[8], len(positions)
+    for i in range(count):
+        asking[i], rows[i], lengths[i] = i, trie.roots[ids[positions[i] - 1]], 0
 
-
-def score(path: Path, unigram: Array, token: int) -> np.float32:
-    """The log probability of one token: that of the longest n-gram which ends with it."""
-    for table, context, log_weight in path.steps:
-        row = table.find_ngram(context, token)
-        if row != MISSING:
-            return log_weight + table.log_prob[row]
-    return path.unigram_log_weight + unigram[token]
+    for length in range(1, rule.longest + 1):
+        found, going_on = path[length - 1], 0
+        for query in range(count):
+            i, row = asking[query], rows[query]
+            found[i], lengths[i] = row, lengths[i] + (row != MISSING)
+            if not rule.backs_off and row == MISSING:
+                lengths[i] = MISSING
+            start = positions[i] - length  # of this context
+            asking[going_on], contexts[going_on] = i, row
+            tokens[going_on] = ids[start - 1] if start else rule.eot
+            going_on += (row != MISSING) & (start >= 0) & (ids[max(start, 0)] != rule.eot)
+        count = going_on
+        if length < rule.longest:
+            find(trie.longer, contexts, tokens, count, rows, work)
 
 
-def distribution(path: Path, unigram: Array, out: Array) -> None:
-    """Fill `out` `[ids]` with the log probability of every token.
+def score(trie: Trie, rule: Rule, unigram: Any, ids: Any, positions: Any, out: Any) -> None:
+    """Fill `out` `[positions]` with the log probability of the token at each position."""
+    work = scratch(10 + rule.longest, min(BLOCK, len(positions)))
+    asking, contexts, tokens, rows, lengths, path = (
+        work[5], work[6], work[7], work[8], work[9], work[10:]
+    )  # fmt: skip
+    for first in range(0, len(positions), BLOCK):
+        block, log_probs = positions[first : first + BLOCK], out[first : first + BLOCK]
+        walk(trie, rule, ids, block, path, lengths, work)
+        for i in range(len(block)):
+            log_probs[i] = -math.inf if lengths[i] == MISSING else 0.0
+
+        for length in range(rule.longest, 0, -1):
+            found, count = path[length - 1], 0
+            for i in range(len(block)):  # those whose longest context is now this long
+                asking[count], contexts[count], tokens[count] = i, found[i], ids[block[i]]
+                count += lengths[i] == length
+            find(trie.followers, contexts, tokens, count, rows, work)
+
+            for query in range(count):  # the rule
+                i, row = asking[query], rows[query]
+                log_prob = trie.followers.logs[max(row, 0)]
+                log_backoff = trie.longer.logs[contexts[query]]
+                log_probs[i] += log_backoff if row == MISSING else log_prob
+                lengths[i] -= row == MISSING
+
+        for i in range(len(block)):
+            log_prob = unigram[ids[block[i]]]
+            log_probs[i] += log_prob if lengths[i] == 0 else 0.0
+
+
+def paths(trie: Trie, rule: Rule, ids: Any, positions: Any, out: Any) -> None:
+    """Fill `out` `[positions, 1 + longest]` with the length of each path, and then its rows."""
+    work = scratch(10 + rule.longest, min(BLOCK, len(positions)))
+    lengths, path = work[9], work[10:]
+    for first in range(0, len(positions), BLOCK):
+        block = positions[first : first + BLOCK]
+        walk(trie, rule, ids, block, path, lengths, work)
+        for i in range(len(block)):
+            out[first + i, 0] = lengths[i]
+            for k in range(lengths[i]):
+                out[first + i, 1 + k] = path[k][i]
+
+
+def followers_of(trie: Trie, context: int) -> slice:
+    """The rows of the n-grams that continue the context of this row."""
+    return slice(trie.followers.starts.item(context), trie.followers.starts.item(context + 1))
+
+
+def distribution(trie: Trie, path: list[int], unigram: Array, out: Array) -> None:
+    """Fill `out` `[ids]` with the log probability of every token, for a path from its shortest.
 
     All begin with the unigram's answer, and each longer n-gram overwrites its token's.
     """
-    np.add(path.unigram_log_weight, unigram, out=out)
-    for table, context, log_weight in reversed(path.steps):
-        rows, tokens = table.continuations(context)
-        out[tokens] = log_weight + table.log_prob[rows]
+    log_weights = [np.float32(0)]  # the price of getting past each context, from the longest
+    for context in reversed(path):
+        log_weights.append(log_weights[-1] + trie.longer.logs[context])
+    np.add(log_weights.pop(), unigram, out=out)
+    for context in path:
+        rows = followers_of(trie, context)
+        out[trie.followers.tokens[rows]] = log_weights.pop() + trie.followers.logs[rows]

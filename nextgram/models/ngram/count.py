@@ -27,7 +27,7 @@ from nextgram.storage.arrays import Array
 
 
 class Windows(NamedTuple):
-    """Stretches of n tokens, each of which ends with a token to predict."""
+    """Spans of n tokens, each of which ends with a token to predict."""
 
     tokens: Array  # [n, windows]
     repeats: Array | None  # [windows] how often each occurs; None if each stands for itself alone
@@ -51,14 +51,14 @@ def count(windows: Windows, eot: int, vocabulary: int) -> Iterator[Counts]:
     n = len(windows.tokens)
     # Sort by the token to predict, once. The later sorts are stable, so within each context these
     # tokens stay in order, and equal n-grams always end up side by side.
-    places = np.argsort(windows.tokens[-1], kind="stable")  # [windows] which one stands where
-    context = shorter = np.zeros(len(places), np.int32)  # [windows] all have the empty context
+    positions = np.argsort(windows.tokens[-1], kind="stable")  # [windows] which one stands where
+    context = shorter = np.zeros(len(positions), np.int32)  # [windows] all have the empty context
     for order in range(2, n + 1):
         # 1. Lengthen each window's context by a token to the left, and sort by that context.
-        first = windows.tokens[-order].take(places)
+        first = windows.tokens[-order].take(positions)
         context_keys, origins = sort(pack(context, first, vocabulary))
-        places = places.take(origins)
-        last = windows.tokens[-1].take(places)
+        positions = positions.take(origins)
+        last = windows.tokens[-1].take(positions)
 
         # 2. A run of equal n-grams begins wherever the context or the last token changes.
         new_context = run_starts(context_keys)
@@ -68,9 +68,9 @@ def count(windows: Windows, eot: int, vocabulary: int) -> Iterator[Counts]:
 
         # 3. Each run is one n-gram, and its length is the count.
         if windows.repeats is None:
-            occurrences = np.diff(starts, append=len(places))
+            occurrences = np.diff(starts, append=len(positions))
         else:
-            occurrences = np.add.reduceat(windows.repeats[places], starts).astype(np.int64)
+            occurrences = np.add.reduceat(windows.repeats[positions], starts).astype(np.int64)
         one_of_each = origins.take(starts)  # `first` and `shorter` still stand as before the sort
         yield Counts(
             first=first.take(one_of_each),
@@ -83,7 +83,7 @@ def count(windows: Windows, eot: int, vocabulary: int) -> Iterator[Counts]:
         # 4. A context that has reached the start of its document grows no further.
         if order < n:
             growing = first.take(origins) != eot
-            places, context = places[growing], context[growing]
+            positions, context = positions[growing], context[growing]
             shorter = number_runs(new_ngram)[growing]
 
 
@@ -121,10 +121,10 @@ def merge(batches: Iterable[Array], vocabulary: int) -> Windows:
 
 def _distinct(tokens: Array, repeats: Array, vocabulary: int) -> Windows:
     """One of each window of `tokens` `[n, windows]`, with the sum of its `repeats`."""
-    places = np.arange(tokens.shape[1])
+    positions = np.arange(tokens.shape[1])
     numbers = tokens[0]  # equal for windows that are equal so far
     for next_tokens in tokens[1:]:
-        keys, origins = sort(pack(numbers, next_tokens[places], vocabulary))
+        keys, origins = sort(pack(numbers, next_tokens[positions], vocabulary))
         starts = run_starts(keys)
-        numbers, places = number_runs(starts), places[origins]
-    return Windows(tokens[:, places[starts]], np.bincount(numbers, weights=repeats[places]))
+        numbers, positions = number_runs(starts), positions[origins]
+    return Windows(tokens[:, positions[starts]], np.bincount(numbers, weights=repeats[positions]))

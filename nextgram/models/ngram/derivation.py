@@ -49,9 +49,9 @@ def _extensions_in_tables(model: NgramModel, context: Array) -> Array:
     """For each id, how many n-grams of the next order end with the context and that id."""
     order, size = len(context) + 2, model.tokenizer.size
     *context_columns, last = columns = tables.token_columns(order)[1:]
-    parts = list(tables.shards_of(order, model.facts))
+    parts = list(tables.shards_of(order, model.metadata))
     if len(context):  # its last token decides the shard
-        parts = [int(shards.shard_of_token(np.array(model.facts.shards), size)[context[-1]])]
+        parts = [int(shards.shard_of_token(np.array(model.metadata.shards), size)[context[-1]])]
     extensions = np.zeros(size, np.int64)
     for shard in parts:
         table = model.read(order, shard, columns)
@@ -110,7 +110,10 @@ def derivation(
     """How the counts after `context` `[order - 1]` give `token` its share.
 
     A step above the tables' order is an infini-gram's. A pruned model needs the `index` of train.
+    None for a model that was read, mixed or pruned to a size: no counts give its probabilities.
     """
+    if not model.metadata.is_estimate:
+        return None
     counts = _UNIGRAMS.get(model) if step.order == 1 else None
     counts = counts or _counts(model, context, step, index)
     if counts is None:
@@ -118,7 +121,7 @@ def derivation(
     if step.order == 1:
         _UNIGRAMS[model] = counts
 
-    built = model.facts
+    built = model.metadata
     params = NgramParams(
         n=built.n, smoothing=built.smoothing, prune=built.prune, **built.own_params
     )

@@ -73,7 +73,7 @@ def estimate(
     scratch: Path,
     run: Runner,
 ) -> tables.NgramSummary:
-    """Write the tables for a sequence that comes in stretches, and return their summary."""
+    """Write the tables for a sequence that comes in chunks, and return their summary."""
     smoothing = method_named(params.smoothing)(params, int(np.count_nonzero(tokenizer.exists)))
     job = Job(
         params=params,
@@ -125,14 +125,14 @@ def _order(order: int, size: int, discounts: Discounts | None) -> tables.Order:
 
 
 def _spool(job: Job, sequence: Iterable[Array]) -> Array:
-    """Write the sequence where tasks can read any stretch of it. Gives each id's count."""
+    """Write the sequence where tasks can read any chunk of it. Gives each id's count."""
     occurrences = np.zeros(job.vocabulary, np.int64)
     with (job.scratch / "sequence").open("wb") as file:
         padding = np.full(max(0, job.params.n - 2), job.eot, job.dtype)  # fills the first window
         file.write(padding.data)
-        for stretch in sequence:
-            file.write(stretch.astype(job.dtype, copy=False).data)
-            occurrences += np.bincount(stretch, minlength=job.vocabulary)
+        for chunk in sequence:
+            file.write(chunk.astype(job.dtype, copy=False).data)
+            occurrences += np.bincount(chunk, minlength=job.vocabulary)
     occurrences[job.eot] -= 1  # the first id is a context only
     return occurrences
 
@@ -145,8 +145,8 @@ def _count_shards(job: Job, first_pivots: Array, windows: int, run: Runner) -> T
         return Totals(tallies, extensions)
 
     size = max(BLOCK, windows // MOST_BLOCKS)
-    stretches = [range(start, min(start + size, windows)) for start in range(0, windows, size)]
-    blocks = run(partial(_deal_block, job, first_pivots), stretches, "Sharding")
+    chunks = [range(start, min(start + size, windows)) for start in range(0, windows, size)]
+    blocks = run(partial(_deal_block, job, first_pivots), chunks, "Sharding")
     work = [
         ShardWindows(shard, [block.span(shard) for block in blocks])
         for shard in range(len(first_pivots))
@@ -160,7 +160,7 @@ def _count_shards(job: Job, first_pivots: Array, windows: int, run: Runner) -> T
 
 
 def _deal_block(job: Job, first_pivots: Array, windows: range) -> shards.Block:
-    """Group one stretch of the sequence's windows by shard."""
+    """Group one chunk of the sequence's windows by shard."""
     n, offset = job.params.n, windows.start * np.dtype(job.dtype).itemsize
     sequence = np.fromfile(job.scratch / "sequence", job.dtype, len(windows) + n - 1, offset=offset)
     shard_of = shards.shard_of_token(first_pivots, job.vocabulary)
@@ -223,7 +223,7 @@ def _smooth_shard(job: Job, discounts: dict[int, Discounts | None], shard: int) 
     """Write one shard's table of each order from 2 up. Gives the number of rows in each."""
     # What the order below leaves for the next, by its rows:
     probability = np.fromfile(job.scratch / "unigrams")
-    tokens: list[Array] = []  # a column for each place in the n-gram
+    tokens: list[Array] = []  # a column for each position in the n-gram
     stored_context = np.zeros(1, np.int32)  # the context's number among those that pruning kept
     sizes = []
     with (job.scratch / f"counts-{shard}").open("rb") as file:

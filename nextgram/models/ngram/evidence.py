@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nextgram.models.interface import Model
+from nextgram.models.ngram.keys import MISSING, find
 from nextgram.storage.arrays import Array
 
 
@@ -33,6 +34,7 @@ class CountModel(Model):
     n: float  # the highest order: a whole number, or infinity
     smoothed: bool  # whether every token has some probability
     prune: list[int]  # as in params.yaml
+    counted = True  # whether it has the counts. One from an ARPA file has not: they are all 0.
 
     @abstractmethod
     def followers(self, context: Array) -> list[Followers]:
@@ -41,12 +43,18 @@ class CountModel(Model):
         It has an entry for each end of the context that train has and that the model draws on.
         """
 
-    def explain(self, context: Array) -> Evidence:
-        """The n-gram at which each next token leaves the back-off path of one context `[time]`."""
-        return self._evidence(self.followers(context))
+    def explain(self, context: Array, tokens: Array | None = None) -> Evidence:
+        """The n-gram at which each next token leaves the back-off path of one context `[time]`.
 
-    def _evidence(self, path: list[Followers]) -> Evidence:
-        orders, counts = np.ones(self.tokenizer.size, int), np.zeros(self.tokenizer.size, np.int64)
+        With `tokens`, it is for those alone.
+        """
+        return self._evidence(self.followers(context), tokens)
+
+    def _evidence(self, path: list[Followers], tokens: Array | None) -> Evidence:
+        tokens = np.arange(self.tokenizer.size) if tokens is None else tokens
+        orders, counts = np.ones(len(tokens), int), np.zeros(len(tokens), np.int64)
         for step in path:  # each longer n-gram overwrites its token's entry
-            orders[step.tokens], counts[step.tokens] = step.order, step.counts
+            rows = find(step.tokens, tokens.astype(step.tokens.dtype))
+            listed = rows != MISSING
+            orders[listed], counts[listed] = step.order, step.counts[rows[listed]]
         return Evidence(orders, counts)

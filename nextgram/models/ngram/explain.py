@@ -7,6 +7,9 @@ to the next shorter one. For "cat" after "on the":
         + backoff(on the) * share(the cat)
         + backoff(on the) * backoff(the) * share(cat)
         + backoff(on the) * backoff(the) * backoff() * 1 / V
+
+A model that was read, mixed or pruned to a size has no such shares. There the longest context that
+lists the token gives all of its probability, and passes nothing on.
 """
 
 import math
@@ -51,6 +54,7 @@ class BackoffPath(Record):
     id: int
     probability: float
     smoothing: str  # the method that turns the counts into shares
+    interpolates: bool = True  # whether shorter contexts add to what a longer one lists
     table_order: int  # above it, an infini-gram counts in the text
     steps: list[BackoffStep]  # longest first
     even_share: float  # 1 / V, which each token has below the unigram
@@ -84,6 +88,9 @@ def backoff_path(
     backoffs = [math.exp(step.log_backoff) for step in path]
 
     tables = model.tables if isinstance(model, InfiniGram) else cast(NgramModel, model)
+    interpolates, limited = tables.metadata.is_estimate, tables.metadata.max_size is not None
+    if not interpolates:
+        backoffs = [0 if token in s.tokens else b for s, b in zip(path, backoffs, strict=True)]
     even_share = 1 / int(np.count_nonzero(tokenizer.exists))
     probability, steps = even_share, []
     for number, step in enumerate(path):
@@ -104,7 +111,7 @@ def backoff_path(
                 context_count=int(step.counts.sum()),
                 followers=len(step.tokens),
                 count=int(step.counts[rows].sum()),
-                pruned=step.order > 1 and any(model.prune[: step.order]),
+                pruned=step.order > 1 and (any(model.prune[: step.order]) or limited),
                 share=share,
                 backoff=backoffs[number],
                 probability=probability,
@@ -117,7 +124,8 @@ def backoff_path(
         token=label,
         id=token,
         probability=probability,
-        smoothing=tables.facts.smoothing,
+        smoothing=tables.metadata.smoothing,
+        interpolates=interpolates,
         table_order=tables.n,
         steps=steps[::-1],
         even_share=even_share,

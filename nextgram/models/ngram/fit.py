@@ -1,16 +1,41 @@
-"""An n-gram model of a sequence at once, with no folder to keep."""
+"""From a sequence to the n-gram model that the params ask for: estimated, and pruned if need be."""
 
+import shutil
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
+from nextgram.models.ngram.entries import build_model, write_tables
 from nextgram.models.ngram.estimate import estimate
 from nextgram.models.ngram.params import NgramParams
+from nextgram.models.ngram.pruning import pruned_entries, size_of
 from nextgram.models.ngram.query import NgramModel
-from nextgram.models.ngram.tables import Tables
+from nextgram.models.ngram.tables import NgramSummary, Tables
 from nextgram.runtime.tasks import run_here
 from nextgram.storage.arrays import Array
 from nextgram.tokens.tokenizer import Tokenizer
+
+
+def _limited(model: NgramModel, max_size: int) -> NgramSummary:
+    return model.metadata.model_copy(update={"max_size": max_size})
+
+
+def prune(model: NgramModel, max_size: int) -> NgramModel:
+    """The best model of at most so many n-grams, which is this one if it has no more."""
+    if size_of(model) <= max_size:
+        return model
+    entries = pruned_entries(model, max_size)
+    return build_model(entries, model.seen, model.tokenizer, _limited(model, max_size))
+
+
+def prune_folder(folder: Path, tokenizer: Tokenizer, max_size: int) -> NgramSummary:
+    """As `prune`, for the tables in a folder, which it replaces."""
+    model = NgramModel.load(folder, tokenizer)
+    if size_of(model) <= max_size:
+        return model.metadata
+    entries = pruned_entries(model, max_size)
+    shutil.rmtree(folder)
+    return write_tables(entries, model.seen, tokenizer, _limited(model, max_size), folder)
 
 
 def fit_ngram(sequence: Iterable[Array], tokenizer: Tokenizer, params: NgramParams) -> NgramModel:
@@ -18,4 +43,5 @@ def fit_ngram(sequence: Iterable[Array], tokenizer: Tokenizer, params: NgramPara
     with tempfile.TemporaryDirectory(prefix="nextgram-") as temporary:
         scratch, folder = Path(temporary), Path(temporary, "tables")
         estimate(sequence, tokenizer, params, folder, scratch, run_here)
-        return NgramModel(Tables.open(folder, tokenizer.lineage).detached(), tokenizer)
+        model = NgramModel(Tables.open(folder, tokenizer.lineage).detached(), tokenizer)
+    return model if params.max_size is None else prune(model, params.max_size)

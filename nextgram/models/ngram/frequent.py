@@ -49,7 +49,7 @@ def _ngram(model: NgramModel, order: int, table: dict[str, Array], row: int) -> 
     siblings = np.arange(len(table["count"]))  # the rows that have the same context
     for name, token in zip(columns[:-1], ids, strict=False):
         siblings = siblings[table[name][siblings] == token]
-    pruned = order > 1 and any(model.facts.prune[:order])
+    pruned = order > 1 and (any(model.prune[:order]) or model.metadata.max_size is not None)
     return Ngram(
         ids=ids,
         tokens=[tokenizer.label(token) for token in ids],
@@ -68,7 +68,7 @@ def most_frequent(model: NgramModel, order: int, limit: int) -> list[Ngram]:
         rows = _largest(counts, limit)
         return np.column_stack([counts[rows], np.full(len(rows), shard), rows])
 
-    leaders = np.concatenate(list(threaded(leaders_of, tables.shards_of(order, model.facts))))
+    leaders = np.concatenate(list(threaded(leaders_of, tables.shards_of(order, model.metadata))))
     _, shards, rows = leaders[_largest(leaders[:, 0], limit)].T
     by_rank = {}
     for shard in np.unique(shards).tolist():
@@ -84,6 +84,6 @@ def overview(model: NgramModel) -> NgramOverview:
         OrderOverview(
             order=each.order, ngrams=each.ngrams, top=most_frequent(model, each.order, ROWS)
         )
-        for each in model.facts.orders[:ORDERS]
+        for each in model.metadata.orders[:ORDERS]
     ]
     return NgramOverview(orders=orders)

@@ -1,18 +1,18 @@
 """An n-gram model with no limit on n, which predicts from the longest match in train.
 
 This is the infini-gram of Liu et al. (2024). No table could hold every n-gram of every length, so
-the suffix array finds the places where the context stands, and their next tokens are counted then
-and there. With `mle` that is all: a token's probability is its share of those places.
+the suffix array finds where the context stands, and their next tokens are counted then
+and there. With `mle` that is all: a token's probability is its share of those positions.
 
-But a long match mostly stands in one place, and then every other token is impossible. So a
+But a long match mostly stands in one position, and then every other token is impossible. So a
 smoothing method holds some probability back for the shorter contexts, as it does at any order:
 
     p(w | context) = share(context w) + backoff(context) * p(w | shorter context)
 
-The path begins with the tables of a 5-gram model, since short contexts stand in too many places to
+The path begins with the tables of a 5-gram model, since short contexts occur too often to
 count anew each time. It goes on through each longer context up to 12 tokens, and then jumps to the
 longest match. A step for every length would be too sure: after 1,000 copied tokens, it would leave
-any other way on a chance of one in 2 ** 1000.
+any other way on a probability of one in 2 ** 1000.
 """
 
 import math
@@ -54,7 +54,7 @@ class InfiniGram(CountModel):
         self.tokenizer, self.seen, self.smoothed = tables.tokenizer, tables.seen, tables.smoothed
         self.n, self.prune = math.inf, []
         self.settings = tables.settings | {"ngram.n": self.n}
-        self.summary = tables.facts.in_words(self.n)
+        self.summary = tables.metadata.in_words(self.n)
 
     def _step(self, matches: Matches) -> Step:
         """Count the tokens that follow the matches in train, and smooth those counts."""
@@ -77,7 +77,7 @@ class InfiniGram(CountModel):
             yield self._step(matches)
             matches = matches.longer()
         while len(matches.contexts):
-            # Once all places agree on the next token, the longest match would say the same.
+            # Once all positions agree on the next token, the longest match would say the same.
             longer = matches.only(~matches.unanimous()[matches.context_groups]).longer()
             if len(longer.contexts) < len(matches.contexts):
                 yield self._step(matches.only(~np.isin(matches.contexts, longer.contexts)))
@@ -133,6 +133,7 @@ class InfiniGram(CountModel):
         used = [each for each in matches if each.length <= EACH_LENGTH or each is matches[-1]]
         return self._path(context, used)
 
-    def explain(self, context: Array) -> Evidence:
+    def explain(self, context: Array, tokens: Array | None = None) -> Evidence:
         """For each next token the longest n-gram of train, also one that the path jumps over."""
-        return self._evidence(self._path(context, every_match(self.index, context, TABLE_ORDER)))
+        path = self._path(context, every_match(self.index, context, TABLE_ORDER))
+        return self._evidence(path, tokens)

@@ -7,7 +7,7 @@ from pydantic import Field, field_validator, model_validator
 
 from nextgram.models.ngram.smoothing.registry import METHODS, method_named, smoothed_methods
 from nextgram.runtime.errors import UserError
-from nextgram.storage.settings import Section, unknown_name
+from nextgram.storage.settings import Count, Section, unknown_name
 
 MAX_ORDER = 32
 
@@ -23,6 +23,7 @@ class NgramParams(Section):
     prune: list[Annotated[int, Field(ge=0)]] = Field(
         default=[], description="a list of counts, one for each order, such as [0, 0, 1]"
     )
+    max_size: Count | None = Field(default=None, description="null, or a whole number, 1 or more")
 
     @field_validator("smoothing")
     @classmethod
@@ -37,10 +38,11 @@ class NgramParams(Section):
             raise ValueError(
                 "prune's counts fall.", "They must not fall from one order to the next."
             )
-        if any(self.prune) and not method_named(self.smoothing).smoothed:
+        if (any(self.prune) or self.max_size) and not method_named(self.smoothing).smoothed:
             raise ValueError(
                 f"{self.smoothing} cannot back off past pruned n-grams.",
-                f"Set prune to [], or smoothing to one of {', '.join(smoothed_methods())}.",
+                "Set prune to [] and max_size to null, or smoothing to one of "
+                f"{', '.join(smoothed_methods())}.",
             )
         return self
 

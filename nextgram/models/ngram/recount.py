@@ -35,6 +35,7 @@ class Recounter:
         defaults: NgramParams,
     ) -> None:
         self.built, self._train, self._index, self._defaults = built, train, index, defaults
+        self._max_size = built.metadata.max_size or defaults.max_size
         room = machine.memory() // (BYTES_PER_TOKEN * train.length)
         self._recent: LRUCache[object, CountModel] = LRUCache(min(max(room, 1), MOST_KEPT))
         self._lock = threading.Lock()
@@ -43,26 +44,29 @@ class Recounter:
         """The model with this order and smoothing. None keeps that of the built one."""
         return self._model(
             self.built.n if order is None else checked_order(order),
-            self.built.facts.smoothing if smoothing is None else checked_smoothing(smoothing),
+            self.built.metadata.smoothing if smoothing is None else checked_smoothing(smoothing),
         )
 
     @cachedmethod(lambda self: self._recent, lock=lambda self: self._lock)
     def _model(self, order: float, smoothing: str) -> CountModel:
         if order == math.inf:
-            params, tokenizer = self._params(TABLE_ORDER, smoothing, prune=[]), self.built.tokenizer
+            params, tokenizer = self._params(TABLE_ORDER, smoothing, False), self.built.tokenizer
             tables = NgramModel(self._counted(params).tables, tokenizer, longest_match=True)
             method = method_named(smoothing)(params, int(np.count_nonzero(tokenizer.exists)))
             return InfiniGram(tables, self._index(), method)
         # Without smoothing, nothing could stand in for a pruned n-gram.
-        prune = self.built.prune if method_named(smoothing).smoothed else []
-        return self._counted(self._params(int(order), smoothing, prune))
+        return self._counted(self._params(int(order), smoothing, method_named(smoothing).smoothed))
 
-    def _params(self, n: int, smoothing: str, prune: list[int]) -> NgramParams:
-        chosen = {"n": n, "smoothing": smoothing, "prune": prune}
-        return self._defaults.model_copy(update=self.built.facts.own_params | chosen)
+    def _params(self, n: int, smoothing: str, pruned: bool) -> NgramParams:
+        built = self.built.metadata
+        chosen = {"n": n, "smoothing": smoothing, "prune": built.prune, "max_size": self._max_size}
+        if not pruned:
+            chosen |= {"prune": [], "max_size": None}
+        return self._defaults.model_copy(update=built.own_params | chosen)
 
     def _counted(self, params: NgramParams) -> NgramModel:
-        built = self.built.facts
-        if (params.n, params.smoothing, params.prune) == (built.n, built.smoothing, built.prune):
+        built = self.built.metadata
+        same = (params.n, params.smoothing, params.prune) == (built.n, built.smoothing, built.prune)
+        if same and (params.max_size is not None or built.max_size is None):
             return self.built
         return fit_ngram(self._train, self.built.tokenizer, params)

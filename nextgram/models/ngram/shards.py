@@ -34,23 +34,23 @@ def shard_of_token(firsts: Array, vocabulary: int) -> Array:
 
 
 class Grouping(NamedTuple):
-    """The places of some pivots, shard by shard."""
+    """The positions of some pivots, shard by shard."""
 
-    places: Array  # [pivots]
-    bounds: Array  # [shards + 1] where each shard's places begin
+    positions: Array  # [pivots]
+    bounds: Array  # [shards + 1] where each shard's positions begin
 
     def of(self, shard: int) -> Array:
-        """The places of the pivots that belong to one shard."""
-        return self.places[self.bounds[shard] : self.bounds[shard + 1]]
+        """The positions of the pivots that belong to one shard."""
+        return self.positions[self.bounds[shard] : self.bounds[shard + 1]]
 
 
 def by_shard(pivots: Array, shard_of: Array) -> Grouping:
     """Group pivots by their shard."""
     shards = shard_of.take(pivots)
-    places = np.argsort(shards, kind="stable")
+    positions = np.argsort(shards, kind="stable")
     number_of_shards = int(shard_of[-1]) + 1
     edges = np.arange(number_of_shards + 1, dtype=shard_of.dtype)
-    return Grouping(places, shards.searchsorted(edges, sorter=places))
+    return Grouping(positions, shards.searchsorted(edges, sorter=positions))
 
 
 def windows_at(sequence: Array, n: int, starts: Array) -> Array:
@@ -87,8 +87,8 @@ class Block(NamedTuple):
 def deal(sequence: Array, n: int, shard_of: Array, path: Path) -> Block:
     """Write every n-token window of the sequence."""
     pivots = sequence[n - 2 : -1]  # the last token but one of each window
-    places, bounds = by_shard(pivots, shard_of)
-    path.write_bytes(windows_at(sequence, n, places).data)
+    positions, bounds = by_shard(pivots, shard_of)
+    path.write_bytes(windows_at(sequence, n, positions).data)
     return Block(path, bounds)
 
 

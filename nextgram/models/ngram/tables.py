@@ -1,10 +1,11 @@
 """The n-gram tables on disk: a folder for each order, a Parquet part for each shard."""
 
+import hashlib
 import mmap
 import shutil
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
@@ -13,16 +14,17 @@ import pyarrow.parquet as pq
 
 from nextgram.storage import parquet
 from nextgram.storage.arrays import Array, to_arrow, to_numpy
-from nextgram.storage.disk import reading
+from nextgram.storage.disk import ArtifactError, reading
 from nextgram.storage.settings import Settings
 from nextgram.storage.stamps import Lineage, Record, Stamp, read_json, write_json
 
 SUMMARY = "_summary.json"
+TRIE = "trie.safetensors"  # only in a saved model
 
 
 def token_columns(order: int) -> list[str]:
     """The names of the columns that hold an n-gram's tokens."""
-    return [f"w{place}" for place in range(1, order + 1)]
+    return [f"w{position}" for position in range(1, order + 1)]
 
 
 class Order(Record):
@@ -32,6 +34,7 @@ class Order(Record):
     ngrams: int
     discounts: tuple[float, ...] | None = None
     fallback: bool | None = None
+    empty_contexts: int = 0  # further rows, each with a back-off weight and -1 as its last token
 
 
 class NgramSummary(Record):
@@ -43,11 +46,27 @@ class NgramSummary(Record):
     prune: list[int]
     orders: list[Order]
     shards: list[int]  # the first pivot of each
+    max_size: int | None = None  # that it was pruned to
+    counted: bool = True  # if not, it has no counts, and `smoothing` says where it came from
+    verbatim: bool = False  # whether its words came from an ARPA file, and go back as they are
+
+    @property
+    def is_estimate(self) -> bool:
+        """Whether its probabilities are what the smoothing method makes of its counts."""
+        return self.counted and self.max_size is None
+
+    def settings(self) -> Settings:
+        """The params that built it, by their full names."""
+        built = {"n": self.n, "smoothing": self.smoothing, "prune": self.prune} | self.own_params
+        if self.max_size is not None:
+            built["max_size"] = self.max_size
+        return {f"ngram.{key}": value for key, value in built.items()}
 
     def in_words(self, n: float) -> str:
         """The main settings of a model of order `n` that rests on these tables."""
         own = [f"{key}={value}" for key, value in self.own_params.items()]
-        return ", ".join([f"n={n}", self.smoothing, *own])
+        size = [] if self.max_size is None else [f"max_size={self.max_size}"]
+        return ", ".join([f"n={n}", self.smoothing, *own, *size])
 
 
 def write_summary(folder: Path, summary: NgramSummary, lineage: Lineage) -> None:
@@ -77,9 +96,9 @@ def write(
     )
 
 
-def shards_of(order: int, facts: NgramSummary) -> range:
+def shards_of(order: int, summary: NgramSummary) -> range:
     """The numbers of an order's parts. Unigrams have no context to shard by."""
-    return range(len(facts.shards) if order > 1 else 1)
+    return range(len(summary.shards) if order > 1 else 1)
 
 
 @dataclass(frozen=True)
@@ -89,6 +108,8 @@ class Tables:
     summary: NgramSummary
     lineage: Lineage
     parts: dict[tuple[int, int], Path | pa.Buffer]  # by order and shard
+    trie: Path | None = None
+    unchecked: dict[Path, str] = field(default_factory=dict)  # sha256, to check at the first read
 
     @classmethod
     def open(cls, folder: Path, lineage: Lineage) -> Self:
@@ -99,14 +120,30 @@ class Tables:
             for order in range(1, summary.n + 1)
             for shard in shards_of(order, summary)
         }
-        return cls(summary, lineage, parts)
+        return cls(summary, lineage, parts, folder / TRIE if (folder / TRIE).is_file() else None)
+
+    @staticmethod
+    def damaged(path: Path) -> ArtifactError:
+        """The message for a file of a saved model that has changed."""
+        return ArtifactError(
+            f"{path} is damaged: it does not have the checksum that it was saved with.",
+            "Get a fresh copy of the whole folder, or save the model again.",
+        )
+
+    def _check(self, part: Path) -> None:
+        if expected := self.unchecked.get(part):
+            with reading(part), part.open("rb") as file:
+                if hashlib.file_digest(file, "sha256").hexdigest() != expected:
+                    raise self.damaged(part)
+            self.unchecked.pop(part, None)
 
     def read(
         self, order: int, shard: int, columns: Sequence[str] | None = None
     ) -> dict[str, Array]:
-        """The named columns of one part, by default all."""
+        """Those of the named columns that one part has, by default all."""
         part = self.parts[order, shard]
         if isinstance(part, Path):
+            self._check(part)
             table = parquet.read_table(part, Stamp(f"{order}-gram", self.lineage), columns)
         else:
             table = pq.ParquetFile(pa.BufferReader(part)).read(columns, use_threads=False)
@@ -132,6 +169,7 @@ class Tables:
             target = parquet.part(folder / str(order), shard)
             target.parent.mkdir(exist_ok=True)
             if isinstance(part, Path):
+                self._check(part)
                 with reading(part):
                     shutil.copyfile(part, target)
             else:

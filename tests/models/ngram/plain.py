@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from nextgram.models.ngram import estimate, query, shards
 from nextgram.models.ngram.params import NgramParams
+from nextgram.runtime import kernels
 from nextgram.runtime.tasks import run_here
 from nextgram.tokens.byte_pairs import ByteTokenizer
 
@@ -20,6 +21,14 @@ TOKENS = [0, 1, 2, 3, 4, EOT]
 LETTERS = ByteTokenizer("letters", [b"a", b"b", b"c", b"d", b"e", None, b"<|endoftext|>"], EOT)
 corpora = st.lists(st.lists(st.integers(0, 3), min_size=1, max_size=25), min_size=1, max_size=10)
 held_out_texts = st.lists(st.lists(st.integers(0, 4), max_size=6), min_size=1, max_size=2)
+
+
+def in_python():
+    return mock.patch.object(kernels, "PATIENCE", np.inf)
+
+
+def compiled():
+    return mock.patch.object(kernels, "PATIENCE", -1)
 
 
 def joined(documents):
@@ -33,10 +42,10 @@ def built(documents, shard=7, block=11, batch=5, **params):
         tempfile.TemporaryDirectory() as name,
         mock.patch.object(shards, "SHARD", shard),
         mock.patch.multiple(estimate, BLOCK=block, BATCH=batch),
-        mock.patch.multiple(query, STRETCH=block, BATCH=batch, LONG=2 * block),
+        mock.patch.multiple(query, CHUNK=block, LONG=2 * block),
     ):
-        stretches, folder = np.array_split(joined(documents), 3), Path(name, "tables")
-        estimate.estimate(stretches, LETTERS, NgramParams(**params), folder, Path(name), run_here)
+        chunks, folder = np.array_split(joined(documents), 3), Path(name, "tables")
+        estimate.estimate(chunks, LETTERS, NgramParams(**params), folder, Path(name), run_here)
         yield query.NgramModel.load(folder, LETTERS)
 
 

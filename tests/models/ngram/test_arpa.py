@@ -30,7 +30,6 @@ def read_by_kenlm(project):
 )
 def test_kenlm_scores_the_file_as_we_do(make, monkeypatch, tokenizer, ngram):
     monkeypatch.setattr("nextgram.models.ngram.shards.SHARD", 500)
-    monkeypatch.setattr(arpa, "BATCH", 100)
     monkeypatch.setattr(arpa, "LINES", 30)
     awkward = "<s> 100% </s> <unk> <UNK> <|endoftext|> %20 é\t\x7f <s>\n"
     text = awkward + story() + awkward + "a novel word\n"

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -18,7 +17,7 @@ def test_counts_are_those_of_a_plain_loop(documents, n):
         for order in range(1, n + 1):
             rows = pd.read_parquet(model.tables.parts[order, 0].parent).query("count > 0")
             ngrams = list(rows.filter(regex=r"^w\d").itertuples(index=False, name=None))
-            assert len(set(ngrams)) == len(ngrams) == model.facts.orders[order - 1].ngrams
+            assert len(set(ngrams)) == len(ngrams) == model.metadata.orders[order - 1].ngrams
             found |= dict(zip(ngrams, rows["count"], strict=True))
     assert found == count(documents, n)
 
@@ -38,12 +37,10 @@ def test_keys_too_wide_to_carry_their_places_still_sort():
     assert keys.sort(wide).origins.tolist() == [1, 3, 0, 2]
 
 
-@pytest.mark.parametrize("asked", [10, 5000])  # few are found by bisection, and many by hashing
-def test_keys_are_found_as_in_a_dict(asked):
+def test_keys_are_found_as_in_a_dict():
     generator = np.random.default_rng(0)
     table = np.unique(generator.integers(0, 2**40, 2000))
-    wanted = generator.choice([*table, *(table + 1), *-table], asked)
+    wanted = generator.choice([*table, *(table + 1), *-table], 5000)
     places = {key: place for place, key in enumerate(table)}
     expected = [places.get(key, keys.MISSING) for key in wanted]
     assert keys.find(table, wanted).tolist() == expected
-    assert [keys.find_one(table, key) for key in wanted.tolist()] == expected

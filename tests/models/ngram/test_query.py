@@ -8,9 +8,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
-from nextgram.models.ngram import query
 from nextgram.models.ngram.tables import Tables
-from tests.models.ngram.plain import EOT, TOKENS, built, corpora, count, joined
+from tests.models.ngram.plain import EOT, TOKENS, built, corpora, count, in_python, joined
 
 DOCUMENTS = np.random.default_rng(0).choice(4, (8, 12)).tolist()
 CONTEXTS = np.insert(np.random.default_rng(1).choice(TOKENS, (40, 5)), 0, EOT, axis=1)
@@ -43,13 +42,13 @@ def test_tables_are_kept_as_far_as_memory_allows(monkeypatch, memory, reads_agai
         with mock.patch.object(Tables, "read", autospec=True, side_effect=Tables.read) as read:
             assert np.array_equal(model.predict(CONTEXTS)[0], first)
     assert read.called == reads_again
-    assert read.call_count <= 3 * len(model.facts.shards)  # each table once
+    assert read.call_count <= 3 * len(model.metadata.shards)  # each table once
 
 
 @pytest.mark.parametrize(("length", "reads_again"), [(4, False), (20, False), (40, True)])
 def test_only_long_scoring_lets_the_tables_go(length, reads_again):
     sequence = joined(DOCUMENTS)[:length]
-    with built(DOCUMENTS, n=4) as model, mock.patch.object(query, "FEW", 1):
+    with built(DOCUMENTS, n=4) as model, in_python():
         first = model.log_probs(sequence)
         with mock.patch.object(Tables, "read", autospec=True, side_effect=Tables.read) as read:
             assert np.array_equal(model.log_probs(sequence), first)

@@ -1,13 +1,10 @@
 """Each smoothing method against its definition, nltk, and figures worked by hand."""
 
-from unittest import mock
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nextgram.models.ngram import query
 from nextgram.models.ngram.explain import backoff_path
 from nextgram.models.ngram.params import NgramParams
 from nextgram.models.ngram.smoothing.method import Fractions, Smoothing
@@ -20,8 +17,10 @@ from tests.models.ngram.plain import (
     TOKENS,
     Definition,
     built,
+    compiled,
     corpora,
     held_out_texts,
+    in_python,
     joined,
     longest_ngrams,
 )
@@ -44,9 +43,9 @@ def test_probabilities_are_those_of_the_definition(smoothing, documents, held_ou
     expected = [[definition.probability(each, token) for token in TOKENS] for each in contexts]
     sequence = joined(held_out)
     with built(documents, **params) as model:
-        with mock.patch.object(query, "FEW", len(sequence)):
+        with in_python():
             scored = model.log_probs(sequence)
-        with mock.patch.object(query, "FEW", 0):
+        with compiled():
             assert model.log_probs(sequence).tobytes() == scored.tobytes()
         predicted = model.next_token([sequence[:end] for end in range(1, len(sequence))])
 

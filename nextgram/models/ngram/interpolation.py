@@ -1,0 +1,126 @@
+"""Several n-gram models as one: static interpolation, as SRILM's `ngram -mix-lm` does it.
+
+The exact mixture, the sum of weight * p(w | context) over the models, is no back-off model. This
+one lists every n-gram that any of them lists, with its exact mixed probability, and has the
+back-off weights that make each context sum to 1. Only the other n-grams are approximate.
+
+To a model that lacks a word, it is the unknown word. All such words share that one's probability
+evenly, so that every model sums to 1 over the union of the vocabularies.
+"""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from nextgram.models.ngram.entries import build_model, uncounted
+from nextgram.models.ngram.levels import LEAST, all_entries, as_entries, check_workable, link
+from nextgram.models.ngram.query import NgramModel
+from nextgram.runtime.errors import UserError
+from nextgram.storage.arrays import Array
+from nextgram.storage.stamps import Lineage
+from nextgram.tokens.tokenizer import Style, Tokenizer
+from nextgram.tokens.words import WordTokenizer
+
+MOST_STEPS, CLOSE_ENOUGH = 1000, 1e-7  # of EM, and the change of a weight at which it stops
+
+
+class Part(NamedTuple):
+    """One model, seen from the union of the vocabularies."""
+
+    model: NgramModel
+    own_ids: Array  # [the union's ids]
+    union_ids: Array  # [its own ids]
+    shares: Array  # [the union's ids] of the probability of its own id
+
+    def ngram_probabilities(self, ngrams: Array) -> Array:
+        """The probability of the last token of each n-gram `[ngrams, order]`."""
+        log_probs = self.model.ngram_log_probs(self.own_ids[ngrams])
+        return np.exp(log_probs, dtype=np.float64) * self.shares[ngrams[:, -1]]
+
+    def probabilities(self, sequence: Array) -> Array:
+        """The probability of each id after the first."""
+        log_probs = self.model.log_probs(self.own_ids[sequence])
+        return np.exp(log_probs, dtype=np.float64) * self.shares[sequence[1:]]
+
+
+def _union(tokenizers: list[Tokenizer]) -> Tokenizer:
+    first = tokenizers[0]
+    if all(each.fingerprint == first.fingerprint for each in tokenizers):
+        return first
+    styles = [each.style for each in tokenizers]
+    same = all(style == first.style for style in styles)
+    style = first.style if same else Style("line", all(style.lowercase for style in styles))
+    words = [each.words for each in tokenizers if isinstance(each, WordTokenizer)]
+    if len({each.name for each in tokenizers}) == 1:
+        if words:
+            return WordTokenizer.of(first.name, set().union(*words), style, limited=True)
+        if all(each.tokens == first.tokens for each in tokenizers):
+            return replace(first, style=style)
+    raise UserError(
+        f"The models have different tokens: {', '.join(each.name for each in tokenizers)}.",
+        "Fit all with one of whitespace (which an ARPA file has), word, byte, gpt2 or cl100k_base.",
+    )
+
+
+def _part(model: NgramModel, union: Tokenizer) -> Part:
+    own, ids = model.tokenizer, np.arange(union.size, dtype=np.int32)
+    if not (isinstance(own, WordTokenizer) and isinstance(union, WordTokenizer)):
+        return Part(model, ids, ids, np.ones(union.size))
+    union_ids = np.append(union.ids_of(own.words), [union.eot, union.unknown]).astype(np.int32)
+    own_ids = np.full(union.size, own.unknown, np.int32)
+    own_ids[union_ids] = np.arange(own.size)
+    return Part(model, own_ids, union_ids, 1 / np.bincount(own_ids)[own_ids])
+
+
+def fit_weights(probabilities: Array) -> Array:
+    """The weights under which tokens with these probabilities `[models, tokens]` are likeliest.
+
+    EM: each token is credited to the models in proportion to what they give it, and a model's next
+    weight is its share of all credit.
+    """
+    weights = np.full(len(probabilities), 1 / len(probabilities))
+    for _ in range(MOST_STEPS):
+        before, mixed = weights, (weights[:, None] * probabilities).sum(axis=0)
+        weights = weights * (probabilities / mixed).mean(axis=1)
+        if np.abs(weights - before).max() < CLOSE_ENOUGH:
+            break
+    return weights
+
+
+class Interpolation:
+    """Models over the union of their vocabularies, which `tokenizer` has."""
+
+    def __init__(self, models: Sequence[NgramModel]) -> None:
+        check_workable(models, "Interpolating")
+        union = _union([model.tokenizer for model in models])
+        texts = " ".join(str(model.tokenizer.lineage.text) for model in models)
+        digest = hashlib.sha256(texts.encode()).hexdigest()[:12]
+        self.tokenizer = replace(union, lineage=Lineage(text=digest, tokenizer=union.fingerprint))
+        self.parts = [_part(model, union) for model in models]
+
+    def probabilities(self, sequence: Array) -> Array:
+        """Each model's probability `[models, tokens]` of each id after the first."""
+        return np.maximum([part.probabilities(sequence) for part in self.parts], LEAST)
+
+    def merged(self, weights: Array) -> NgramModel:
+        """One back-off model, of the highest order among them."""
+        models, size = [part.model for part in self.parts], self.tokenizer.size
+
+        def listed(order: int) -> Array:
+            parts = [part for part in self.parts if part.model.n >= order]
+            return np.concatenate([p.union_ids[all_entries(p.model, order).ngrams] for p in parts])
+
+        levels, _ = link([listed(k) for k in range(2, max(model.n for model in models) + 1)], size)
+        mixed = [np.full(len(level.ngrams), LEAST) for level in levels]
+        seen = np.zeros(size, bool)
+        for weight, part in zip(weights, self.parts, strict=True):
+            seen[part.union_ids] |= part.model.seen
+            for level, total in zip(levels, mixed, strict=True):
+                total += weight * part.ngram_probabilities(level.ngrams)
+
+        summary = uncounted("interpolated", any(model.metadata.verbatim for model in models))
+        summary = summary.model_copy(update={"own_params": {"weights": weights.round(6).tolist()}})
+        return build_model(as_entries(levels, mixed), seen, self.tokenizer, summary)
