@@ -12,7 +12,7 @@ RUN := $(VENV)/bin/python -m
 INSTALL := $(RUN) pip install --quiet --constraint constraints.txt
 
 .PHONY: quickstart cpu-torch test test-fast books lint sweep lesson
-.PHONY: bench bench-experiments bench-explorer bench-scoring bench-scale bench-quality
+.PHONY: bench bench-experiments bench-explorer bench-scoring bench-toolkit bench-scale bench-quality
 
 quickstart: $(VENV)/.installed
 	@$(RUN) nextgram.cli.quickstart
@@ -50,6 +50,9 @@ bench-explorer: $(VENV)/.installed-test
 
 bench-scoring: $(VENV)/.installed-bench
 	@$(RUN) benchmarks.scoring
+
+bench-toolkit: $(VENV)/.installed-bench
+	@$(RUN) benchmarks.toolkit
 
 bench-scale: $(VENV)/.installed-bench
 	@$(RUN) benchmarks.scale

@@ -19,6 +19,8 @@ stages:
     outs:
       - data/checked:
           persist: true
+      - data/words.link:  # through which DVC sees a change to the file of vocab.words
+          cache: false
 
   fetch_tokenizer:
     cmd: python -m stages.fetch_tokenizer
@@ -62,6 +64,7 @@ stages:
         - data/checked/tokenizer
         - data/text/${key}
         - data/ranks
+        - data/words.link
       params: [tokenize, vocab]
       outs:
         - artifacts/${key}/tokenizer.parquet

@@ -1,26 +1,22 @@
 """`make bench-scoring`: the rows of `make bench` that score text with the dictionary's 5-gram.
 
-KenLM's model and that of release 0.1.0 are built once, and stay in bench/ for the next run.
+KenLM's model is built once, and stays in bench/ for the next run.
 """
 
 import importlib.util
 import json
 import math
 import re
-import shlex
 import shutil
 from pathlib import Path
 
 from benchmarks import texts
-from benchmarks.timing import CHECKOUT, print_table, race, row, run, workload
+from benchmarks.timing import print_table, race, row, run, workload
 from nextgram.runtime.errors import UserError, explain_uncaught_errors, note
-from nextgram.storage.settings import editing_yaml
 
-# Commands run in a project's folder, which lies beside these.
-KENLM, RELEASE = texts.BENCH / "kenlm", texts.BENCH / "release"
+# Commands run in a project's folder, which lies beside this.
+KENLM = texts.BENCH / "kenlm"
 LMPLZ = "lmplz -o 5 -S 2G --vocab_pad 50257 -T . --text ../kenlm/ids.txt --arpa ../kenlm/model.arpa"
-RELEASE_COMMIT = "0e8ade1"
-SENTENCES, RELEASE_SENTENCES = 10_000, 100
 
 
 def kenlm_model(root: Path) -> bool:
@@ -36,22 +32,6 @@ def kenlm_model(root: Path) -> bool:
         run("build_binary model.arpa model.part", KENLM)
         (KENLM / "model.part").rename(KENLM / "model.binary")
     return True
-
-
-def _release_model() -> None:
-    """Have release 0.1.0 build the same model, in a clone."""
-    if (done := RELEASE / "built").exists():
-        return
-    note(f"Building the model of {RELEASE_COMMIT}")
-    shutil.rmtree(RELEASE, ignore_errors=True)
-    run(f"git clone --no-checkout {shlex.quote(str(CHECKOUT))} release", texts.BENCH)
-    run(f"git checkout {RELEASE_COMMIT}", RELEASE)
-    (RELEASE / "dvc.lock").unlink()
-    with editing_yaml(RELEASE / "params.yaml") as params:
-        params["corpora"] = {"text": {"source": str(texts.dictionary()), "document": "line"}}
-        params["split"], params["ngram"]["n"], params["networks"] = texts.WHOLE, 5, []
-    run("env PYTHONPATH=. dvc repro ngrams", RELEASE)
-    done.touch()
 
 
 def _disagreement(what: str) -> UserError:
@@ -89,21 +69,6 @@ def _from_json_lines(root: Path, has_kenlm: bool) -> str:
     return row("Scoring JSON Lines", "a loop of tiktoken and `kenlm`", *timings)
 
 
-def _sentences(root: Path) -> list[str]:
-    _release_model()
-    script = f"python {shlex.quote(str(CHECKOUT / 'benchmarks/sentences.py'))} ../gcide.txt"
-    calls = ("score", "log_probs")
-    commands = [f"{script} {call} {SENTENCES}" for call in calls]
-    commands.append(f"env PYTHONPATH=../release {script} log_probs {RELEASE_SENTENCES} ../release")
-    *ours, theirs = race(root, commands, own_clock=True)
-    return [
-        f"| One sentence a call, `{call}` | {1 / our.seconds:,.0f} a second, "
-        f"{our.peak / 1e9:.2f} GB | release 0.1.0's `log_probs`: {1 / theirs.seconds:,.0f} a "
-        f"second, {theirs.peak / 1e9:.2f} GB | {theirs.seconds / our.seconds:.0f}x |"
-        for call, our in zip(calls, ours, strict=True)
-    ]
-
-
 def rows(root: Path) -> list[str]:
     """The rows of the table, for a project whose n-gram tables are built."""
     has_kenlm = kenlm_model(root)
@@ -111,7 +76,6 @@ def rows(root: Path) -> list[str]:
         _from_ids(root, has_kenlm, "Scoring ids, loading included", "forwards", "ids.txt"),
         _from_ids(root, has_kenlm, "The same ids backwards", "backwards", "backwards.txt"),
         _from_json_lines(root, has_kenlm),
-        *_sentences(root),
     ]
 
 

@@ -80,6 +80,7 @@ def parse_params(values: dict[str, Any]) -> Params:
     }
     networks = {name: network_params(name, values.get(name)) for name in names}
     params = Params(corpora=read_corpora(values), networks=networks, **sections)
+    params.vocab.check(params.tokenize)
     for name, network in networks.items():
         network.check(name, params.embed)
     return params

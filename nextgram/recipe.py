@@ -100,6 +100,7 @@ def read_recipe(model: object, params: list[object], own: Settings) -> Recipe:
     }
     recipe = Recipe(**sections, networks={name: checked[name] for name in wanted})
 
+    recipe.vocab.check(recipe.tokenize)
     if recipe.split.test:
         raise UserError("params sets split.test, and fit has no test split.", "Leave it out.")
     if model == "mixture" and all(network.reference for network in recipe.networks.values()):

@@ -2,15 +2,19 @@
 
 from stages._run import stage
 
+from pathlib import Path
+
 from nextgram.corpus.text import CleanText
 from nextgram.params import Params
 from nextgram.project.layout import RANKS, Corpus
+from nextgram.project.pipeline.word_list import located
 from nextgram.tokens.learn import make_tokenizer
 
 
 @stage
 def main(params: Params, corpus: Corpus) -> None:
-    tokenizer = make_tokenizer(params.tokenize, params.vocab, CleanText(corpus.text), RANKS)
+    vocab = located(params.vocab, Path())
+    tokenizer = make_tokenizer(params.tokenize, vocab, CleanText(corpus.text), RANKS)
     tokenizer.save(corpus.tokenizer)
 
 

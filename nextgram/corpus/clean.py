@@ -22,7 +22,7 @@ from nextgram.corpus.tally import Tally
 from nextgram.runtime.errors import UserError
 from nextgram.runtime.progress import progress
 from nextgram.storage import parquet
-from nextgram.storage.arrays import Array
+from nextgram.storage.arrays import Array, to_arrow
 from nextgram.storage.splits import SPLITS
 from nextgram.storage.stamps import Lineage, Stamp
 
@@ -133,20 +133,20 @@ def _table(rows: Array, spool: BinaryIO, names: pa.Array, split: str, document: 
         len(rows), pa.py_buffer(offsets), pa.py_buffer(_read(spool, rows))
     )
     columns = {
-        "document": document + _document_of(rows),
-        "split": pa.repeat(split, len(rows)),
+        "document": to_arrow(document + _document_of(rows)),
+        "split": pa.repeat(to_arrow([split.encode()]).view(pa.string())[0], len(rows)),
         "text": texts,
-        "first": rows["first"] == 1,
-        "file": names.take(rows["file"]),
-        "line": rows["line"],
+        "first": to_arrow((rows["first"] == 1).view(np.uint8)).cast(pa.bool_()),
+        "file": names.take(to_arrow(rows["file"])),
+        "line": to_arrow(rows["line"]),
     }
-    return pa.table(columns, schema=text.SCHEMA)
+    return pa.Table.from_arrays([columns[name] for name in text.SCHEMA.names], schema=text.SCHEMA)
 
 
 def _write(
     dealt: list[Array], spool: BinaryIO, files: list[str], folder: Path, lineage: Lineage
 ) -> dict[str, text.SplitSize]:
-    names = pa.array(files, pa.string())
+    names = to_arrow([name.encode() for name in files]).view(pa.string())
     splits = dict.fromkeys(SPLITS, text.SplitSize(documents=0, bytes=0, parts=(0, 0)))
     number = document = 0
     with progress(None, "Writing", total=sum(map(len, dealt))) as bar:

@@ -39,7 +39,8 @@ def _scores(model: Model, texts: Sequence[str]) -> Columns:
     log_prob = np.add.reduceat(log_probs.astype(np.float64), starts)
     unknown = np.zeros(len(texts), np.int64)
     if unknown_id is not None:
-        unknown = np.add.reduceat(encoded.sequence[1:] == unknown_id, starts, dtype=np.int64)
+        positions = np.flatnonzero(encoded.sequence[1:] == unknown_id)
+        unknown = np.diff(positions.searchsorted(ends), prepend=0)
     return {
         "tokens": encoded.tokens,
         "log_prob": log_prob,
@@ -85,13 +86,20 @@ def in_batches(
 
 
 def _batches(items: Iterable[Item], size: Callable[[Item], int], most: int) -> Iterator[list[Item]]:
-    batch, filled = [], 0
+    if isinstance(items, list):  # which can be cut with no loop over its items
+        filled, start = np.cumsum(np.fromiter(map(size, items), int, len(items)) + PER_TEXT), 0
+        while start < len(items):
+            stop = int(filled.searchsorted((filled[start - 1] if start else 0) + most)) + 1
+            yield items[start:stop]
+            start = stop
+        return
+    batch, held = [], 0
     for item in items:
         batch.append(item)
-        filled += size(item) + PER_TEXT
-        if filled >= most:
+        held += size(item) + PER_TEXT
+        if held >= most:
             yield batch
-            batch, filled = [], 0
+            batch, held = [], 0
     if batch:
         yield batch
 

@@ -1,5 +1,7 @@
 """The likeliest tokens after a prompt."""
 
+import math
+
 import numpy as np
 
 from nextgram.generation.params import Sampling
@@ -40,7 +42,7 @@ def next_tokens(model: Model, prompt: str, params: Sampling, limit: int) -> Next
     if is_dead_end(log_probs):
         return NextTokens(candidates=[], unseen=0)
     weights = weigh(log_probs, params)
-    total = float(weights.sum(dtype=np.float64))
+    total = math.fsum(np.add.reduceat(weights, np.arange(0, len(weights), 1024)).tolist())
     listed = [token for token in likeliest(log_probs, limit) if weights[token]]
     evidence = model.explain(context, np.array(listed)) if isinstance(model, CountModel) else None
     counted = isinstance(model, CountModel) and model.counted

@@ -43,7 +43,8 @@ def apply_temperature(log_probs: Array, temperature: float) -> Array:
         weights[log_probs.argmax()] = 1  # of equals, the lowest id
         return weights
     relative = log_probs - log_probs.max()  # so that no power overflows
-    relative /= temperature
+    if temperature != 1:
+        relative /= temperature
     return np.exp(relative, out=relative)
 
 

@@ -36,8 +36,18 @@ def _prefetch(array: Any, index: int) -> None:
     _prefetch_at(np.intp(array.ctypes.data) + index * array.strides[0])
 
 
-def _scratch(rows: int, columns: int) -> Any:
-    return np.empty((rows, columns), np.int64)
+def _on_the_stack(typing: Any, rows: Any, columns: Any) -> Any:
+    table = types.Array(types.int64, 2, "C")
+
+    def emit(context: Any, builder: Any, signature: Any, shape: Any) -> Any:
+        array, number = context.make_array(table)(context, builder), ir.IntType(64)
+        data = builder.alloca(number, builder.mul(*shape))
+        strides = [builder.mul(shape[1], number(8)), number(8)]
+        layout = {"shape": shape, "strides": strides, "itemsize": number(8)}
+        context.populate_array(array, data=data, meminfo=None, **layout)
+        return array._getvalue()
+
+    return table(types.intp, types.intp), emit
 
 
 @cache
@@ -49,7 +59,7 @@ def _inlined(function: Any, _nrt: bool) -> Any:
 
 _COMPILED_FORMS = {
     "prefetch": _inlined(_prefetch, _nrt=False),
-    "scratch": _inlined(_scratch, _nrt=True),
+    "scratch": extending.intrinsic(_on_the_stack),
 }
 
 
@@ -82,7 +92,7 @@ def _translated(function: Any) -> tuple[Any, set[str]]:
         if isinstance(names.get(name), FunctionType):
             callee, its_files = _translated(names[name])
             # Counting references to arrays is slow, and only a function that makes one needs it.
-            makes_arrays = not {"np", "scratch"}.isdisjoint(callee.__code__.co_names)
+            makes_arrays = "np" in callee.__code__.co_names
             names[name] = _inlined(callee, _nrt=makes_arrays)
             files |= its_files
     exec(compile(_with_unsigned_indexes(function), file, "exec"), names)

@@ -18,7 +18,7 @@ _lock = threading.Lock()
 
 
 def scratch(rows: int, columns: int) -> Any:
-    """A table of integers for a kernel to work in. Write each entry before reading it."""
+    """A small table of integers for a kernel to work in, with any content until it is written."""
     return [[0] * columns for _ in range(rows)]
 
 

@@ -117,7 +117,6 @@ def make_tokenizer(
 
     `document` says what the documents are, where the text itself does not know.
     """
-    vocab.check(params)
     summary = text.summary
     style = Style(
         document or summary.document, summary.lowercase, params.prefix_space, summary.join_lines

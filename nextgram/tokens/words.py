@@ -124,10 +124,10 @@ class WordTokenizer(Tokenizer):
         return kinds
 
     def encode_documents(self, documents: Sequence[str]) -> tuple[Array, Array, Array]:
-        if not kernels.repays_compiling(sum(map(len, documents)) * ARROW_SECONDS):
+        joined = "\0".join(["", *documents, ""])
+        if not kernels.repays_compiling(len(joined) * ARROW_SECONDS):
             return super().encode_documents(documents)
-        plain = [each if each.isascii() else WIDE_SPACE.sub(" ", each) for each in documents]
-        text = "\0".join(["", *plain, ""]).encode()
+        text = (joined if joined.isascii() else WIDE_SPACE.sub(" ", joined)).encode()
         ids, spans = np.empty(len(text), np.int32), np.empty(2 * len(text), np.int64)
         count, bounds = kernels.compiled(word_table.encode)(
             self.table, self.byte_kinds, text, ids, spans

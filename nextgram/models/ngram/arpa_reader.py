@@ -241,7 +241,7 @@ def read_arpa(path: Path) -> NgramModel:
         ending = packed_ending(file.read(512))
     with open_bytes(File(path, f"model{ending if ending in UNPACKERS else ''}", str(path))) as file:
         reader, orders, lines = _read(path, file)
-    while len(orders) > 1 and not len(orders[-1].ngrams) and not np.any(orders[-2].log_backoffs):  # type: ignore[arg-type]
+    while len(orders) > 1 and not len(orders[-1].ngrams) and not np.any(orders[-2].log_backoffs):
         orders.pop()
 
     tokenizer = reader.tokenizer

@@ -28,7 +28,7 @@ from nextgram.models.ngram.trie import Trie, find
 from nextgram.runtime.kernels import scratch
 from nextgram.storage.arrays import Array
 
-BLOCK = 256  # positions that go through the orders together
+BLOCK = 128  # positions that go through the orders together
 
 
 class Rule(NamedTuple):

@@ -35,8 +35,8 @@ class Entries(NamedTuple):
     def taken(self, rows: Array | slice) -> "Entries":
         """Some of them."""
         if isinstance(rows, slice):
-            return self._make(each if each is None else each[rows] for each in self)
-        return self._make(each if each is None else each.take(rows, axis=0) for each in self)
+            return Entries._make(each if each is None else each[rows] for each in self)
+        return Entries._make(each if each is None else each.take(rows, axis=0) for each in self)
 
 
 class RepeatedNgramError(ValueError):
@@ -108,15 +108,15 @@ def write_tables(
     unigrams, size, lineage = orders[0], tokenizer.size, tokenizer.lineage
     ids = np.flatnonzero(tokenizer.exists).astype(np.int32)
     log_probs = unigrams.log_probs[ids].astype(np.float32)
-    evidence = {"seen": seen[ids].astype(np.uint8)}
+    evidence: dict[str, Array] = {"seen": seen[ids].astype(np.uint8)}
     if unigrams.counts is not None:
         evidence = {"count": unigrams.counts[ids]}
     # As if the least likely token had nothing but an even share of what the unigrams hold back.
     held_back = np.full(len(ids), log_probs.min() + np.log(len(ids)), np.float32)
-    columns = {"w1": ids, **evidence, "log_prob": log_probs, "log_backoff": held_back}
+    columns = {"w1": ids} | evidence | {"log_prob": log_probs, "log_backoff": held_back}
     tables.write(folder, 1, 0, columns, lineage)
 
-    load = sum(np.bincount(each.ngrams[:, -2], minlength=size) for each in orders[1:])
+    load = np.sum([np.bincount(each.ngrams[:, -2], minlength=size) for each in orders[1:]], axis=0)
     firsts = shards.plan(load // NGRAMS_PER_TOKEN) if len(orders) > 1 else np.empty(0, int)
     shard_of = shards.shard_of_token(firsts, size) if len(firsts) else firsts
 
@@ -137,7 +137,7 @@ def write_tables(
 
     groups = run_here(group, range(2, len(orders) + 1), "Sharding")
     sizes = np.sum(run_here(write, range(len(firsts)), "Sorting"), axis=0) if groups else []
-    listed = [Order(order=1, ngrams=np.count_nonzero(seen))]
+    listed = [Order(order=1, ngrams=int(seen.sum()))]
     listed += [
         Order(order=k, ngrams=real, empty_contexts=e) for k, (real, e) in enumerate(sizes, 2)
     ]

@@ -4,8 +4,8 @@ The exact mixture, the sum of weight * p(w | context) over the models, is no bac
 one lists every n-gram that any of them lists, with its exact mixed probability, and has the
 back-off weights that make each context sum to 1. Only the other n-grams are approximate.
 
-To a model that lacks a word, it is the unknown word. All such words share that one's probability
-evenly, so that every model sums to 1 over the union of the vocabularies.
+A model gives a word that it lacks the probability 0, so that each sums to 1 over the union of the
+vocabularies. The unknown word is then any word that all of them lack.
 """
 
 import hashlib
@@ -33,17 +33,17 @@ class Part(NamedTuple):
     model: NgramModel
     own_ids: Array  # [the union's ids]
     union_ids: Array  # [its own ids]
-    shares: Array  # [the union's ids] of the probability of its own id
+    known: Array  # [the union's ids] whether it has the token
 
     def ngram_probabilities(self, ngrams: Array) -> Array:
         """The probability of the last token of each n-gram `[ngrams, order]`."""
         log_probs = self.model.ngram_log_probs(self.own_ids[ngrams])
-        return np.exp(log_probs, dtype=np.float64) * self.shares[ngrams[:, -1]]
+        return np.exp(log_probs, dtype=np.float64) * self.known[ngrams[:, -1]]
 
     def probabilities(self, sequence: Array) -> Array:
         """The probability of each id after the first."""
         log_probs = self.model.log_probs(self.own_ids[sequence])
-        return np.exp(log_probs, dtype=np.float64) * self.shares[sequence[1:]]
+        return np.exp(log_probs, dtype=np.float64) * self.known[sequence[1:]]
 
 
 def _union(tokenizers: list[Tokenizer]) -> Tokenizer:
@@ -68,11 +68,11 @@ def _union(tokenizers: list[Tokenizer]) -> Tokenizer:
 def _part(model: NgramModel, union: Tokenizer) -> Part:
     own, ids = model.tokenizer, np.arange(union.size, dtype=np.int32)
     if not (isinstance(own, WordTokenizer) and isinstance(union, WordTokenizer)):
-        return Part(model, ids, ids, np.ones(union.size))
+        return Part(model, ids, ids, np.ones(union.size, bool))
     union_ids = np.append(union.ids_of(own.words), [union.eot, union.unknown]).astype(np.int32)
     own_ids = np.full(union.size, own.unknown, np.int32)
     own_ids[union_ids] = np.arange(own.size)
-    return Part(model, own_ids, union_ids, 1 / np.bincount(own_ids)[own_ids])
+    return Part(model, own_ids, union_ids, union_ids[own_ids] == ids)
 
 
 def fit_weights(probabilities: Array) -> Array:

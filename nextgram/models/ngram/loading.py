@@ -32,7 +32,7 @@ MOST_ROWS = 1 << 30  # that a trie's 32-bit numbers can reach
 class TrieMetadata(Record):
     """Where each shard lies in a saved trie, and a checksum of it."""
 
-    bounds: list[tuple[int, int]]  # [shards + 1] the first context and the first n-gram
+    bounds: list[list[int]]  # [shards + 1] the first context and the first n-gram
     checksums: list[str]
 
 
@@ -131,6 +131,10 @@ class Tries:
             if self.whole is None:
                 self.whole = trie.searchable(self._all_rows(), hashed=True)
             return self.whole
+
+    def size_in_bytes(self) -> int:
+        """The memory that the whole trie takes."""
+        return _size(self.load_whole())
 
     def _keep(self, key: object, value: Any) -> Any:
         with self._lock:

@@ -6,7 +6,8 @@ misjudge how often a context occurs, and they are poor stand-ins for the n-grams
 
 1. Work out how often each n-gram and each back-off would be used in a text that the large model
    writes. That takes no counts, so it works for an ARPA file too.
-2. Drop the share of the n-grams that this text would miss least, by Stolcke's measure.
+2. Drop the share of the n-grams that this text would miss least, by Stolcke's measure. It is
+   damped where held-out text has shown it to be too hopeful.
 3. Fit those that remain to that text (Suresh et al. 2021), so that a lower order learns what it now
    stands in for. Go on with 2.
 """
@@ -34,6 +35,7 @@ from nextgram.storage.arrays import Array
 KEPT_SHARE = 0.8  # of the longer n-grams, in each round
 EXTRA_TOKENS = 8  # beyond n, after which a model has forgotten how its text began
 EM_STEPS = 4  # in each round
+SINGLETON_TRUST = 0.3  # in an n-gram of order 3 or more that train has once, if that is known
 RARE = 1e-15  # how often even a context that the model never writes is taken to occur
 
 
@@ -55,7 +57,7 @@ def _usage(levels: list[Level], probabilities: list[Array], backoffs: list[Array
     states = [probabilities[0], *(np.zeros(len(level.ngrams)) for level in levels[1:top])]
     for _ in range(len(levels) + EXTRA_TOKENS):
         states = [each + RARE for each in states]
-        matches, weights, taken = [], states[-1], 0.0
+        matches, weights, taken = [], states[-1], np.zeros(1)
         for k in range(top, 0, -1):  # `weights` is what reaches the contexts, in level k - 1
             level, passing = levels[k], weights * backoffs[k - 1]
             # What has backed off from a context cannot take a token which that context lists.
@@ -71,12 +73,12 @@ def _usage(levels: list[Level], probabilities: list[Array], backoffs: list[Array
 
 def _backing_off(levels: list[Level], usage: Usage) -> list[Array]:
     """For each level below the top, the share of tokens that back off from each n-gram."""
-    shares, arriving = [], 0.0
+    shares, arriving = [], np.zeros(1)
     for k in range(len(levels) - 2, -1, -1):
         visits = usage.states[k] + arriving
         matched = np.bincount(levels[k + 1].prefix, usage.matches[k + 1], len(visits))
         shares.append(np.maximum(visits - matched, 1e-9 * visits))
-        arriving = _pass_down(levels, k, shares[-1]) if k else 0.0
+        arriving = _pass_down(levels, k, shares[-1]) if k else arriving
     return shares[::-1]
 
 
@@ -101,7 +103,9 @@ def _refit(levels: list[Level], probabilities: list[Array], usage: Usage) -> lis
     return fitted
 
 
-def _losses(levels: list[Level], probabilities: list[Array], usage: Usage) -> list[Array]:
+def _losses(
+    levels: list[Level], probabilities: list[Array], usage: Usage, counts: list[Array]
+) -> list[Array]:
     """For the levels above 1, the log likelihood that the text would lose without each n-gram."""
     backing_off, losses = _backing_off(levels, usage), []
     for k, level in enumerate(levels[1:], 1):
@@ -110,7 +114,11 @@ def _losses(levels: list[Level], probabilities: list[Array], usage: Usage) -> li
         unlisted = left_over(level, lower, len(backing_off[k - 1]))[level.prefix]
         backoff, without = held_back / unlisted, (held_back + own) / (unlisted + lower)
         of_others = backing_off[k - 1][level.prefix] * np.log(backoff / without)
-        losses.append(usage.matches[k] * np.log(own / (without * lower)) + of_others)
+        log_ratio = np.log(own / (without * lower))
+        loss = usage.matches[k] * log_ratio + of_others
+        # New text bears out least what rests on one occurrence, or is far from the lower order.
+        trust = np.where((counts[k] == 1) & (k > 1), SINGLETON_TRUST, 1) / (1 + np.abs(log_ratio))
+        losses.append(trust * loss)
     for k in range(len(losses) - 1, 0, -1):  # an n-gram stays as long as a longer one needs it
         np.maximum.at(losses[k - 1], levels[k + 1].prefix, losses[k])
         np.maximum.at(losses[k - 1], levels[k + 1].suffix, losses[k])
@@ -171,7 +179,7 @@ def pruned_entries(model: NgramModel, max_size: int) -> list[Entries]:
     usage = _usage(levels, probabilities, backoffs)
     with progress(None, "Pruning", unit=" rounds", leave=False) as bar:
         while (size := sum(len(level.ngrams) for level in levels[1:])) > wanted:
-            losses = _losses(levels, probabilities, usage)
+            losses = _losses(levels, probabilities, usage, counts)
             kept = [
                 np.ones(len(counts[0]), bool),
                 *_keep(losses, max(wanted, int(KEPT_SHARE * size))),

@@ -8,42 +8,51 @@ import numpy as np
 from nextgram.models.ngram.backoff import score
 from nextgram.models.ngram.query import NgramModel
 from nextgram.runtime import kernels
+from nextgram.storage.arrays import Array
 from nextgram.tokens.word_table import encode
 from nextgram.tokens.words import WIDE_SPACE, WordTokenizer
 
+LONGEST = 1 << 12  # bytes of a sentence for which there is room at hand
 
-def sum_log_probs(model: Any, ids: Any, count: int) -> float:
-    """The log probability of the `count` ids after the first."""
+
+def sum_log_probs(model: Any, ids: Any, positions: Any, log_probs: Any) -> float:
+    """The log probability of the ids at some positions."""
     trie, rule, unigram = model
-    log_probs, total = np.empty(count, np.float32), 0.0
-    score(trie, rule, unigram, ids, np.arange(1, count + 1), log_probs)
-    for log_prob in log_probs:
-        total += log_prob
+    score(trie, rule, unigram, ids, positions, log_probs)
+    total = 0.0
+    for i in range(len(positions)):
+        total += float(log_probs[i])
     return total
+
+
+def make_room(size: int) -> tuple[Array, Array, Array]:
+    """Arrays for so many ids, their positions, and their log probabilities."""
+    return np.empty(size, np.int32), np.arange(1, size), np.empty(size, np.float32)
 
 
 def score_words(fixed: Any, text: bytes, eos: bool) -> float:
     """The log probability of one document's words. The text begins and ends with NUL."""
-    model, table, kinds = fixed.value
-    ids = np.empty(len(text), np.int32)
-    count, _ = encode(table, kinds, text, ids, ids[:0])
-    return sum_log_probs(model, ids, count - 2 + eos)
+    model, room, table, kinds = fixed.value  # no other thread runs meanwhile, to share the room
+    ids, positions, log_probs = room if len(text) <= LONGEST else make_room(len(text))
+    count, _ = encode(table, kinds, text, ids, positions[:0])
+    return sum_log_probs(model, ids, positions[: count - 2 + eos], log_probs)
 
 
 def score_ids(fixed: Any, document: Any, eos: bool) -> float:
     """The log probability of one document's ids."""
     model, eot = fixed.value
-    ids = np.full(len(document) + 2, eot, np.int32)
+    ids, positions, log_probs = make_room(len(document) + 2)
+    ids[0] = ids[len(document) + 1] = eot
     for position in range(len(document)):
         ids[position + 1] = document[position]
-    return sum_log_probs(model, ids, len(document) + eos)
+    return sum_log_probs(model, ids, positions[: len(document) + eos], log_probs)
 
 
 def document_scorer(model: NgramModel) -> Callable[[str, bool], float]:
     """A function of a cleaned document and `eos`, for a model whose trie `fits` in memory."""
     tokenizer, arrays = model.tokenizer, (model.tries.load_whole(), model.rule, model.unigram)
     if isinstance(tokenizer, WordTokenizer):
-        fixed = (arrays, tokenizer.table, tokenizer.byte_kinds)
+        fixed = (arrays, make_room(LONGEST), tokenizer.table, tokenizer.byte_kinds)
         of_words = kernels.partial(score_words, fixed, b"", True)
         return lambda text, eos: of_words(
             f"\0{text if text.isascii() else WIDE_SPACE.sub(' ', text)}\0".encode(), eos

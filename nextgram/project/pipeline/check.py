@@ -9,6 +9,7 @@ from nextgram.project.layout import CHECKED, PARAMS
 from nextgram.project.pipeline.code_hash import code_hashes, last_edit
 from nextgram.project.pipeline.definition import listed_params, read_pipeline
 from nextgram.project.pipeline.library_link import LINK, link_library
+from nextgram.project.pipeline.word_list import link_words
 from nextgram.project.texts.originals import new_snapshot_command
 from nextgram.project.texts.sources import guard_source
 from nextgram.runtime import machine
@@ -57,6 +58,7 @@ def check(root: Path) -> None:
         if command := new_snapshot_command(root, name):
             note(f"Your own file of {name} has changed. To read it anew, run `{command}`.")
     _check_machine(params)
+    link_words(root, params.vocab, params.tokenize)
 
     if LINK.as_posix() in read_pipeline(root)["check"].outs:
         link_library(root)

@@ -16,6 +16,7 @@ from nextgram.params import network_names
 from nextgram.project.layout import CHECKED
 from nextgram.project.memo import remembered
 from nextgram.project.pipeline.code_hash import code_hashes, last_edit
+from nextgram.project.pipeline.word_list import WORDS
 from nextgram.project.runs.run import Run
 from nextgram.project.runs.stored import LOCK, Stored
 from nextgram.runtime.version import VERSION
@@ -79,7 +80,7 @@ def upstream(records: list[StageRecord], paths: set[Path]) -> list[StageRecord]:
             if record.name not in seen:
                 seen.add(record.name)
                 for dep in record.deps:
-                    if not dep.is_relative_to(CHECKED):
+                    if not dep.is_relative_to(CHECKED) and dep != WORDS:
                         visit(dep)
                 found[record.name] = record
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from nextgram.corpus.params import read_corpora
 from nextgram.project.layout import CHECKED, REPORT, REPORTED_PARAMS
+from nextgram.project.pipeline.word_list import WORDS
 from nextgram.project.release import recorded_release
 from nextgram.project.runs import lock
 from nextgram.project.runs.lock import StageRecord
@@ -55,7 +56,11 @@ def _changed_inputs(run: Run, records: list[StageRecord], record: StageRecord) -
     for path, locked in record.deps.items():
         if path.is_relative_to(CHECKED):
             continue
-        if path in made:
+        if path == WORDS:  # which a clone lacks
+            is_linked = run.rev is None and (run.root / path).exists()
+            if is_linked and lock.differs(run.root, path, locked, is_artifact=False):
+                yield "the file of vocab.words has changed"
+        elif path in made:
             if made[path] != locked["md5"]:
                 yield f"{path} was built anew after {record.name} read it"
         elif run.rev is None:

@@ -9,6 +9,7 @@ from cachetools import LRUCache, cached
 from nextgram.corpus.download import mirror
 from nextgram.corpus.text import CleanText
 from nextgram.project.layout import RANKS
+from nextgram.project.pipeline.word_list import located
 from nextgram.project.runs.models import CorpusModels
 from nextgram.project.runs.run import Run
 from nextgram.runtime.errors import UserError, note
@@ -67,4 +68,5 @@ def tokenizer_named(
         "vocab_size": run.params.tokenize.vocab_size if vocab_size is None else vocab_size,
     }
     text = CleanText(models.corpus.text, own.lineage)
-    return _made(run, text, TokenizeParams.parse(wanted, "tokenize"), run.params.vocab)
+    vocab = located(run.params.vocab, run.root)
+    return _made(run, text, TokenizeParams.parse(wanted, "tokenize"), vocab)

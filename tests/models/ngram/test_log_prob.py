@@ -39,6 +39,13 @@ def test_every_way_gives_the_same_numbers(model, texts):
         assert [model.log_prob(text) for text in texts] == pytest.approx(expected.log_prob, 1e-12)
 
 
+def test_a_long_text_in_one_call(model):
+    text = " ".join(LINES * 2)
+    with compiled():
+        found = [model.log_prob(each) for each in (text, text, "")]
+    assert found == pytest.approx(model.score([text, text, ""]).log_prob)
+
+
 def test_the_kernels_know_every_space():
     wide = [char for char in map(chr, range(128, 0x3100)) if char.isspace()]
     assert WIDE_SPACE.findall("".join(map(chr, range(0x3100)))) == wide

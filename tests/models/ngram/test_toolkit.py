@@ -205,7 +205,7 @@ def test_a_foreign_file_keeps_its_words_and_weights_when_it_is_written_again(tmp
     assert found / math.log(10) == pytest.approx(list(LOG10.values()))
 
 
-def test_a_listed_ngram_gets_the_weighted_sum_and_missing_words_share_unk():
+def test_a_listed_ngram_gets_the_weighted_sum_and_a_missing_word_counts_as_0():
     first = nextgram.fit(["a b", "a c"], n=3, tokenizer="whitespace")
     second = nextgram.fit(["a b d"], n=2, tokenizer="whitespace")
     mixed = nextgram.interpolate([first, second], [0.25, 0.75])
@@ -214,7 +214,7 @@ def test_a_listed_ngram_gets_the_weighted_sum_and_missing_words_share_unk():
         return math.exp(model.log_prob(word, "a", eos=False))
 
     assert p(mixed, "b") == pytest.approx(0.25 * p(first, "b") + 0.75 * p(second, "b"))
-    assert p(mixed, "c") == pytest.approx(0.25 * p(first, "c") + 0.75 * p(second, "c") / 2)
+    assert p(mixed, "c") == pytest.approx(0.25 * p(first, "c"))
 
 
 @pytest.mark.parametrize("tokenizer", ["byte", "word"])
@@ -269,12 +269,13 @@ def test_pruning_gives_the_size_and_larger_is_better(tmp_path):
 
 
 @pytest.mark.slow
-def test_penn_treebank_beats_entropy_pruning(mirror):
+def test_penn_treebank_beats_entropy_and_count_pruning(mirror):
     train, valid = (
         (mirror / PENN_TREEBANK[s].file).read_text().splitlines() for s in ("train", "valid")
     )
     model = nextgram.fit(train, tokenizer="whitespace")
     assert perplexity(model.prune(215_388), valid) < 171.4
+    assert perplexity(model.prune(356_297), valid) < 162.7
 
 
 def test_max_size_in_a_project_is_prune(make):
