@@ -17,8 +17,10 @@ def main(params: Params, corpus: Corpus) -> None:
     embeddings = Embeddings.for_text(read_counts(corpus.vocab, tokenizer), length, params.embed)
     dim = embeddings.token.embedding_dim
     note(f"Embeddings: {tokenizer.size:,} tokens and {length:,} positions, with dim={dim}.")
-    facts = EmbeddingMetadata(settings=params.embed.settings("embed") | {"windows.length": length})
-    embeddings.save(corpus.embeddings, tokenizer.lineage, facts)
+    metadata = EmbeddingMetadata(
+        settings=params.embed.settings("embed") | {"windows.length": length}
+    )
+    embeddings.save(corpus.embeddings, tokenizer.lineage, metadata)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from nextgram.project.layout import CHECKED, Corpus
 from nextgram.runtime import machine
 from nextgram.runtime.errors import note
 from nextgram.storage.stamps import Lineage, Stamp
-from nextgram.storage.tensor_files import read_array_facts, write_arrays
+from nextgram.storage.tensor_files import read_array_metadata, write_arrays
 from nextgram.tensors.embeddings import Embeddings
 from nextgram.tensors.params import EmbeddingMetadata
 from nextgram.tensors.windows import Windows
@@ -39,7 +39,7 @@ def main(params: Params, corpus: Corpus, network: str) -> None:
         valid=Stream(corpus.tokens, "valid", tokenizer),
         counts=read_counts(corpus.vocab, tokenizer),
         seeded=Embeddings.load(corpus.embeddings, lineage),
-        embed=read_array_facts(
+        embed=read_array_metadata(
             corpus.embeddings, Stamp("embeddings", lineage), EmbeddingMetadata
         ).settings,
     )

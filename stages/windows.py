@@ -23,12 +23,12 @@ def main(params: Params, corpus: Corpus) -> None:
     train = splits["train"]
     write_result(corpus, "windows", tokenizer.lineage, train)
 
-    sizes = ", ".join(f"{facts.windows:,} in {split}" for split, facts in splits.items())
+    sizes = ", ".join(f"{metadata.windows:,} in {split}" for split, metadata in splits.items())
     note(f"Windows: {sizes}.")
-    for split, facts in splits.items():
-        if facts.tokens and not facts.windows:
+    for split, metadata in splits.items():
+        if metadata.tokens and not metadata.windows:
             then = "No network can train." if split == "train" else "It is scored all the same."
-            note(f"{too_short(split, facts.tokens, facts.length)}. {then}")
+            note(f"{too_short(split, metadata.tokens, metadata.length)}. {then}")
     if train.stride > train.length and train.windows:
         note(
             "The stride is larger than the length, so the windows skip "

@@ -101,7 +101,7 @@ def _about_words(tokenizer: Tokenizer) -> str:
     if tokenizer.name == "word":
         about += ", with spaces around punctuation"
     spellings = ((tokenizer.label(token), word(tokenizer, token)) for token in range(tokenizer.eot))
-    if encoded := [f"'{text}' is '{spelt}'" for text, spelt in spellings if spelt != text]:
+    if encoded := [f"'{text}' is '{written}'" for text, written in spellings if written != text]:
         about += f". Some words ({len(encoded):,}) are percent-encoded: {encoded[0]}"
     return f"{about}."
 

@@ -113,7 +113,7 @@ def _as_finished(
 
 @contextmanager
 def _explaining(client: "Client", address: str) -> Iterator[None]:
-    """Turn a fault of the cluster into its message. A task's own error passes unchanged."""
+    """Turn a failure of the cluster into its message. A task's own error passes unchanged."""
     from distributed import KilledWorker
     from distributed.comm.core import CommClosedError
 

@@ -1,4 +1,4 @@
-"""Faults that a user can mend, and the one message that each of them gets.
+"""Errors that a user can correct, and the one message that each of them gets.
 
 This module needs no package but the standard library, so that it can explain a missing dependency.
 """
@@ -52,7 +52,7 @@ class UserError(Exception):
 
     @property
     def remedy(self) -> str:
-        """What to do, with each setting spelt as the user would give it."""
+        """What to do, with each setting written as the user would give it."""
         return "".join(map(self._spell, self.remedy_parts))
 
     def _spell(self, part: str | Setting) -> str:
@@ -75,7 +75,7 @@ def _out_of_memory(error: BaseException) -> bool:
 
 
 def explain(error: BaseException | None) -> str | None:
-    """The message for a fault of the input or the machine, or None for a bug."""
+    """The message for an error of the input or the machine, or None for a bug."""
     match error:
         case None:
             return None
@@ -102,7 +102,7 @@ def explain(error: BaseException | None) -> str | None:
 
 
 def explain_uncaught_errors() -> None:
-    """End this process on such a fault with its message and status 1, and no traceback."""
+    """End this process on such an error with its message and status 1, and no traceback."""
 
     def hook(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
         if message := explain(error):

@@ -23,11 +23,11 @@ def part(folder: Path, number: int) -> Path:
 
 
 def write_table(
-    path: Path, table: pa.Table, stamp: Stamp, facts: Record | None = None, **options: Any
+    path: Path, table: pa.Table, stamp: Stamp, metadata: Record | None = None, **options: Any
 ) -> None:
     """Write a table with its stamp. `options` go to Arrow's writer."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    header = json.dumps(stamp.header(facts), sort_keys=True)
+    header = json.dumps(stamp.header(metadata), sort_keys=True)
     # Parquet's bytes follow the chunks of the input, so give it one.
     table = table.combine_chunks().replace_schema_metadata({KEY: header})
     pq.write_table(table, path, row_group_size=ROW_GROUP, **{"compression": "zstd", **options})
@@ -45,7 +45,7 @@ def read_table(path: Path, stamp: Stamp, columns: Sequence[str] | None = None) -
         return file.read(columns, use_threads=False)
 
 
-def read_facts(path: Path, stamp: Stamp, shape: type[R]) -> R:
+def read_metadata(path: Path, stamp: Stamp, shape: type[R]) -> R:
     """What stands beside a file's stamp, without reading its rows."""
     with reading(path), pq.ParquetFile(path) as file:
         return shape.model_validate(_header(path, file, stamp))
@@ -63,4 +63,4 @@ def read_summary(folder: Path, stamp: Stamp, shape: type[R]) -> R:
     """What `write_summary` wrote."""
     if not (folder / SUMMARY).exists() and (old := json_summary(folder)):
         return read_json(old, stamp, shape)
-    return read_facts(folder / SUMMARY, stamp, shape)
+    return read_metadata(folder / SUMMARY, stamp, shape)

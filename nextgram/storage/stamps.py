@@ -50,11 +50,11 @@ class Stamp:
     kind: str
     lineage: Lineage | None
 
-    def header(self, facts: Record | None = None) -> dict[str, Any]:
-        """The stamp as it is stored, with the facts that go beside it."""
+    def header(self, metadata: Record | None = None) -> dict[str, Any]:
+        """The stamp as it is stored, with the metadata that goes beside it."""
         assert self.lineage is not None
         header = {"kind": self.kind, "format": FORMAT, **self.lineage.model_dump()}
-        return header | (facts.model_dump(mode="json") if facts else {})
+        return header | (metadata.model_dump(mode="json") if metadata else {})
 
     def check(self, path: Path, header: object) -> dict[str, Any]:
         """Give back the header that `path` holds, if it bears this stamp."""
@@ -75,11 +75,11 @@ class Stamp:
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:
-    """Write strict JSON, as UTF-8. An artifact's content is `stamp.header(facts)`."""
+    """Write strict JSON, as UTF-8. An artifact's content is `stamp.header(metadata)`."""
     write_text(path, json.dumps(content, indent=1, ensure_ascii=False, allow_nan=False) + "\n")
 
 
 def read_json(path: Path, stamp: Stamp, shape: type[R]) -> R:
-    """The facts in a stamped JSON file."""
+    """The metadata in a stamped JSON file."""
     with reading(path):
         return shape.model_validate(stamp.check(path, json.loads(path.read_bytes())))

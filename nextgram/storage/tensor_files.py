@@ -14,13 +14,13 @@ from nextgram.storage.stamps import KEY, R, Record, Stamp
 
 
 def write_arrays(
-    path: Path, arrays: dict[str, Array], stamp: Stamp, facts: Record | None = None
+    path: Path, arrays: dict[str, Array], stamp: Stamp, metadata: Record | None = None
 ) -> None:
-    """Write the arrays, with the stamp and any facts as the file's metadata."""
+    """Write the arrays, with the stamp and any metadata as the file's metadata."""
     path.parent.mkdir(parents=True, exist_ok=True)
     arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}  # as it needs
     # One metadata key, because safetensors orders several at random.
-    path.write_bytes(save(arrays, {KEY: json.dumps(stamp.header(facts), sort_keys=True)}))
+    path.write_bytes(save(arrays, {KEY: json.dumps(stamp.header(metadata), sort_keys=True)}))
 
 
 def _header(path: Path, file: Any, stamp: Stamp) -> dict[str, Any]:
@@ -35,7 +35,7 @@ def read_arrays(path: Path, stamp: Stamp) -> dict[str, Array]:
         return {name: file.get_tensor(name) for name in names}
 
 
-def read_array_facts(path: Path, stamp: Stamp, shape: type[R]) -> R:
+def read_array_metadata(path: Path, stamp: Stamp, shape: type[R]) -> R:
     """What stands beside a file's stamp, without reading its arrays."""
     with reading(path), safe_open(path, "numpy") as file:
         return shape.model_validate(_header(path, file, stamp))

@@ -11,14 +11,14 @@ from nextgram.tokens.words import WordTokenizer
 
 def read_lineage(path: Path) -> Lineage:
     """The lineage of a tokenizer's file, without reading its tokens."""
-    return parquet.read_facts(path, Stamp("tokenizer", None), Lineage)
+    return parquet.read_metadata(path, Stamp("tokenizer", None), Lineage)
 
 
 def load_tokenizer(path: Path) -> Tokenizer:
     """Read a corpus's tokenizer. Its lineage is what the corpus's other artifacts must have."""
     lineage = read_lineage(path)
     stamp = Stamp("tokenizer", lineage)
-    stored = parquet.read_facts(path, stamp, TokenizerMetadata)
+    stored = parquet.read_metadata(path, stamp, TokenizerMetadata)
     tokens = parquet.read_table(path, stamp, ["bytes"])["bytes"].to_pylist()
     kinds = {"word": WordTokenizer, "whitespace": WordTokenizer, "byte": ByteTokenizer}
     return kinds.get(stored.name, BytePairTokenizer)(

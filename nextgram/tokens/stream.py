@@ -66,7 +66,7 @@ class Stream:
         return ids, to_numpy(lists.offsets)[:-1], to_numpy(table["document"])
 
     def parts(self) -> Iterator[tuple[Array, Array]]:
-        """The sequence in stretches, each with the places in it where its rows start."""
+        """The sequence in chunks, each with the offsets in it where its rows start."""
         previous = -1
         numbers = range(*self.count.parts)
         read = progress(

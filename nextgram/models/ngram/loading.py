@@ -23,7 +23,7 @@ from nextgram.runtime.tasks import threaded
 from nextgram.storage.arrays import Array
 from nextgram.storage.disk import reading
 from nextgram.storage.stamps import KEY, Record, Stamp
-from nextgram.storage.tensor_files import read_array_facts
+from nextgram.storage.tensor_files import read_array_metadata
 
 BYTES_PER_NGRAM = 28  # in a hashed trie, at most
 MOST_ROWS = 1 << 30  # that a trie's 32-bit numbers can reach
@@ -87,7 +87,7 @@ class Tries:
             self._open(tables.trie)
 
     def _open(self, path: Path) -> None:
-        stored = read_array_facts(path, Stamp("n-gram trie", self.tables.lineage), TrieMetadata)
+        stored = read_array_metadata(path, Stamp("n-gram trie", self.tables.lineage), TrieMetadata)
         with reading(path):
             self._rows, self._bounds = _mapped(path), np.reshape(stored.bounds, self._bounds.shape)
             self._unchecked = dict(zip(self.shards, stored.checksums, strict=True))

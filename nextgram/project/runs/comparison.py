@@ -144,7 +144,7 @@ def _vocabularies(
     tokenizer = Corpus(corpus).tokenizer
     files = [run.stored.outputs.get(tokenizer) if run.metrics else None for run in runs]
     fingerprints = [
-        parquet.read_facts(path, Stamp("samples", None), Lineage).tokenizer if path else None
+        parquet.read_metadata(path, Stamp("samples", None), Lineage).tokenizer if path else None
         for path in samples
     ]
     by_file = {file: f"file-{file[:12]}" for file in files if file}

@@ -27,7 +27,7 @@ COPIES = ".dvc/tmp/nextgram"  # files of past runs, by commit; safe to delete
 
 @contextmanager
 def quiet_dvc() -> Iterator[None]:
-    """DVC logs a traceback for faults that get a message here."""
+    """DVC logs a traceback for errors that get a message here."""
     logging.disable(logging.ERROR)
     try:
         yield
@@ -36,7 +36,7 @@ def quiet_dvc() -> Iterator[None]:
 
 
 class Run:
-    """Use it in a `with` block, which gives a past run's faults the remedy that suits that run."""
+    """Use it in a `with` block, which gives a past run's errors the remedy that suits that run."""
 
     def __init__(self, rev: str | None = None, root: Path | str | None = None) -> None:
         self.root, self.rev = find_root(root), rev
