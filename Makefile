@@ -41,6 +41,7 @@ lesson: $(VENV)/.installed-lesson
 
 bench: $(VENV)/.installed-bench
 	@$(RUN) benchmarks.peers
+	@$(RUN) benchmarks.pretrained
 
 bench-experiments: $(VENV)/.installed-bench
 	@$(RUN) benchmarks.experiments

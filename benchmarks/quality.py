@@ -66,7 +66,9 @@ def timed(command: list[str], folder: Path) -> Timing:
     start, before = time.perf_counter(), os.times()
     done = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, encoding="utf-8")
     if done.returncode:
-        raise UserError(f"`{' '.join(command)}` failed in {folder}.", "Mend what it names above.")
+        raise UserError(
+            f"`{' '.join(command)}` failed in {folder}.", "Correct what it names above."
+        )
     after = os.times()
     cpu = after.children_user + after.children_system - before.children_user
     return Timing(time.perf_counter() - start, cpu - before.children_system, done.stdout)

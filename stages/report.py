@@ -16,12 +16,16 @@ from nextgram.runtime import machine
 from nextgram.runtime.errors import note
 from nextgram.storage.disk import write_text
 from nextgram.storage.stamps import write_json
+from nextgram.views.leaks import leak_warning
 
 
 @stage
 def main(params: Params) -> None:
     require_checked(params)  # or the page would name params that did not make its results
     found = {name: Findings.read(Corpus(name)) for name in params.corpora}
+    for name, each in found.items():
+        if leak := leak_warning(each.statistics.overlap, params.clean.dedupe):
+            note(f"{name}: {leak}")
     write_metrics(found)
     write_text(REPORT, render(found, params))
     write_json(REPORTED_PARAMS, params.tree())

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 import transformers
 from safetensors.torch import load_file
-from torch import nn
+from torch import Tensor, nn
 
 from nextgram.models.neural.params import PretrainedParams
 from nextgram.models.neural.pretrained.files import CONFIG, Files, weight_files
@@ -121,11 +121,22 @@ def _looks_ahead(network: Any) -> bool:
     return not torch.allclose(logits[0, 0], logits[1, 0], rtol=1e-4, atol=1e-4)
 
 
+class OneDnnLinear(nn.Linear):
+    """The same product by oneDNN, which on AMD's processors is nearly twice as fast as MKL's."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        """`[..., in_features]` to `[..., out_features]`."""
+        if input.device.type != "cpu" or torch.is_autocast_enabled("cpu") or not input.numel():
+            return super().forward(input)
+        rows = input.reshape(-1, self.in_features).to_mkldnn()
+        return super().forward(rows).to_dense().view(*input.shape[:-1], -1)
+
+
 def read_network(model: str, files: Files) -> Any:
     """The published network in float32, whatever its file has, with no weight to be trained."""
     config = read_config(model, files.folder)
     with using_transformers(model, "its weights do not fit its config"), torch.random.fork_rng([]):
-        weights: dict[str, torch.Tensor] = {}
+        weights: dict[str, Tensor] = {}
         for name in weight_files(files.hashes):
             weights |= load_file(files.folder / name)
         architecture: Any = transformers.MODEL_FOR_CAUSAL_LM_MAPPING[type(config)]
@@ -136,4 +147,7 @@ def read_network(model: str, files: Files) -> Any:
             raise UnusableError(model, f"its weights lack {missing[0]}")
         if _looks_ahead(network.eval()):
             raise UnusableError(model, "it looks at later tokens, so it cannot predict them")
+    for part in network.modules() if torch.backends.mkldnn.is_available() else ():
+        if type(part) is nn.Linear:
+            part.__class__ = OneDnnLinear
     return network.requires_grad_(False)
