@@ -46,7 +46,14 @@ NANOGPT_RUN = (  # from its README
 )
 SPRINT = {  # a short run is best spent on a small network
     "embed": {"dim": 64},
-    "transformer": {"layers": 1, "hidden": 256, "tie": False, "steps": 320, "validations": 1},
+    "transformer": {
+        "kind": "transformer",
+        "layers": 1,
+        "hidden": 256,
+        "tie": False,
+        "steps": 320,
+        "validations": 1,
+    },
 }
 
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+import shlex
 import shutil
 
 import numpy as np
@@ -18,6 +19,7 @@ from nextgram.models.neural.pretrained.network import UnusableError
 from nextgram.project.layout import Corpus
 from nextgram.report.findings import Findings
 from nextgram.runtime.errors import UserError
+from tests.books import REPO
 from tests.models.neural.test_train import interrupt
 from tests.models.neural.tiny import log_probs, save_tiny
 from tests.support import Project, need, story
@@ -201,6 +203,20 @@ def test_it_is_tuned_on_windows_above_512_as_far_as_it_has_positions(tmp_path, p
     params = {"windows.length": 600, "train.threads": 1, "mine": {"kind": "pretrained", **own}}
     model = nextgram.fit(story().splitlines(), "mine", tokenizer="word", params=params)
     assert (model.inner.length, len(model.inner.curve)) == (context, 1)
+
+
+def test_the_recipe_leads_from_a_text_to_a_sample(tmp_path):
+    """With a tiny model in the place of smollm2, and few steps."""
+    page = (REPO / "docs/hugging-face.md").read_text("utf-8")
+    fit, generate = page.split("```sh\n")[1].split("\n```")[0].splitlines()
+    save_tiny(tmp_path / "tiny", "llama")
+    (here := Project(tmp_path)).write("book.txt", story())
+    small = ["steps=2", "smollm2.model=tiny", "train.threads=1", "tokenize.tokenizer=byte"]
+    here.say(*shlex.split(fit)[1:], *(word for setting in small for word in ("-S", setting)))
+    shutil.rmtree(tmp_path / "tiny")
+    (sample,) = here.ask(*shlex.split(generate)[1:])
+    assert sample["text"].startswith("I had always")
+    assert len(sample["tokens"]) > 55
 
 
 def edit(folder, **changes):

@@ -117,11 +117,12 @@ def open_stored(folder: ModelFolder, name: str, corpus: Tokenizer, base: Path) -
     params, published = config.chosen(name), config.published
     if not isinstance(params, PretrainedParams) or published is None:
         raise ArtifactError(f"The config of {name} does not say which files it was made from.")
-    if folder.has(f"models/{name}/{PUBLISHED}"):
+    if is_saved := folder.has(f"models/{name}/{PUBLISHED}"):
         files = Files(folder.model(name, PUBLISHED), dict.fromkeys(needed(published.files)))
-        model = _build(params.model, files, config.length, corpus, published)
     else:
-        model = _build(params.model, find(params, published.files, base), config.length, corpus)
+        files = find(params, published.files, base)
+    require_usable(name, params.model_copy(update={"steps": 0}), config.length, files.folder)
+    model = _build(params.model, files, config.length, corpus, published if is_saved else None)
 
     path = folder.model(name, "weights.safetensors")
     arrays = pretrained_arrays(read_arrays(path, Stamp("weights", corpus.lineage)))
