@@ -99,6 +99,9 @@ smollm2:  # runs only if `networks` lists it, and then downloads 272 MB once
   kind: pretrained
   model: HuggingFaceTB/SmolLM2-135M  # a name on the Hugging Face hub, or a folder
   steps: 0  # of fine-tuning on the corpus
+  batch_size: 4  # with this and no average, that takes under 4 GB
+  average: 0
+  mixed_precision: true
 
 gpt2:  # 551 MB
   kind: pretrained

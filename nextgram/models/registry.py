@@ -58,7 +58,14 @@ KINDS = {
 PRESETS = {
     "gpt2": {"kind": "pretrained", "model": "openai-community/gpt2"},
     "distilgpt2": {"kind": "pretrained", "model": "distilbert/distilgpt2"},
-    "smollm2": {"kind": "pretrained", "model": "HuggingFaceTB/SmolLM2-135M"},
+    "smollm2": {
+        "kind": "pretrained",
+        "model": "HuggingFaceTB/SmolLM2-135M",
+        # So it is fine-tuned in minutes, and in under 4 GB.
+        "batch_size": 4,
+        "average": 0,
+        "mixed_precision": True,
+    },
 }
 # What a name without any section means. In a section, `kind` still defaults to the name.
 SHIPPED = {"transformer": {"kind": "llama"}}

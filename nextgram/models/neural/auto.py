@@ -6,7 +6,7 @@ The constants were chosen on the valid splits of a novel, Tiny Shakespeare and P
 import math
 from dataclasses import dataclass
 
-from nextgram.models.neural.params import NetworkParams
+from nextgram.models.neural.params import LlamaParams, NetworkParams
 from nextgram.runtime.machine import require_memory
 from nextgram.tensors.params import AUTO, FLOAT, TORCH_BYTES, EmbedParams, TextSize, WindowParams
 from nextgram.tokens.params import TokenizeParams
@@ -15,6 +15,7 @@ from nextgram.tokens.params import TokenizeParams
 READ_OF_WORDS, READ_OF_CHARACTERS = 26_000, 22_000
 MOST_PASSES = 30  # ... but no more often than this,
 MOST_OPERATIONS = 30e12  # and for no longer than 2 cores take about 6 minutes over.
+LONG_TEXT, MORE_FOR_LLAMA = 300_000, 1.17  # from this many words on, a Llama reads that much more
 SHORT_TEXT = 80_000  # tokens; a shorter text is learned by heart within a few dozen steps
 MEMORY_IN_PASSES = 1.2  # how long weight decay lets a weight remember a batch
 INPUT_ENTRY = 0.45  # the typical size of a number that goes into an RNN's cell
@@ -50,6 +51,8 @@ def _steps(params: NetworkParams, work: Workload, effort: float) -> int:
     read = READ_OF_WORDS * text.tokens ** (1 / 3)
     if text.character_level:  # a short text's spelling takes as long to learn as a long one's
         read = READ_OF_CHARACTERS * max(text.tokens, 1e6) ** (1 / 3)
+    elif isinstance(params, LlamaParams) and text.tokens >= LONG_TEXT:
+        read *= MORE_FOR_LLAMA
     wanted = min(read, MOST_PASSES * text.tokens) / step_tokens
     # Forward and backward, a weight costs 6 operations a token. Updating the whole table of
     # embeddings takes as long as some 400 for each of its numbers.

@@ -122,11 +122,11 @@ def _looks_ahead(network: Any) -> bool:
 
 
 class OneDnnLinear(nn.Linear):
-    """The same product by oneDNN, which on AMD's processors is nearly twice as fast as MKL's."""
+    """Outside training it multiplies by oneDNN, which on AMD's processors is far faster."""
 
     def forward(self, input: Tensor) -> Tensor:
         """`[..., in_features]` to `[..., out_features]`."""
-        if input.device.type != "cpu" or torch.is_autocast_enabled("cpu") or not input.numel():
+        if torch.is_grad_enabled() or input.device.type != "cpu" or not input.numel():
             return super().forward(input)
         rows = input.reshape(-1, self.in_features).to_mkldnn()
         return super().forward(rows).to_dense().view(*input.shape[:-1], -1)
