@@ -39,6 +39,13 @@ class Attended(NamedTuple):
 
     answers: Tensor  # [batch, time, dim]
     cache: KVCache
+
+
+class Weighing(NamedTuple):
+    """How the queries weigh the keys, step by step."""
+
+    products: Tensor  # [batch, heads, query, key], scaled
+    penalty: Tensor  # [heads or 1, query, key]
     weights: Tensor  # [batch, heads, query, key]; each row adds up to 1
 
 
@@ -100,9 +107,8 @@ class Attention(nn.Module):
         # The causal mask: an infinite penalty gives each later token a weight of 0.
         return (self.slopes * distance).masked_fill(distance < 0, torch.inf)
 
-    def forward(self, x: Tensor, cache: KVCache | None = None) -> Attended:
-        """Attend from the tokens `x` `[batch, time, dim]`, which come after those in `cache`."""
-        # 1. Each token makes its query, key and value.
+    def project(self, x: Tensor, cache: KVCache | None = None) -> tuple[Tensor, Tensor, Tensor]:
+        """The queries of the tokens `x`, and the keys and values of those in `cache` and `x`."""
         queries = self._split_heads(self.query(x))  # [batch, heads, query, head_dim]
         keys = self._split_heads(self.key(x))  # [batch, heads, key, head_dim]
         values = self._split_heads(self.value(x))  # [batch, heads, key, head_dim]
@@ -112,16 +118,24 @@ class Attention(nn.Module):
         if cache is not None:
             keys = torch.cat([cache.keys, keys], dim=2)
             values = torch.cat([cache.values, values], dim=2)
+        return queries, keys, values
 
-        # 2. Score each query against each key. A product of long vectors is large even if they are
-        #    random, and dividing by the root of their length undoes that.
-        scores = (queries / self.head_dim**0.5) @ keys.transpose(2, 3)  # [batch, heads, query, key]
-        scores = scores - self._penalty(new=queries.shape[2], total=keys.shape[2])
+    def explain(self, queries: Tensor, keys: Tensor) -> Weighing:
+        """Score each query against each key, and turn each query's scores into weights."""
+        # A product of long vectors is large even if they are random, and dividing by the root of
+        # their length undoes that.
+        products = (queries / self.head_dim**0.5) @ keys.transpose(2, 3)
+        penalty = self._penalty(new=queries.shape[2], total=keys.shape[2])
+        return Weighing(products, penalty, (products - penalty).softmax(dim=-1))
 
-        # 3. Turn each query's scores into weights, and average the values by them.
-        weights = scores.softmax(dim=-1)
-        answers = weights @ values  # [batch, heads, query, head_dim]
+    def forward(self, x: Tensor, cache: KVCache | None = None) -> Attended:
+        """Attend from the tokens `x` `[batch, time, dim]`, which come after those in `cache`."""
+        # 1. Each token makes its query, key and value.
+        queries, keys, values = self.project(x, cache)
 
-        # 4. Lay the heads' answers side by side again, and mix them.
+        # 2. Each query averages the values by its weights.
+        answers = self.explain(queries, keys).weights @ values  # [batch, heads, query, head_dim]
+
+        # 3. Lay the heads' answers side by side again, and mix them.
         answers = answers.transpose(1, 2).flatten(2)  # [batch, time, dim]
-        return Attended(self.output(answers), KVCache(keys, values), weights)
+        return Attended(self.output(answers), KVCache(keys, values))

@@ -165,10 +165,12 @@ class NetworkModel(NeuralModel):
         if not layers:
             return None
         maps: list[Tensor] = []
-        hooks = [
-            layer.register_forward_hook(lambda _layer, _x, attended: maps.append(attended.weights))
-            for layer in layers
-        ]
+
+        def keep(layer: Any, inputs: tuple[Any, ...]) -> None:
+            queries, keys, _ = layer.project(*inputs)
+            maps.append(layer.explain(queries, keys).weights)
+
+        hooks = [layer.register_forward_pre_hook(keep) for layer in layers]
         self.network(self.tokens(ids[None, : len(self.network.position)]))
         for hook in hooks:
             hook.remove()
