@@ -132,7 +132,7 @@ stages:
       deps:
         - data/checked/embed
         - artifacts/${key}/vocab.parquet
-      params: [embed, windows.length]
+      params: [embed, windows.length, train.effort]
       outs:
         - artifacts/${key}/embeddings.safetensors
 
@@ -154,6 +154,7 @@ stages:
       - artifacts/${item.corpus}/models/${item.model}/weights.safetensors
       - artifacts/${item.corpus}/models/${item.model}/embeddings.safetensors
       - artifacts/${item.corpus}/models/${item.model}/config.json
+      - artifacts/${item.corpus}/models/${item.model}/timeline.safetensors
     plots:
       - artifacts/${item.corpus}/models/${item.model}/loss.csv:
           x: step

@@ -48,9 +48,10 @@ embed:
 # [] gives a quick run with the n-gram model alone
 networks: [rnn, transformer]
 train:
-  effort: 1  # scales the steps that auto chooses; 1 takes minutes
+  effort: 1  # the compute budget, which auto spends on sizes and steps; 1 takes minutes
   device: cpu  # cpu | cuda | mps
   threads: 2  # a param, because the last bits of the weights depend on it
+  processes: 1  # that train each network, on shares of each batch
   seed: 123  # for first weights, shuffling and dropout
 
 # auto follows from the size of each corpus, and the train stage prints what it chose.
@@ -66,7 +67,7 @@ rnn:
   input_scale: auto  # multiplies the token vectors on their way into the cell
   steps: auto  # training ends after this many steps (or null) ...
   epochs: null  # ... or this many passes over the windows (or null), whichever comes first
-  batch_size: 16  # windows in each step
+  batch_size: auto  # windows in each step
   optimizer: auto  # adamw | soap
   mixed_precision: auto  # train faster with 16-bit products, on a processor that has them
   learning_rate: auto  # at its peak
@@ -86,7 +87,7 @@ transformer:
   embedding_dropout: auto
   steps: auto
   epochs: null
-  batch_size: 16
+  batch_size: auto
   optimizer: auto
   mixed_precision: auto
   learning_rate: auto

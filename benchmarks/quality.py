@@ -1,4 +1,4 @@
-"""`make bench-quality`: the default networks on three corpora, beside the published figures.
+"""`make bench-quality`: the default networks on four corpora, beside the published figures.
 
 With NANOGPT=FOLDER, a checkout of nanoGPT whose Shakespeare data is prepared, it also times that
 project's CPU run against our transformer.
@@ -38,6 +38,7 @@ PTB = {
     "ptb.train.txt": "fcea919f6cf83f35d4d00c6cbf08040d13d4155226340912e2fef9c9c4102cbf",
     "ptb.valid.txt": "c9fe6985fe0d4ccb578183407d7668fc6066c20700cb4cf87d8ff1cc34df1bf2",
 }
+Train = dict[str, object]  # that section of params.yaml
 MODELS = ("ngram", "rnn", "transformer", "mixture")
 NANOGPT_RUN = (  # from its README
     "train.py config/train_shakespeare_char.py --device=cpu --compile=False --eval_iters=20 "
@@ -108,39 +109,49 @@ def _shakespeare_project(name: str) -> Path:
     )
 
 
-def _whole_run(root: Path, threads: int) -> Timing:
-    _set(root, networks=["rnn", "transformer"], train={"threads": threads})
+def _whole_run(root: Path, train: Train) -> Timing:
+    _set(root, networks=["rnn", "transformer"], train=train)
     return timed(["dvc", "repro"], root)
 
 
-def shakespeare(threads: int) -> list[object]:
+def shakespeare(train: Train) -> list[object]:
     """Characters, with nanoGPT's split."""
-    took = _whole_run(root := _shakespeare_project("quality-shakespeare"), threads)
+    took = _whole_run(root := _shakespeare_project("quality-shakespeare"), train)
     nats = [f"{math.log(each):.3f}" for each in _scores(root, "valid_perplexity")]
     nats[-1] += " (weights fitted on this split)"
     published = "nanoGPT: 1.886 on a CPU, 1.4697 on an A100"
     return ["Tiny Shakespeare, `byte`, n = 7", "nats a character on valid", *nats, took, published]
 
 
-def ptb(threads: int) -> list[object]:
+def ptb(train: Train) -> list[object]:
     """Words, with Mikolov's split."""
     files = (Pointer(file=f, urls=[f"{PTB_FOLDER}/{f}"], sha256=h) for f, h in PTB.items())
     source = _download(texts.BENCH / "ptb", *files)
     root = texts.project(
         "quality-ptb", source, "line", tokenize={"tokenizer": "whitespace"}, ngram={"n": 5}
     )
-    took = _whole_run(root, threads)
+    took = _whole_run(root, train)
     scores = [f"{each:.1f}" for each in _scores(root, "test_perplexity")]
     published = "5-gram 141.2; Zaremba's large LSTM 78.4; AWD-LSTM 57.3"
     return ["Penn Treebank, `whitespace`, n = 5", "test perplexity", *scores, took, published]
 
 
-def books(threads: int) -> list[object]:
+def dictionary(train: Train) -> list[object]:
+    """Ten million tokens, shuffled. The models are compared on the text that all have scored."""
+    root = texts.project("quality-gcide", texts.dictionary(), "line", ngram={"n": 5})
+    with editing_yaml(root / "params.yaml") as params:
+        params["corpora"]["text"]["shuffle"] = True
+    took = _whole_run(root, train)
+    scores = [f"{each:.1f}" for each in _scores(root, "shared_test_perplexity")]
+    return ["GCIDE, `gpt2`, n = 5", "test perplexity", *scores, took, ""]
+
+
+def books(train: Train) -> list[object]:
     """The default run, whose time is that of both books."""
     sources = {Path(book).stem: Path(book).resolve() for book in BOOKS}
     root = texts.project("quality-books", sources["frankenstein"], "line")
     _set(root, corpora={"verdict": {"source": str(sources["the-verdict"]), "document": "file"}})
-    took = _whole_run(root, threads)
+    took = _whole_run(root, train)
     scores = _scores(root, "test_perplexity")
     ratios = [f"{each / scores[0]:.3f}" for each in scores]
     return [
@@ -167,9 +178,10 @@ def race(nanogpt: Path | None, threads: int) -> None:
         print(f"nanoGPT: {their_loss:.3f} in {theirs}. Ours took {ours.wall / theirs.wall:.1%}.")
 
 
-CORPORA: dict[str, Callable[[int], list[object]]] = {
+CORPORA: dict[str, Callable[[Train], list[object]]] = {
     "shakespeare": shakespeare,
     "ptb": ptb,
+    "dictionary": dictionary,
     "books": books,
 }
 
@@ -180,13 +192,15 @@ def main() -> None:
     parser.add_argument("--only", choices=[*CORPORA, "race"], help="run one part")
     parser.add_argument("--nanogpt", type=Path, help="the folder of nanoGPT")
     parser.add_argument("--threads", type=int, default=2, help="ours, for training")
+    parser.add_argument("--effort", type=float, default=1, help="train.effort")
     options = parser.parse_args()
+    train = {"threads": options.threads, "effort": options.effort}
     if options.nanogpt and not (options.nanogpt / "data/shakespeare_char/train.bin").exists():
         raise UserError(
             f"{options.nanogpt} is not a checkout of nanoGPT with its Shakespeare data.",
             "Run `python data/shakespeare_char/prepare.py` in one, and name that.",
         )
-    rows = [run(options.threads) for name, run in CORPORA.items() if options.only in (None, name)]
+    rows = [run(train) for name, run in CORPORA.items() if options.only in (None, name)]
     if rows:
         print(f"| Corpus | Measure | {' | '.join(MODELS)} | Whole run | Published |")
         print("|---" * 8 + "|")

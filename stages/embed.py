@@ -14,7 +14,8 @@ from nextgram.tokens.vocab import read_counts
 @stage
 def main(params: Params, corpus: Corpus) -> None:
     tokenizer, length = load_tokenizer(corpus.tokenizer), params.windows.length
-    embeddings = Embeddings.for_text(read_counts(corpus.vocab, tokenizer), length, params.embed)
+    counts = read_counts(corpus.vocab, tokenizer)
+    embeddings = Embeddings.for_text(counts, length, params.embed, params.train.effort)
     dim = embeddings.token.embedding_dim
     note(f"Embeddings: {tokenizer.size:,} tokens and {length:,} positions, with dim={dim}.")
     metadata = EmbeddingMetadata(

@@ -8,8 +8,8 @@ from stages._run import stage
 from nextgram.corpus.text import CleanText
 from nextgram.evaluation.network import summarise_network
 from nextgram.models.neural.config import UntrainedError, write_scores
+from nextgram.models.neural.device import torch_threads
 from nextgram.models.neural.loading import load_network
-from nextgram.models.neural.model import torch_threads
 from nextgram.models.neural.pretrained.text import encode_split
 from nextgram.params import Params
 from nextgram.project.layout import Corpus

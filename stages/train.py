@@ -2,12 +2,16 @@
 
 from stages._run import stage
 
+from pathlib import Path
+
 from nextgram.corpus.text import CleanText
 from nextgram.models.neural import resume
 from nextgram.models.neural.config import NetworkConfig, write_config, write_curve
 from nextgram.models.neural.fit import Inputs, fit_network, plan
+from nextgram.models.neural.timeline import TIMELINE, write_timeline
+from nextgram.models.neural.train import Scratch
 from nextgram.params import Params
-from nextgram.project.layout import CHECKED, Corpus
+from nextgram.project.layout import CHECKED, Corpus, live_timeline
 from nextgram.runtime import machine
 from nextgram.runtime.errors import note
 from nextgram.storage.stamps import Lineage, Stamp
@@ -26,6 +30,7 @@ def _leave_out(corpus: Corpus, name: str, lineage: Lineage, config: NetworkConfi
         write_arrays(corpus.model(name, file), {}, Stamp("untrained", lineage))
     write_config(corpus, name, lineage, config)
     write_curve(corpus, name, [])
+    write_timeline(corpus.model(name, TIMELINE), lineage, None)
     note(f"The {name} is left out: {config.untrained}.")
 
 
@@ -53,7 +58,11 @@ def main(params: Params, corpus: Corpus, network: str) -> None:
         [corpus.windows("train"), corpus.embeddings, corpus.vocab, CHECKED / "train"],
         (network, given, params.train),
     )
-    model = fit_network(network, given, params.train, inputs, checkpoint)
+    live = live_timeline(Path(), corpus.name, network)
+    try:
+        model = fit_network(network, given, params.train, inputs, Scratch(checkpoint, live))
+    finally:
+        live.unlink(missing_ok=True)
 
     model.save(corpus, network, lineage)
     embeddings = corpus.model(network, "embeddings.safetensors")

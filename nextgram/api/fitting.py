@@ -142,17 +142,18 @@ def _fit_model(name: str, recipe: Recipe, train: Stream, valid: Stream, folder: 
     from nextgram.evaluation.held_out import evaluate
     from nextgram.models.mixture import Mixture
     from nextgram.models.neural.fit import Inputs, fit_network
+    from nextgram.models.neural.train import Scratch
     from nextgram.tensors.embeddings import Embeddings
     from nextgram.tensors.windows import Windows, write_windows
     from nextgram.tokens.vocab import count_tokens
 
     write_windows(train, recipe.windows, folder / "train.pt", folder)
     counts = count_tokens(train)
-    seeded = Embeddings.for_text(counts, recipe.windows.length, recipe.embed)
+    seeded = Embeddings.for_text(counts, recipe.windows.length, recipe.embed, recipe.train.effort)
     text, windows = CleanText(folder / "text"), Windows(folder / "train.pt")
     inputs = Inputs(text, windows, valid, counts, seeded, recipe.embed.settings("embed"))
     networks = {
-        each: fit_network(each, given, recipe.train, inputs)
+        each: fit_network(each, given, recipe.train, inputs, Scratch())
         for each, given in recipe.networks.items()
     }
     if name != "mixture":

@@ -154,7 +154,7 @@ def _components(split: _Split, parts: list[str], params: MixtureParams) -> Array
     tokens = min(len(each.log_probs) for each in scored)
     log_probs = [each.log_probs[:tokens] for each in scored]
     caches = [each.cache[:tokens] for each in scored if each.cache is not None]
-    return mixture.components(log_probs, caches, split.sequence[: tokens + 1], params.cache)
+    return mixture.components(log_probs, caches, [split.sequence[: tokens + 1]], params.cache)
 
 
 def evaluate(

@@ -64,8 +64,6 @@ class Model(ABC):
 
     def _log_probs_apart(self, sequences: Sequence[Array]) -> Array:
         """`_log_probs` of each sequence, end to end."""
-        # One at a time: the last bits of a matrix product follow its shape, so in a padded batch
-        # a document's score would depend on the lengths of the others.
         return np.concatenate([self._log_probs(sequence) for sequence in sequences])
 
     def next_token(self, contexts: Sequence[Ids] | Array) -> Array:

@@ -39,8 +39,8 @@ class MixtureConfig(Record):
 class HasNeuralCache(Protocol):
     """A model with hidden vectors to remember: any network."""
 
-    def score_with_cache(self, sequence: Array) -> tuple[Array, Array]:
-        """`log_probs`, and the cache's probabilities."""
+    def score_with_cache(self, *sequences: Array) -> tuple[Array, Array]:
+        """`log_probs` of each sequence, end to end, and the cache's probabilities."""
 
     def predict_with_cache(self, contexts: Array, state: Any) -> tuple[Array, Array, Any]:
         """`predict`, with the cache's probabilities in the middle."""
@@ -74,19 +74,23 @@ def _warmed_up(cached: Array, first_model: Array, tokens_read: Array | int, cach
 
 
 def components(
-    log_probs: Sequence[Array], neural_caches: Sequence[Array], sequence: Array, cache: Cache
+    log_probs: Sequence[Array],
+    neural_caches: Sequence[Array],
+    sequences: Sequence[Array],
+    cache: Cache,
 ) -> Array:
-    """The probabilities `[components, tokens]` that the models and the cache give a sequence.
+    """The probabilities `[components, tokens]` that the models and the cache give sequences.
 
     The neural cache is the mean of the networks'. A cache of counts draws one of the last tokens.
     """
     rows = [np.exp(each, dtype=np.float64) for each in log_probs]
     if cache:
-        tokens_read = np.arange(len(sequence) - 1)
+        tokens_read = np.concatenate([np.arange(len(sequence) - 1) for sequence in sequences])
         if cache == NEURAL:
             cached = np.mean(neural_caches, axis=0)
         else:
-            cached = recent_counts(sequence, cache) / tokens_read.clip(1, cache)
+            counts = np.concatenate([recent_counts(sequence, cache) for sequence in sequences])
+            cached = counts / tokens_read.clip(1, cache)
         rows.append(_warmed_up(cached, rows[0], tokens_read, cache))
     return np.array(rows)
 
@@ -131,15 +135,18 @@ class Mixture(Model):
         self.summary = ", ".join(f"{name} {share:.0%}" for name, share in config.weights.items())
 
     def _log_probs(self, sequence: Array) -> Array:
+        return self._log_probs_apart([sequence])
+
+    def _log_probs_apart(self, sequences: Sequence[Array]) -> Array:
         log_probs, caches = [], []
         for model in self.models:
             if self.config.cache == NEURAL and isinstance(model, HasNeuralCache):
-                own, cached = model.score_with_cache(sequence)
+                own, cached = model.score_with_cache(*sequences)
                 caches.append(cached)
             else:
-                own = model.log_probs(sequence)
+                own = model._log_probs_apart(sequences)
             log_probs.append(own)
-        return mix(components(log_probs, caches, sequence, self.config.cache), self.config)
+        return mix(components(log_probs, caches, sequences, self.config.cache), self.config)
 
     def predict(self, contexts: Array, state: Any = None) -> tuple[Array, Any]:
         cache = self.config.cache

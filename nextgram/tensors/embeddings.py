@@ -40,9 +40,9 @@ class Embeddings(nn.Module):
         return cls(token, torch.randn(length, params.dim, generator=generator))
 
     @classmethod
-    def for_text(cls, counts: Array, length: int, params: EmbedParams) -> Self:
-        """Random vectors of the size that suits a text, in which each id has these `counts`."""
-        chosen = params.chosen(TextSize.of(counts))
+    def for_text(cls, counts: Array, length: int, params: EmbedParams, effort: float) -> Self:
+        """Random vectors of the size that suits a budget, and a text with these ids' `counts`."""
+        chosen = params.chosen(TextSize.of(counts), effort)
         chosen.require_memory(len(counts), length)
         return cls.draw(len(counts), length, chosen)
 

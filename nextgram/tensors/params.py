@@ -24,7 +24,8 @@ OrAuto = Annotated[
 FLOAT = 4  # bytes
 TORCH_BYTES = 1e9  # what a process has taken once it has imported torch
 TABLE_COPIES = 4  # of the token table, while it is being saved
-NARROW, WIDE = 128, 192  # what `embed.dim: auto` chooses between
+NARROW, WIDE = 128, 192  # what `embed.dim: auto` chooses between, at an effort of 1
+DIM_STEP, WIDEST = 64, 2048  # at any effort, it is a multiple of the one and at most the other
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,20 @@ class TextSize:
         return self.types <= 257
 
 
+def growth(effort: float) -> float:
+    """How much wider, and how much deeper, a network gets for this compute budget.
+
+    The weights go with width squared times depth. So they grow as the root of the budget, and the
+    tokens that are read do too, which is the best split (Hoffmann et al. 2022).
+    """
+    return effort ** (1 / 6)
+
+
+def nearest_multiple(value: float, step: int, most: int) -> int:
+    """A size from `step` to `most`."""
+    return min(step * max(1, round(value / step)), most)
+
+
 class WindowParams(Section):
     """The `windows` section of params.yaml."""
 
@@ -60,12 +75,13 @@ class EmbedParams(Section):
     )
     seed: Seed = 123
 
-    def chosen(self, text: TextSize) -> Self:
-        """With a number for `auto`: longer vectors where there is the text to learn them from."""
+    def chosen(self, text: TextSize, effort: float) -> Self:
+        """With a number for `auto`: longer vectors where there is text and compute for them."""
         if self.dim != AUTO:
             return self
         enough = 2_000_000 if text.character_level else 300_000
-        return self.model_copy(update={"dim": WIDE if text.tokens >= enough else NARROW})
+        dim = (WIDE if text.tokens >= enough else NARROW) * growth(effort)
+        return self.model_copy(update={"dim": nearest_multiple(dim, DIM_STEP, WIDEST)})
 
     def require_memory(self, ids: int, length: int) -> None:
         """Refuse tables of this many ids and positions, if they cannot fit."""

@@ -19,6 +19,9 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
+
+from nextgram.models.neural.device import Linear
 
 ROPE_BASE = 10_000
 
@@ -90,22 +93,23 @@ class Attention(nn.Module):
     ) -> None:
         super().__init__()
         self.heads, self.head_dim, self.rotary = heads, dim // heads, rotary
-        self.query = nn.Linear(dim, dim, bias=False)
-        self.key = nn.Linear(dim, dim, bias=False)
-        self.value = nn.Linear(dim, dim, bias=False)
-        self.output = nn.Linear(dim, dim, bias=output_bias)
+        self.has_slopes = any(slopes)
+        self.query = Linear(dim, dim, bias=False)
+        self.key = Linear(dim, dim, bias=False)
+        self.value = Linear(dim, dim, bias=False)
+        self.output = Linear(dim, dim, bias=output_bias)
         self.register_buffer("slopes", torch.Tensor(slopes)[:, None, None], persistent=False)
 
     def _split_heads(self, x: Tensor) -> Tensor:
         """`[batch, time, dim]` as `[batch, heads, time, head_dim]`."""
         return x.unflatten(-1, (self.heads, self.head_dim)).transpose(1, 2)
 
-    def _penalty(self, new: int, total: int) -> Tensor:
-        """What to take off the scores `[heads, query, key]` of the last `new` of `total` tokens."""
-        positions = torch.arange(total, device=self.slopes.device)
-        distance = positions[-new:, None] - positions  # [query, key]
+    def _penalty(self, queries: Tensor, keys: Tensor) -> Tensor:
+        """What to take off the scores `[heads, query, key]`. The queries are the last tokens'."""
+        positions = torch.arange(keys.shape[2], device=keys.device)
+        distance = positions[-queries.shape[2] :, None] - positions  # [query, key]
         # The causal mask: an infinite penalty gives each later token a weight of 0.
-        return (self.slopes * distance).masked_fill(distance < 0, torch.inf)
+        return (self.slopes * distance).masked_fill(distance < 0, torch.inf).to(queries.dtype)
 
     def project(self, x: Tensor, cache: KVCache | None = None) -> tuple[Tensor, Tensor, Tensor]:
         """The queries of the tokens `x`, and the keys and values of those in `cache` and `x`."""
@@ -125,16 +129,27 @@ class Attention(nn.Module):
         # A product of long vectors is large even if they are random, and dividing by the root of
         # their length undoes that.
         products = (queries / self.head_dim**0.5) @ keys.transpose(2, 3)
-        penalty = self._penalty(new=queries.shape[2], total=keys.shape[2])
+        penalty = self._penalty(queries, keys)
         return Weighing(products, penalty, (products - penalty).softmax(dim=-1))
+
+    def fused(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        """`explain(queries, keys).weights @ values`, by FlashAttention or a kernel like it."""
+        if self.has_slopes or queries.shape != keys.shape:
+            mask = -self._penalty(queries, keys)
+            return functional.scaled_dot_product_attention(queries, keys, values, mask)
+        return functional.scaled_dot_product_attention(queries, keys, values, is_causal=True)
 
     def forward(self, x: Tensor, cache: KVCache | None = None) -> Attended:
         """Attend from the tokens `x` `[batch, time, dim]`, which come after those in `cache`."""
         # 1. Each token makes its query, key and value.
         queries, keys, values = self.project(x, cache)
 
-        # 2. Each query averages the values by its weights.
-        answers = self.explain(queries, keys).weights @ values  # [batch, heads, query, head_dim]
+        # 2. Each query averages the values by its weights. On a GPU one fused kernel does that
+        #    without storing them. On a CPU that kernel trains more slowly than the plain formula.
+        if x.device.type == "cpu":
+            answers = self.explain(queries, keys).weights @ values
+        else:
+            answers = self.fused(queries, keys, values)
 
         # 3. Lay the heads' answers side by side again, and mix them.
         answers = answers.transpose(1, 2).flatten(2)  # [batch, time, dim]

@@ -1,25 +1,33 @@
-"""How `auto` fits a network to a corpus, from the number of its tokens and of its types alone.
+"""How `auto` spends a compute budget, from the number of a corpus's tokens and types alone.
 
-The constants were chosen on the valid splits of a novel, Tiny Shakespeare and Penn Treebank.
+The constants were chosen on the valid splits of a novel, Tiny Shakespeare, Penn Treebank and a
+dictionary.
 """
 
 import math
 from dataclasses import dataclass
 
-from nextgram.models.neural.params import LlamaParams, NetworkParams
+from nextgram.models.neural.params import NetworkParams
 from nextgram.runtime.machine import require_memory
-from nextgram.tensors.params import AUTO, FLOAT, TORCH_BYTES, EmbedParams, TextSize, WindowParams
+from nextgram.tensors.params import (
+    AUTO,
+    FLOAT,
+    TORCH_BYTES,
+    EmbedParams,
+    TextSize,
+    WindowParams,
+    growth,
+)
 from nextgram.tokens.params import TokenizeParams
 
-# At an effort of 1, training reads this many tokens times the cube root of the text's ...
-READ_OF_WORDS, READ_OF_CHARACTERS = 26_000, 22_000
-MOST_PASSES = 30  # ... but no more often than this,
-MOST_OPERATIONS = 30e12  # and for no longer than 2 cores take about 6 minutes over.
-LONG_TEXT, MORE_FOR_LLAMA = 300_000, 1.17  # from this many words on, a Llama reads that much more
+# At an effort of 1, training reads this many tokens of a text of a million ...
+READ_OF_WORDS, READ_OF_CHARACTERS = 2_700_000, 2_400_000
+MOST_PASSES = 30  # ... but no text more often than this,
+MOST_OPERATIONS = 66e12  # and for no longer than 2 cores take about 5 minutes over.
+STEP_TOKENS = 1024  # in a batch, until a run reads more than READ_OF_WORDS
 SHORT_TEXT = 80_000  # tokens; a shorter text is learned by heart within a few dozen steps
-MEMORY_IN_PASSES = 1.2  # how long weight decay lets a weight remember a batch
 INPUT_ENTRY = 0.45  # the typical size of a number that goes into an RNN's cell
-MOST_SCORED, MOST_LOGITS = 500_000, 5e9  # of a held-out split: tokens, and tokens times types
+MOST_SCORED, MOST_LOGITS = 500_000, 10e9  # of a held-out split: tokens, and tokens times types
 VALID_TOKENS = 20_000  # how much of the valid split is scored during training
 PUBLISHED_IDS = {"gpt2": 50_257, "cl100k_base": 100_277}
 WEIGHT_COPIES = 8  # the weights, their gradient, Adam's two, the average, the best, and in saving
@@ -38,39 +46,46 @@ class Workload:
         """How many tokens a step predicts."""
         return min(params.batch_size, self.windows) * self.length
 
-    def step_candidates(self, params: NetworkParams) -> int:
-        """About how many tokens a step scores: the negatives, and the batch's own targets."""
+    def step_candidates(self, params: NetworkParams, step_tokens: int = STEP_TOKENS) -> int:
+        """About how many tokens a step scores: the negatives, and the batch's own."""
         if params.negatives is None:
             return self.text.types
-        return min(self.text.types, params.negatives + self.step_tokens(params) // 2)
+        return min(self.text.types, params.negatives + step_tokens // 2)
+
+    def operations(self, params: NetworkParams, dim: int) -> int:
+        """What reading one token costs: forward and backward, 6 for each weight that it meets."""
+        return 6 * (params.weights(dim) + self.step_candidates(params) * dim)
 
 
-def _steps(params: NetworkParams, work: Workload, effort: float) -> int:
-    """A longer text gets more steps, and yet fewer passes."""
-    text, step_tokens = work.text, work.step_tokens(params)
-    read = READ_OF_WORDS * text.tokens ** (1 / 3)
+def _tokens_to_read(
+    given: NetworkParams, shaped: NetworkParams, work: Workload, effort: float
+) -> float:
+    """As many as the budget pays for. A longer text has a larger one, and yet gets fewer passes."""
+    text, millions = work.text, work.text.tokens / 1e6
     if text.character_level:  # a short text's spelling takes as long to learn as a long one's
-        read = READ_OF_CHARACTERS * max(text.tokens, 1e6) ** (1 / 3)
-    elif isinstance(params, LlamaParams) and text.tokens >= LONG_TEXT:
-        read *= MORE_FOR_LLAMA
-    wanted = min(read, MOST_PASSES * text.tokens) / step_tokens
-    # Forward and backward, a weight costs 6 operations a token. Updating the whole table of
-    # embeddings takes as long as some 400 for each of its numbers.
-    used = params.weights(work.dim) + work.step_candidates(params) * work.dim
-    operations = 6 * used * step_tokens + 400 * text.types * work.dim
-    return math.ceil(effort * min(wanted, MOST_OPERATIONS / operations))
+        read = READ_OF_CHARACTERS * max(millions, 1) ** (2 / 3)
+    else:
+        read = READ_OF_WORDS * millions ** (1 / 3 if millions < 1 else 2 / 3)
+    # The budget is in operations of the network that an effort of 1 would train. Sizes that were
+    # set by hand do not grow, and all of the effort then goes into steps.
+    dim = work.dim
+    if dim == EmbedParams().chosen(text, effort).dim:
+        dim = EmbedParams().chosen(text, effort=1).dim
+    usual = work.operations(given.filled(**given.auto_shape(text, dim, growth=1)), dim)
+    budget = effort * min(min(read, MOST_PASSES * text.tokens) * usual, MOST_OPERATIONS)
+    return budget / work.operations(shaped, work.dim)
 
 
 def _two_digits(value: float) -> float:
     return float(f"{value:.2g}")
 
 
-def choose(params: NetworkParams, work: Workload, effort: float) -> NetworkParams:
+def choose(given: NetworkParams, work: Workload, effort: float) -> NetworkParams:
     """The settings with a value for each `auto`. Each choice builds on those before it."""
     text = work.text
     # 1. The network, with the methods that learn most in a given time. Characters have no subwords,
     #    and a token shift memorises a short text's pairs.
-    params = params.filled(**params.auto_shape(text, work.dim)).filled(
+    params = given.filled(**given.auto_shape(text, work.dim, growth(effort))).filled(
         optimizer="soap",
         mixed_precision=True,
         activation="relu",
@@ -78,16 +93,20 @@ def choose(params: NetworkParams, work: Workload, effort: float) -> NetworkParam
         token_shift=text.character_level or text.tokens >= SHORT_TEXT,
     )
 
-    # 2. The budget, which `epochs` may cut shorter.
-    if params.steps == AUTO:
-        params = params.filled(steps=_steps(params, work, effort))
+    # 2. The steps, which `epochs` may cut shorter. A long run has more of them, and larger ones. A
+    #    batch has as many tokens in long windows as in short ones.
+    if AUTO in (params.steps, params.batch_size):
+        read = _tokens_to_read(given, params, work, effort)
+        step_tokens = STEP_TOKENS * math.sqrt(max(read / READ_OF_WORDS, 1))
+        params = params.filled(batch_size=max(2, round(step_tokens / work.length)))
+        params = params.filled(steps=math.ceil(read / work.step_tokens(params)))
     steps = max(1, params.total_steps(work.windows))
     steps_a_pass = text.tokens / work.step_tokens(params)
 
     # 3. The more often a text is read, the more dropout it takes to keep it from being learned by
-    #    heart: none in the first pass (of characters, the first 2.5), and all at 16 times as many.
+    #    heart: none in the first pass (of characters, the first 2.5), and 1 at 16 times as many.
     free_passes = 2.5 if text.character_level else 1
-    strength = min(max(math.log(steps / steps_a_pass / free_passes, 16), 0), 1)
+    strength = min(max(math.log(steps / steps_a_pass / free_passes, 16), 0), 1.5)
     shares = params.auto_dropout(strength)
     if text.character_level:  # a word with a letter blurred or hidden is another word
         params = params.filled(
@@ -95,16 +114,20 @@ def choose(params: NetworkParams, work: Workload, effort: float) -> NetworkParam
         )
     params = params.filled(**{key: round(share, 2) for key, share in shares.items()})
 
-    # 4. A long run takes shorter steps, and so does a run on a short text. The weights are averaged
-    #    over about a twentieth of it.
-    rate = params.rate_scale / math.sqrt(max(steps, 1200))
+    # 4. A long run takes shorter steps, and so does a run on a short text. The noise of long ones
+    #    helps where a text is read often. The weights are averaged over a twentieth of the run, or
+    #    longer where they are noisier.
+    noise = 1 + params.rate_for_repeats * min(strength, 1) ** 2
+    rate = noise * params.rate_scale / math.sqrt(max(steps, 1200))
     rate *= math.sqrt(min(max(text.tokens / SHORT_TEXT, 1 / 16), 1))
-    average = round(1 - 1 / min(max(steps / 20, 1), 1000), 3)
+    average = round(1 - 1 / min(max(noise * steps / 20, 1), 1000), 3)
     params = params.filled(learning_rate=_two_digits(rate), average=average)
 
     # 5. AdamW's weights forget a batch in 1 / (rate x decay) steps (Wang and Aitchison 2024).
-    shortest = 1200 if text.character_level else 100
-    memory = min(max(MEMORY_IN_PASSES * steps_a_pass, shortest), 2000)
+    shortest = 1200 if text.character_level else 60
+    memory = min(max(params.memory_in_passes * steps_a_pass, shortest), 2000)
+    if strength > 1:  # a larger network would only learn so short a text by heart sooner
+        memory /= growth(effort) ** 2
     params = params.filled(weight_decay=_two_digits(1 / (params.learning_rate * memory)))
 
     # 6. For that long, each entry of a token's vector wanders by about the rate in every step. An
@@ -131,7 +154,8 @@ def require_memory_for(name: str, chosen: NetworkParams, work: Workload) -> None
     if not chosen.total_steps(work.windows):
         return
     weights = chosen.weights(work.dim) + work.text.types * work.dim
-    of_a_token = chosen.activations(work.length, work.dim) + 3 * work.step_candidates(chosen)
+    candidates = work.step_candidates(chosen, work.step_tokens(chosen))
+    of_a_token = chosen.activations(work.length, work.dim) + 3 * candidates
     of_weights = FLOAT * WEIGHT_COPIES * weights
     of_batch = FLOAT * of_a_token * work.step_tokens(chosen)
     if of_weights < of_batch:
@@ -149,7 +173,7 @@ def require_least_memory(
 ) -> None:
     """Refuse, before the text is known, what could not fit even with a text of one window."""
     text = TextSize(tokens=windows.length + 1, types=1)
-    embed = embed.chosen(text)
+    embed = embed.chosen(text, effort=1)
     embed.require_memory(PUBLISHED_IDS.get(tokenize.tokenizer, 1), windows.length)
     work = Workload(text, 1, windows.length, embed.dim)
     for name, params in networks.items():

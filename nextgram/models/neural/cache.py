@@ -7,6 +7,8 @@ vector is like the present one. So a name that train never had is expected again
 A position votes only once its token has been scored. The cache has no weights to train.
 """
 
+from functools import lru_cache
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -16,25 +18,30 @@ SHARPNESS = 8.0  # how much likeness counts; at 0 this would be a cache of plain
 FADING = 0.3  # a vote falls with this power of its distance
 
 
+@lru_cache(maxsize=8)
+def _nearness(positions: int, new: int) -> Tensor:
+    """What distance adds to each vote's logarithm `[new, positions]`: -inf for no vote."""
+    numbers = torch.arange(positions, dtype=torch.float32)
+    distance = numbers[-new:, None] - numbers  # [new, positions]
+    remembered = (distance >= 1) & (distance <= SPAN)
+    return (-FADING * distance.clamp(min=1).log()).where(remembered, -torch.inf)
+
+
 def votes(hidden: Tensor, new: int) -> Tensor:
     """The say that each position has in each of the last `new` positions' predictions.
 
-    `hidden` `[..., positions, dim]` gives `[..., new, positions]`. A row adds up to 1, or to 0 at
+    `hidden` `[..., positions, dim]` gives `[..., new, positions]`. A row adds up to 1. It is NaN at
     the first position of a text, which has nothing before it.
     """
     unit = functional.normalize(hidden, dim=-1)
-    likeness = unit[..., -new:, :] @ unit.transpose(-1, -2)  # cosines, [..., new, positions]
-    positions = torch.arange(hidden.shape[-2], device=hidden.device, dtype=hidden.dtype)
-    distance = positions[-new:, None] - positions  # [new, positions]
-    scores = SHARPNESS * likeness - FADING * distance.clamp(min=1).log()
-    remembered = (distance >= 1) & (distance <= SPAN)
-    return scores.where(remembered, -torch.inf).softmax(dim=-1).nan_to_num(0)
+    scores = (SHARPNESS * unit[..., -new:, :]) @ unit.transpose(-1, -2)  # [..., new, positions]
+    return scores.add_(_nearness(hidden.shape[-2], new)).softmax(dim=-1)
 
 
 def cached_probabilities(hidden: Tensor, following: Tensor, new: int) -> Tensor:
-    """The cache's probability `[new]` of the id that follows each of the last `new` positions."""
-    same_token = following[-new:, None] == following  # [new, positions]
-    return votes(hidden, new).where(same_token, 0).sum(dim=-1)
+    """The cache's probability `[..., new]` of the id that follows each of the last positions."""
+    same_token = following[..., -new:, None] == following[..., None, :]  # [..., new, positions]
+    return votes(hidden, new).mul_(same_token).sum(dim=-1)
 
 
 def cached_distribution(hidden: Tensor, following: Tensor, ids: int) -> Tensor:

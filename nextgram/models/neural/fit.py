@@ -16,6 +16,7 @@ from nextgram.models.neural.config import (
     best_point,
     was_still_improving,
 )
+from nextgram.models.neural.device import repeatable
 from nextgram.models.neural.from_scratch import FromScratch
 from nextgram.models.neural.model import NeuralModel
 from nextgram.models.neural.network_model import NetworkModel
@@ -25,7 +26,7 @@ from nextgram.models.neural.params import (
     PretrainedParams,
     TrainParams,
 )
-from nextgram.models.neural.train import repeatable, require_device, train
+from nextgram.models.neural.train import Scratch, train
 from nextgram.runtime.errors import note
 from nextgram.storage.arrays import Array
 from nextgram.storage.settings import Settings
@@ -88,7 +89,7 @@ def plan(name: str, given: NetworkParams, shared: TrainParams, inputs: Inputs) -
 
 
 def _from_scratch(
-    name: str, given: NetworkParams, config: NetworkConfig, inputs: Inputs, checkpoint: Path | None
+    name: str, given: NetworkParams, config: NetworkConfig, inputs: Inputs, scratch: Scratch
 ) -> Trained:
     text, shared = TextSize.of(inputs.counts), config.train
     work = auto.Workload(text, len(inputs.windows), config.length, config.dim)
@@ -105,12 +106,12 @@ def _from_scratch(
     torch.manual_seed(shared.seed)
     known_ids = np.flatnonzero(inputs.counts)
     model = NetworkModel(inputs.valid.tokenizer, known_ids, config.length, config.dim, chosen)
-    model.network.to(require_device(shared))
-    task = FromScratch(model, chosen, inputs.windows, inputs.seeded, inputs.counts, valid)
-    curve = train(name, task, chosen, shared, checkpoint)
-    model.network.fold_subwords()
+    task = FromScratch(model, chosen, shared, inputs.windows, inputs.seeded, inputs.counts, valid)
+    history = train(name, task, chosen, shared, scratch)
+    model.network.token.data = task.loss.token_vectors()
+    model.timeline = task.recorder.timeline(history.frames)
     size = sum(weight.numel() for weight in model.network.parameters() if weight.requires_grad)
-    return Trained(model, chosen, curve, inputs.counts, part, {"parameters": size})
+    return Trained(model, chosen, history.curve, inputs.counts, part, {"parameters": size})
 
 
 def _pretrained(
@@ -134,16 +135,16 @@ def fit_network(
     given: NetworkParams,
     shared: TrainParams,
     inputs: Inputs,
-    checkpoint: Path | None = None,
+    scratch: Scratch,
 ) -> NeuralModel:
-    """Train the network of this name. With a `checkpoint` file, a run that was killed goes on."""
+    """Train the network of this name. With a checkpoint, a run that was killed goes on."""
     config = plan(name, given, shared, inputs)
     config.require_trained(name)
-    with repeatable(shared):
+    with repeatable(shared.threads, shared.device):
         if isinstance(given, PretrainedParams):
-            done = _pretrained(name, given, config, inputs, checkpoint)
+            done = _pretrained(name, given, config, inputs, scratch.checkpoint)
         else:
-            done = _from_scratch(name, given, config, inputs, checkpoint)
+            done = _from_scratch(name, given, config, inputs, scratch)
 
     if done.curve and (best := best_point(done.curve)).valid_loss is not None:
         note(

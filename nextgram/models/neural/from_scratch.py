@@ -1,16 +1,18 @@
 """Training a network from random weights, on a corpus's windows."""
 
-import copy
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor
 
 from nextgram.models.neural.loss import SampledLoss, UnknownTokens
 from nextgram.models.neural.network_model import NetworkModel
-from nextgram.models.neural.params import FromScratchParams
-from nextgram.models.neural.step import Learner
+from nextgram.models.neural.params import FromScratchParams, TrainParams
+from nextgram.models.neural.recording import Recorder
 from nextgram.models.neural.subwords import SubwordFeatures
-from nextgram.models.neural.train import Task
+from nextgram.models.neural.task import Task
 from nextgram.storage.arrays import Array
 from nextgram.tensors.embeddings import Embeddings
 from nextgram.tensors.windows import WindowDataset
@@ -32,35 +34,52 @@ def initialise(model: NetworkModel, seeded: Embeddings, frequency: Tensor) -> No
 class FromScratch(Task):
     """`counts` `[ids]` are those of train, and `valid` is the sequence to validate on."""
 
+    loss: SampledLoss
+    recorder: Recorder
+
     def __init__(
         self,
         model: NetworkModel,
         params: FromScratchParams,
+        shared: TrainParams,
         windows: WindowDataset,
         seeded: Embeddings,
         counts: Array,
         valid: Array,
     ) -> None:
-        self.model, self.dataset, self.valid, self.windows = model, windows, valid, len(windows)
+        self.model, self.dataset, self.valid = model, windows, valid
         network, ids = model.network, model.ids_of_tokens()
-        device = network.bias.device
-        of_tokens = torch.tensor(counts[ids], dtype=torch.float32, device=device)
-        unknown = UnknownTokens(of_tokens, model.unknown)
+        self.vocab_size, self.windows = len(ids), len(windows)
+        self.overlap = math.ceil(windows.metadata.length / windows.metadata.stride)
+        self.first_window = windows.tokens(0).numpy()
+
+        unknown = UnknownTokens(torch.tensor(counts[ids], dtype=torch.float32), model.unknown)
         initialise(model, seeded, unknown.frequency)
+        subwords = None
         if params.spelling:
             texts = [model.tokenizer.label(i) if counts[i] else "" for i in ids.tolist()]
-            network.subwords = SubwordFeatures(texts, network.token.shape[1]).to(device)
-        loss = SampledLoss(network, unknown, params.negatives)
-        self.learner = Learner(network, loss, len(ids), params, params.total_steps(self.windows))
+            subwords = SubwordFeatures(texts, network.token.shape[1])
+        # A GPU updates a whole table in no time, and processes exchange whole tables.
+        sparse = params.optimizer == "soap" and (shared.device, shared.processes) == ("cpu", 1)
+        self.loss = SampledLoss(network, unknown, params.negatives, subwords, sparse)
+        watched = valid if len(valid) > 1 else self.first_window
+        self.recorder = Recorder(model, counts, watched, params.total_steps(self.windows))
 
     def batch(self, numbers: Tensor) -> Tensor:
-        return self.model.tokens(self.dataset.tokens(numbers).numpy())
+        return torch.from_numpy(self.model.token_of[self.dataset.tokens(numbers).numpy()])
+
+    def tables(self) -> list[Tensor]:
+        return self.loss.tables()
+
+    @contextmanager
+    def as_kept(self) -> Iterator[None]:
+        table = self.model.network.token
+        own, table.data = table.data, self.loss.token_vectors()
+        yield
+        table.data = own
 
     def losses(self) -> tuple[float, float | None]:
-        model = copy.copy(self.model)  # as it would be kept, with one plain table of vectors
-        model.network = copy.deepcopy(model.network)
-        model.network.fold_subwords()
-        train_loss = -float(model.log_probs(self.dataset.tokens(0).numpy()).mean())
+        train_loss = -float(self.model.log_probs(self.first_window).mean())
         if len(self.valid) < 2:
             return train_loss, None
-        return train_loss, -float(model.log_probs(self.valid).mean())
+        return train_loss, -float(self.model.log_probs(self.valid).mean())

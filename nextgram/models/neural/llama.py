@@ -16,6 +16,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from nextgram.models.neural.attention import Attention, KVCache
+from nextgram.models.neural.device import Linear
+from nextgram.models.neural.dropout import Dropout
 from nextgram.models.neural.params import LlamaParams
 from nextgram.models.neural.window import WindowedNetwork
 
@@ -40,9 +42,9 @@ class SwiGLU(nn.Module):
 
     def __init__(self, dim: int, hidden: int) -> None:
         super().__init__()
-        self.gate = nn.Linear(dim, hidden, bias=False)
-        self.up = nn.Linear(dim, hidden, bias=False)
-        self.down = nn.Linear(hidden, dim, bias=False)
+        self.gate = Linear(dim, hidden, bias=False)
+        self.up = Linear(dim, hidden, bias=False)
+        self.down = Linear(hidden, dim, bias=False)
 
     def forward(self, x: Tensor) -> Tensor:
         """`[..., dim]` to `[..., dim]`, by way of `[..., hidden]`."""
@@ -58,7 +60,7 @@ class Block(nn.Module):
         self.attention = Attention(dim, params.heads, rotary=True)
         self.feed_forward_norm = RMSNorm(dim)
         self.feed_forward = SwiGLU(dim, params.hidden)
-        self.dropout = nn.Dropout(params.dropout)
+        self.dropout = Dropout(params.dropout)
         # So a new block adds nothing, and training starts from a network that is easy to improve.
         nn.init.zeros_(self.attention.output.weight)
         nn.init.zeros_(self.feed_forward.down.weight)
@@ -87,9 +89,9 @@ class Llama(WindowedNetwork):
     def forward(
         self, tokens: Tensor, state: list[KVCache] | None = None
     ) -> tuple[Tensor, list[KVCache]]:
-        x = self.dropout(self.embed(tokens)) * self.input_scale  # [batch, time, dim]
+        x = self.embed(tokens) * self.input_scale  # [batch, time, dim]
         caches = []
         for layer, block in enumerate(self.blocks):
             x, cache = block(x, state[layer] if state else None)
             caches.append(cache)
-        return self.norm(x), caches
+        return self.dropout(self.norm(x)), caches

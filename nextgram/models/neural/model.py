@@ -1,10 +1,7 @@
 """What every neural model offers beyond probabilities, whether it was trained here or elsewhere."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
 
-import torch
 from torch import nn
 
 from nextgram.corpus.text import CleanText
@@ -16,23 +13,13 @@ from nextgram.models.neural.config import (
     write_config,
     write_curve,
 )
+from nextgram.models.neural.timeline import TIMELINE, Timeline, write_timeline
 from nextgram.storage.arrays import Array
 from nextgram.storage.folder import ModelFolder
 from nextgram.storage.stamps import Lineage, Stamp
 from nextgram.storage.tensor_files import write_arrays
 from nextgram.tensors.embeddings import Embeddings
 from nextgram.tokens.stream import Stream
-
-
-@contextmanager
-def torch_threads(count: int) -> Iterator[None]:
-    """The last bits of torch's sums follow its number of threads."""
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)
 
 
 def learned_weights(network: nn.Module) -> dict[str, Array]:
@@ -47,6 +34,7 @@ class NeuralModel(Model):
     config: NetworkConfig
     curve: list[LossPoint]
     counts: Array  # [ids] in train
+    timeline: Timeline | None = None  # of a network that was trained from scratch
 
     @abstractmethod
     def score_held_out(self, split: Stream, text: CleanText) -> TokenScores:
@@ -77,3 +65,4 @@ class NeuralModel(Model):
         write_arrays(path, self.stored_arrays(), Stamp("weights", lineage))
         write_config(folder, name, lineage, self.config)
         write_curve(folder, name, self.curve)
+        write_timeline(folder.model(name, TIMELINE), lineage, self.timeline)

@@ -16,8 +16,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from nextgram.models.neural.device import linear
+from nextgram.models.neural.dropout import Dropout
 from nextgram.models.neural.params import FromScratchParams
-from nextgram.models.neural.subwords import SubwordFeatures
 
 
 class Network(nn.Module, ABC):
@@ -26,50 +27,40 @@ class Network(nn.Module, ABC):
     def __init__(self, vocab_size: int, length: int, dim: int, params: FromScratchParams) -> None:
         super().__init__()
         self.embedding_dropout = params.embedding_dropout
-        self.dropout = nn.Dropout(params.dropout)
+        self.dropout = Dropout(params.dropout)
         self.token = nn.Parameter(torch.zeros(vocab_size, dim))
         # Weight tying (Press and Wolf 2017): one table of vectors both reads and predicts.
         self.untied = None if params.tie else nn.Parameter(torch.randn(vocab_size, dim) / dim**0.5)
         self.bias = nn.Parameter(torch.zeros(vocab_size))
-        self.subwords: SubwordFeatures | None = None  # only while it trains
         # All 0, unless the kind learns a vector for each position.
         self.position: Tensor = torch.zeros(length, dim)
+
+    @property
+    def length(self) -> int:
+        """The context length, up to which `forward` gives what `forward_sequence` does."""
+        return len(self.position)
 
     def start_as_unigram(self, log_frequency: Tensor) -> None:
         """With short vectors the logits are nearly the biases. Make those the log frequencies."""
         self.bias.copy_(log_frequency)
 
-    def token_vectors(self, tokens: Tensor) -> Tensor:
-        """The vectors `[..., dim]` of tokens `[...]`."""
-        vectors = functional.embedding(tokens, self.token)
-        return vectors if self.subwords is None else vectors + self.subwords(tokens)
-
     def embed(self, tokens: Tensor) -> Tensor:
         """The input vectors `[batch, time, dim]`."""
-        vectors = self.token_vectors(tokens)
+        vectors = functional.embedding(tokens, self.token)
         if self.training and self.embedding_dropout:
             # Hide whole tokens, so that the network cannot lean on any one of them.
             kept = functional.dropout(torch.ones_like(vectors[..., :1]), self.embedding_dropout)
             vectors = vectors * kept
         return vectors
 
+    @property
+    def output_vectors(self) -> Tensor:
+        """The vectors `[vocab_size, dim]` that predict."""
+        return self.token if self.untied is None else self.untied
+
     def logits(self, hidden: Tensor) -> Tensor:
         """Every token's score `[..., vocab_size]`: how much its vector is like `hidden`."""
-        output = self.token if self.untied is None else self.untied
-        return functional.linear(hidden, output, self.bias)
-
-    def output_vectors(self, tokens: Tensor) -> Tensor:
-        """The vectors that `logits` compares with, for some of the tokens."""
-        if self.untied is None:
-            return self.token_vectors(tokens)
-        return functional.embedding(tokens, self.untied)
-
-    @torch.no_grad()
-    def fold_subwords(self) -> None:
-        """Add each token's subword vectors into its own, which leaves one plain table."""
-        if self.subwords is not None:
-            self.token.add_(self.subwords(torch.arange(len(self.token), device=self.token.device)))
-            self.subwords = None
+        return linear(hidden, self.output_vectors, self.bias)
 
     @abstractmethod
     def forward(self, tokens: Tensor, state: Any = None) -> tuple[Tensor, Any]:

@@ -5,7 +5,7 @@ unknown token, whose probability is shared evenly among all the other ids. Here 
 tokenizer's numbers, and `tokens` the network's.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -16,9 +16,13 @@ from nextgram.corpus.text import CleanText
 from nextgram.models.neural.attention import Attention
 from nextgram.models.neural.cache import SPAN, cached_distribution, cached_probabilities
 from nextgram.models.neural.config import TokenScores, read_config, read_curve
-from nextgram.models.neural.model import NeuralModel, learned_weights, torch_threads
+from nextgram.models.neural.device import has_bfloat16, mixed_precision, torch_threads
+from nextgram.models.neural.model import NeuralModel, learned_weights
 from nextgram.models.neural.network import Network
 from nextgram.models.neural.params import NetworkParams
+from nextgram.models.neural.softmax import target_log_probs
+from nextgram.models.neural.timeline import stored_timeline
+from nextgram.models.neural.window import BATCH_TOKENS
 from nextgram.models.registry import KINDS
 from nextgram.runtime.progress import progress
 from nextgram.storage.arrays import Array
@@ -31,7 +35,7 @@ from nextgram.tokens.stream import Stream
 from nextgram.tokens.tokenizer import Tokenizer
 from nextgram.tokens.vocab import read_counts
 
-SCORED_AT_ONCE = 256  # tokens, which keeps the logits [time, vocab_size] small
+CACHED_AT_ONCE = 256  # tokens, which keeps the cache's votes [time, positions] small
 
 
 class CacheState(NamedTuple):
@@ -81,7 +85,7 @@ class NetworkModel(NeuralModel):
 
     def _hidden(self, tokens: Tensor) -> Iterator[Tensor]:
         """The hidden vectors `[time, dim]` of one sequence, a chunk at a time."""
-        if len(tokens) <= len(self.network.position):  # a sentence is not padded to a window
+        if len(tokens) <= self.network.length:  # a sentence is not padded to a window
             yield self.network(tokens[None])[0][0]
             return
         with progress(None, "Scoring", total=len(tokens), unit="token", leave=False) as bar:
@@ -89,44 +93,87 @@ class NetworkModel(NeuralModel):
                 yield chunk
                 bar.update(len(chunk))
 
-    def _scored_chunks(self, sequence: Array) -> Iterator[tuple[Tensor, Array]]:
-        """In chunks: the hidden vector before each later id, and that id's log probability."""
-        if len(sequence) < 2:
-            return
-        done = 1
-        for chunk in self._hidden(self.tokens(sequence[:-1])):
-            for hidden in chunk.split(SCORED_AT_ONCE):
-                targets = sequence[done : done + len(hidden)]
-                every = self.network.logits(hidden).log_softmax(dim=-1)  # [time, vocab_size]
-                own = every.gather(1, self.tokens(targets)[:, None])[:, 0]
-                yield hidden, own.cpu().numpy() + self.log_share[targets]
-                done += len(hidden)
+    def _target_log_probs(self, hidden: Tensor, ids: Array) -> Array:
+        """The log probability of each of the `ids`, from the hidden vector before it."""
+        network = self.network
+        found = target_log_probs(hidden, network.output_vectors, network.bias, self.tokens(ids))
+        return found.cpu().numpy() + self.log_share[ids]
 
-    @torch.no_grad()
-    def _log_probs(self, sequence: Array) -> Array:
-        chunks = [own for _, own in self._scored_chunks(sequence)]
-        return np.concatenate([np.empty(0, np.float32), *chunks])
-
-    @torch.no_grad()
-    def score_with_cache(self, sequence: Array) -> tuple[Array, Array]:
-        """`log_probs`, and beside them the probabilities that the neural cache gives."""
-        log_probs, cache = np.empty((2, len(sequence) - 1), np.float32)
+    def _score_long(self, sequence: Array, with_cache: bool) -> Array:
+        """Scores `[2, time]` of a sequence of any length, a chunk at a time."""
+        scores, done = np.zeros((2, len(sequence) - 1), np.float32), 0
         following = torch.from_numpy(sequence[1:].astype(np.int64))
-        recent, done = torch.empty(0, self.network.token.shape[1]), 0
-        for hidden, own in self._scored_chunks(sequence):
-            recent = torch.cat([recent[-SPAN:], hidden.cpu()])  # [positions, dim]
-            end = done + len(hidden)
-            log_probs[done:end] = own
-            followers = following[end - len(recent) : end]
-            cache[done:end] = cached_probabilities(recent, followers, len(own))
-            done = end
-        cache[:1] = np.exp(log_probs[:1])  # an empty cache leaves it to the network
+        recent = torch.empty(0, self.network.token.shape[1])
+        for chunk in self._hidden(self.tokens(sequence[:-1])):
+            ids = sequence[done + 1 :][: len(chunk)]
+            scores[0, done : done + len(chunk)] = self._target_log_probs(chunk, ids)
+            for hidden in chunk.float().cpu().split(CACHED_AT_ONCE):
+                end = done + len(hidden)
+                if with_cache:
+                    recent = torch.cat([recent[-SPAN:], hidden])  # [positions, dim]
+                    followers = following[end - len(recent) : end]
+                    scores[1, done:end] = cached_probabilities(recent, followers, len(hidden))
+                done = end
+        return scores
+
+    def _score_batch(self, sequences: Sequence[Array], with_cache: bool) -> list[Array]:
+        """The same for sequences that each fit a window. No token sees the padding after it."""
+        lengths = np.array([len(sequence) for sequence in sequences])
+        ids = np.zeros((len(sequences), lengths.max()), np.int64)
+        is_text = np.arange(lengths.max()) < lengths[:, None]
+        ids[is_text] = np.concatenate(sequences)
+        hidden, _ = self.network(self.tokens(ids[:, :-1]))  # [batch, time, dim]
+        targets, scored = ids[:, 1:], is_text[:, 1:]  # [batch, time]
+        scores = np.zeros((2, scored.sum()), np.float32)
+        scores[0] = self._target_log_probs(hidden[torch.from_numpy(scored)], targets[scored])
+        if with_cache:
+            following = torch.from_numpy(targets)
+            cached = cached_probabilities(hidden.float().cpu(), following, targets.shape[1])
+            scores[1] = cached.numpy()[scored]
+        return np.split(scores, (lengths - 1).cumsum()[:-1], axis=1)
+
+    @torch.no_grad()
+    def _score(self, sequences: Sequence[Array], with_cache: bool) -> Array:
+        """Log probabilities, above the cache's probabilities if wanted: `[2, all later ids]`."""
+        scores = [np.empty((2, 0), np.float32)] * len(sequences)
+        waiting = [number for number, sequence in enumerate(sequences) if len(sequence) > 1]
+        waiting.sort(key=lambda number: len(sequences[number]))  # so that few need padding
+        device = self.network.bias.device
+        with mixed_precision(device, device.type == "cuda" and has_bfloat16(device)):
+            while waiting:
+                time = len(sequences[waiting[-1]]) - 1
+                if time > self.network.length:
+                    number = waiting.pop()
+                    scores[number] = self._score_long(sequences[number], with_cache)
+                    continue
+                batch = [waiting.pop() for _ in waiting[-max(1, BATCH_TOKENS // time) :]]
+                found = self._score_batch([sequences[number] for number in batch], with_cache)
+                for number, own in zip(batch, found, strict=True):
+                    scores[number] = own
+        for log_probs, cache in scores:
+            cache[:1] = np.exp(log_probs[:1])  # an empty cache leaves it to the network
+        return np.concatenate(scores, axis=1)
+
+    def _log_probs(self, sequence: Array) -> Array:
+        return self._log_probs_apart([sequence])
+
+    def _log_probs_apart(self, sequences: Sequence[Array]) -> Array:
+        return self._score(sequences, with_cache=False)[0]
+
+    def score_with_cache(self, *sequences: Array) -> tuple[Array, Array]:
+        """`log_probs` of each sequence, end to end, and the neural cache's probabilities."""
+        log_probs, cache = self._score(sequences, with_cache=True)
         return log_probs, cache
 
     def score_held_out(self, split: Stream, text: CleanText) -> TokenScores:
         limit = self.config.scored_tokens
-        with torch_threads(self.config.train.threads):
-            return TokenScores(*self.score_with_cache(split.read(limit + 1 if limit else None)))
+        sequence, shared = split.read(limit + 1 if limit else None), self.config.train
+        on_gpu = shared.device == "cuda" and torch.cuda.is_available()
+        self.network.to("cuda" if on_gpu else "cpu")
+        with torch_threads(shared.threads):
+            scores = TokenScores(*self.score_with_cache(sequence))
+        self.network.cpu()
+        return scores
 
     def _next_log_probs(self, hidden: Tensor) -> Array:
         """Log probabilities `[batch, ids]` from hidden vectors `[batch, dim]`."""
@@ -202,4 +249,5 @@ class NetworkModel(NeuralModel):
         if folder.has("vocab.parquet"):
             counts = read_counts(folder.vocab, tokenizer)
         model.record_training(name, config, read_curve(folder, name), counts)
+        model.timeline = stored_timeline(folder, name, tokenizer.lineage)
         return model

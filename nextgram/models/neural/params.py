@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 
 from nextgram.runtime.errors import UserError
 from nextgram.storage.settings import Count, Section, Seed, Settings, Switch
-from nextgram.tensors.params import AUTO, NARROW, WIDE, EmbedParams, OrAuto, TextSize
+from nextgram.tensors.params import AUTO, DIM_STEP, EmbedParams, OrAuto, TextSize, nearest_multiple
 
 Positive = Annotated[int, Field(ge=1)]
 Layers = Annotated[
@@ -44,6 +44,7 @@ class TrainParams(Section):
     effort: float = Field(default=1, gt=0, le=1e6, description="a number above 0, up to 1000000")
     device: Literal["cpu", "cuda", "mps"] = Field(default="cpu", description="cpu, cuda or mps")
     threads: int = Field(default=2, ge=1, le=256, description="a whole number from 1 to 256")
+    processes: int = Field(default=1, ge=1, le=1024, description="a whole number from 1 to 1024")
     seed: Seed = 123
 
 
@@ -52,14 +53,18 @@ class NetworkParams(Section):
 
     reference: ClassVar[bool] = False  # whether the network has learned from more than train
     most_scored: ClassVar[int | None] = None  # tokens of a held-out split, whatever the budget
+    memory_in_passes: ClassVar[float] = 1.2  # how long `auto` lets a weight remember a batch
     rate_scale: ClassVar[float] = 0.28  # `auto` divides this by the root of the steps
+    rate_for_repeats: ClassVar[float] = 0  # and adds this share for a text that is read 16 times
 
     kind: str = Field(description="the name of a kind of network")
     steps: OrAuto[Positive | None] = Field(
         default=AUTO, description="a whole number, 1 or more, or null, or auto"
     )
     epochs: Limit = None
-    batch_size: Count = 16
+    batch_size: OrAuto[Positive] = Field(
+        default=AUTO, description="a whole number, 1 or more, or auto"
+    )
     optimizer: Optimizer = AUTO
     mixed_precision: Method = False
     learning_rate: Rate = AUTO
@@ -100,7 +105,7 @@ class NetworkParams(Section):
         """The remedy for weights that do not fit in memory."""
         return f"Lower {name}.hidden, {name}.layers or embed.dim."
 
-    def auto_shape(self, text: TextSize, dim: int) -> Settings:
+    def auto_shape(self, text: TextSize, dim: int, growth: float) -> Settings:
         """What `auto` gives the keys that say which network to build."""
         return {}
 
@@ -131,7 +136,7 @@ class FromScratchParams(NetworkParams):
     def summary(self) -> str:
         return f"{self.kind}, layers={self.layers}, hidden={self.hidden}"
 
-    def auto_shape(self, text: TextSize, dim: int) -> Settings:
+    def auto_shape(self, text: TextSize, dim: int, growth: float) -> Settings:
         return {"layers": 1, "hidden": 3 * dim}
 
     def auto_dropout(self, strength: float) -> Settings:
@@ -155,11 +160,12 @@ class RnnParams(FromScratchParams):
         default=AUTO, description="a number above 0 and up to 1000, or null, or auto"
     )
 
-    def auto_shape(self, text: TextSize, dim: int) -> Settings:
-        growth = (text.tokens / 1e6) ** (1 / 6)
+    def auto_shape(self, text: TextSize, dim: int, growth: float) -> Settings:
+        of_text = (text.tokens / 1e6) ** (1 / 6)
         # Characters say little, so the state must hold many of them, however short the text.
-        hidden = 384 * max(growth, 1) if text.character_level else 320 * growth
-        return {"layers": 1, "hidden": 32 * round(min(max(hidden, 128), 512) / 32)}
+        hidden = 384 * max(of_text, 1) if text.character_level else 320 * of_text
+        hidden = min(max(hidden, 128), 512) * growth**1.5  # one wide cell beats two narrow ones
+        return {"layers": 1, "hidden": nearest_multiple(hidden, 32, 4096)}
 
     def auto_dropout(self, strength: float) -> Settings:
         own = {"dropout": 0.35 * strength, "weight_dropout": 0.1 + 0.3 * strength}
@@ -182,18 +188,20 @@ class AttentionParams(FromScratchParams):
     heads: Count = 4
 
     def check(self, name: str, embed: EmbedParams) -> None:
-        dims = (NARROW, WIDE) if embed.dim == AUTO else (embed.dim,)
-        if any(dim % (self.heads * self.head_multiple) for dim in dims):
+        dim = DIM_STEP if embed.dim == AUTO else embed.dim
+        if dim % (self.heads * self.head_multiple):
+            size = f"a multiple of {dim}" if embed.dim == AUTO else dim
             pairs = " RoPE turns pairs, so that slice must be even." * (self.head_multiple == 2)
             raise UserError(
                 f"{name}.heads is {self.heads}.",
-                f"It must divide embed.dim, which is {' or '.join(map(str, dims))}, because each "
+                f"It must divide embed.dim, which is {size}, because each "
                 f"head takes an equal slice of the vector.{pairs}",
             )
 
-    def auto_shape(self, text: TextSize, dim: int) -> Settings:
+    def auto_shape(self, text: TextSize, dim: int, growth: float) -> Settings:
         # Of characters, the first layer has to make words.
-        return {"layers": 3 if text.character_level else 2, "hidden": 3 * dim}
+        layers = (3 if text.character_level else 2) * growth
+        return {"layers": nearest_multiple(layers, 1, 48), "hidden": 3 * dim}
 
     def weights(self, dim: int) -> int:
         return self.layers * (4 * dim * dim + 2 * dim * self.hidden)
@@ -207,12 +215,18 @@ class LlamaParams(AttentionParams):
     """The section of a network of the kind `llama`."""
 
     head_multiple = 2
+    memory_in_passes, rate_for_repeats = 0.9, 0.8
 
-    def auto_shape(self, text: TextSize, dim: int) -> Settings:
-        shape = super().auto_shape(text, dim) | {"hidden": 2 * dim}  # SwiGLU has a third matrix
+    def auto_shape(self, text: TextSize, dim: int, growth: float) -> Settings:
+        shape = super().auto_shape(text, dim, growth) | {
+            "hidden": 2 * dim
+        }  # SwiGLU has a third matrix
         if text.tokens < 10_000 and not text.character_level:  # SOAP learns a story by heart
             shape["optimizer"] = "adamw"
         return shape
+
+    def auto_dropout(self, strength: float) -> Settings:
+        return super().auto_dropout(strength) | {"dropout": 0.1 * strength}
 
     def weights(self, dim: int) -> int:
         return self.layers * (4 * dim * dim + 3 * dim * self.hidden)

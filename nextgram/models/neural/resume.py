@@ -21,6 +21,7 @@ class Checkpoint(TypedDict):
     learner: list[dict[str, Any]]  # the `state_dict` of each of its parts
     best: dict[str, torch.Tensor]  # the weights that have scored best so far
     curve: list[dict[str, Any]]  # each LossPoint so far
+    frames: list[tuple[Any, ...]]  # and each Frame of the timeline
 
 
 def checkpoint_path(folder: Path, files: Iterable[Path], settings: object) -> Path:

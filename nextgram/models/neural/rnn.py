@@ -14,8 +14,9 @@ from typing import Any
 
 from torch import Tensor, nn
 from torch.func import functional_call
-from torch.nn import functional
 
+from nextgram.models.neural.device import Linear
+from nextgram.models.neural.dropout import dropout
 from nextgram.models.neural.network import Network
 from nextgram.models.neural.params import RnnParams
 
@@ -30,7 +31,12 @@ class Rnn(Network):
         self.weight_dropout = params.weight_dropout
         self.input_scale: float = params.input_scale or dim**0.5
         self.cell = CELLS[params.cell](dim, params.hidden, params.layers, batch_first=True)
-        self.output = nn.Linear(params.hidden, dim)
+        self.output = Linear(params.hidden, dim)
+
+    @property
+    def length(self) -> int:
+        """Its state has no limit. This one only keeps a call's memory small."""
+        return 1024
 
     def _dropped_weights(self) -> dict[str, Tensor]:
         """DropConnect (Merity et al. 2018): zero some state-to-state weights for a whole batch.
@@ -38,7 +44,7 @@ class Rnn(Network):
         Ordinary dropout on the state would erase a part of the memory at every token.
         """
         return {
-            name: functional.dropout(weight, self.weight_dropout)
+            name: dropout(weight, self.weight_dropout)
             for name, weight in self.cell.named_parameters()
             if name.startswith("weight_hh")
         }

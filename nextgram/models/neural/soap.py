@@ -19,10 +19,16 @@ COVARIANCE_EVERY, AXES_EVERY, FIRST_RENEWALS = 4, 40, (1, 2, 4, 8, 16)
 
 
 class Soap(torch.optim.Optimizer):
-    """For matrices `[outputs, inputs]`, with weight decay as AdamW has it."""
+    """For matrices `[outputs, inputs]`, with weight decay as AdamW has it.
 
-    def __init__(self, matrices: Iterable[Tensor], lr: float, weight_decay: float) -> None:
+    With `bfloat16` it turns the gradient with 16-bit products, which is exact enough for a step.
+    """
+
+    def __init__(
+        self, matrices: Iterable[Tensor], lr: float, weight_decay: float, bfloat16: bool = False
+    ) -> None:
         super().__init__(matrices, {"lr": lr, "weight_decay": weight_decay})
+        self.dtype = torch.bfloat16 if bfloat16 else torch.float32
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -34,9 +40,11 @@ class Soap(torch.optim.Optimizer):
                     state.update(_first_state(weight))
                 state["step"] += 1
                 _follow_axes(state, weight.grad)
-                direction = _adam_direction(state, weight.grad @ state["axes"])
+                axes = state["axes"].to(self.dtype)
+                turned = weight.grad.to(self.dtype) @ axes
+                direction = _adam_direction(state, turned.float()).to(self.dtype) @ axes.T
                 weight.mul_(1 - group["lr"] * group["weight_decay"])
-                weight.addmm_(direction, state["axes"].T, alpha=-group["lr"])
+                weight.add_(direction, alpha=-group["lr"])
 
 
 def _first_state(weight: Tensor) -> dict[str, Any]:
@@ -56,8 +64,9 @@ def _follow_axes(state: dict[str, Any], gradient: Tensor) -> None:
     if step <= FIRST_RENEWALS[-1] or step % COVARIANCE_EVERY == 0:
         covariance.addmm_(gradient.T, gradient, beta=COVARIANCE_DECAY)
     if step in FIRST_RENEWALS or step % AXES_EVERY == 0:
-        # Doubles keep this sound where a unit is dead, and only the CPU is sure to have them.
-        axes = torch.linalg.eigh(covariance.cpu().double()).eigenvectors.to(covariance)
+        # Doubles keep this sound where a unit is dead. Apple's GPUs have none.
+        exact = (covariance.cpu() if covariance.is_mps else covariance).double()
+        axes = torch.linalg.eigh(exact.nan_to_num(0, 0, 0)).eigenvectors.to(covariance)
         turn = state["axes"].T @ axes  # [old axes, new axes]
         state["mean"] = state["mean"] @ turn
         state["square"] = state["square"] @ turn.square()

@@ -10,6 +10,7 @@ from collections.abc import Hashable, Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 SCALE = 0.5  # of a feature's vector, beside the token's own
 NONE = 0  # the number of a feature that no other token has; its vector stays 0
@@ -42,11 +43,15 @@ class SubwordFeatures(nn.Module):
         number = {feature: row for row, feature in enumerate(shared, start=NONE + 1)}
         numbers = [[number.get(feature, NONE) for feature in own] for own in of_tokens]
         self.register_buffer("features_of", torch.tensor(numbers), persistent=False)
-        self.table = nn.EmbeddingBag.from_pretrained(
-            torch.zeros(len(shared) + 1, dim), freeze=False, mode="sum", padding_idx=NONE
-        )
+        self.table = nn.Parameter(torch.zeros(len(shared) + 1, dim))
 
-    def forward(self, tokens: Tensor) -> Tensor:
-        """The sums `[..., dim]` of the feature vectors of tokens `[...]`."""
-        sums = self.table(self.features_of[tokens.flatten()])  # [all tokens given, dim]
-        return SCALE * sums.unflatten(0, tokens.shape)
+    def forward(self, tokens: Tensor, sparse: bool = False) -> Tensor:
+        """The sums `[tokens, dim]` of the feature vectors of some tokens."""
+        features = self.features_of[tokens]  # [tokens, features]
+        if sparse:  # each row is fetched once, so that it gets one gradient
+            rows, features = features.unique(return_inverse=True)
+            used = functional.embedding(rows, self.table, padding_idx=NONE, sparse=True)
+            sums = functional.embedding_bag(features, used, mode="sum")
+        else:
+            sums = functional.embedding_bag(features, self.table, mode="sum", padding_idx=NONE)
+        return SCALE * sums

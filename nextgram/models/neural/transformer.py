@@ -18,6 +18,8 @@ import torch
 from torch import Tensor, nn
 
 from nextgram.models.neural.attention import Attention, KVCache, alibi_slopes
+from nextgram.models.neural.device import Linear
+from nextgram.models.neural.dropout import Dropout
 from nextgram.models.neural.params import TransformerParams
 from nextgram.models.neural.window import WindowedNetwork
 
@@ -63,13 +65,13 @@ class Block(nn.Module):
         self.attention = Attention(dim, params.heads, slopes=slopes, output_bias=True)
         self.feed_forward = nn.Sequential(
             nn.LayerNorm(dim),
-            nn.Linear(dim, params.hidden),
+            Linear(dim, params.hidden),
             ACTIVATIONS[params.activation](),
-            nn.Linear(params.hidden, dim),
+            Linear(params.hidden, dim),
         )
         self.attention_shift = TokenShift(dim) if params.token_shift else None
         self.feed_forward_shift = TokenShift(dim) if params.token_shift else None
-        self.dropout = nn.Dropout(params.dropout)
+        self.dropout = Dropout(params.dropout)
 
     def forward(self, x: Tensor, cache: BlockCache) -> tuple[Tensor, BlockCache]:
         """Add to the residual stream `[batch, time, dim]`."""

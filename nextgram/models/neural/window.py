@@ -31,11 +31,6 @@ def window_start(tokens: int, length: int) -> int:
 class WindowedNetwork(Network):
     """A network that sees `length` tokens at most, and whose state is a KV cache."""
 
-    @property
-    def length(self) -> int:
-        """The context length."""
-        return len(self.position)
-
     def forward_sequence(self, sequence: Tensor) -> Iterator[Tensor]:
         length, jump, left = self.length, hop(self.length), len(sequence)
         padding = window_start(left, length) + length - left

@@ -42,7 +42,7 @@ def _check_machine(params: Params) -> None:
     machine.workers()
     require_least_memory(params.networks, params.tokenize, params.windows, params.embed)
     if params.networks and params.train.device != "cpu":
-        from nextgram.models.neural.train import require_device
+        from nextgram.models.neural.device import require_device
 
         require_device(params.train)
 

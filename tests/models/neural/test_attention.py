@@ -47,3 +47,13 @@ def test_a_new_network_has_the_slopes_of_the_alibi_paper():
     assert alibi_slopes(8) == [1 / 2**n for n in range(1, 9)]
     params = TransformerParams(kind="transformer", heads=1, hidden=4, activation="relu", dropout=0)
     assert Block(4, params).attention.slopes.item() == 1 / 256
+
+
+@pytest.mark.parametrize("slopes", [(0.0,), (0.5, 0.25)])
+@pytest.mark.parametrize("new", [5, 1])
+def test_the_fused_kernel_gives_what_the_formula_does(slopes, new):
+    layer = Attention(8, 2, slopes=slopes)
+    queries, keys, values = layer.project(torch.randn(3, 5, 8))
+    queries = queries[:, :, -new:]
+    expected = layer.explain(queries, keys).weights @ values
+    torch.testing.assert_close(layer.fused(queries, keys, values), expected)

@@ -1,5 +1,6 @@
 """The rule behind `auto`, and the refusal of what cannot fit in memory."""
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -16,9 +17,9 @@ TO_TRAIN = STAGES[: STAGES.index("train") + 1]
 KINDS = {"rnn": RnnParams, "transformer": TransformerParams, "llama": LlamaParams}
 
 
-def choose(kind, tokens, types, effort=1, **given):
+def choose(kind, tokens, types, effort=1, length=64, **given):
     text = TextSize(tokens, types)
-    work = auto.Workload(text, max(1, tokens // 32), 64, EmbedParams().chosen(text).dim)
+    work = auto.Workload(text, max(1, tokens // 32), length, EmbedParams().chosen(text, effort).dim)
     return auto.choose(KINDS[kind](kind=kind, **given), work, effort)
 
 
@@ -45,9 +46,27 @@ def test_a_longer_text_gets_more_steps_and_less_regularisation(kind):
 
 @pytest.mark.parametrize("kind", BOTH)
 def test_the_work_has_a_ceiling_that_effort_scales(kind):
-    steps = choose(kind, 10**8, 50_000).steps
-    assert steps == choose(kind, 10**10, 50_000).steps < 4000
-    assert choose(kind, 10**8, 50_000, effort=3).steps == pytest.approx(3 * steps, abs=3)
+    assert choose(kind, 10**8, 50_000).steps == choose(kind, 10**10, 50_000).steps < 6000
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_effort_buys_its_multiple_of_operations_in_weights_and_in_tokens(kind):
+    text, found = TextSize(10**7, 40_000), []
+    for effort in (1, 64):
+        chosen, dim = choose(kind, 10**7, 40_000, effort), EmbedParams().chosen(text, effort).dim
+        read = chosen.steps * chosen.batch_size * 64
+        operations = read * auto.Workload(text, 1, 64, dim).operations(chosen, dim)
+        found.append(np.array([operations, chosen.weights(dim), read, chosen.batch_size]))
+    operations, weights, read, batch_size = found[1] / found[0]
+    assert operations == pytest.approx(64, rel=0.01)
+    assert weights == pytest.approx(8, rel=0.2)  # the root of 64
+    assert read == pytest.approx(8, rel=0.4)
+    assert batch_size > 2
+
+
+def test_longer_windows_cost_no_steps():
+    short, long = (choose("llama", 10**6, 10_000, length=length) for length in (64, 256))
+    assert (long.steps, 4 * long.batch_size) == (short.steps, short.batch_size)
 
 
 def test_an_rnns_input_is_scaled_down_where_its_token_vectors_grow_long():
@@ -77,7 +96,6 @@ def test_the_chosen_values_are_printed_and_stored_and_train_the_same_network(mak
     config, said = project.json("artifacts/c/models/rnn/config.json"), capsys.readouterr().err
     assert f"learning_rate={config['params']['learning_rate']}" in said
     assert "learning_rate" in config["auto"]
-    assert "training the rnn takes about" in said
     assert project.load("model", "rnn").settings["rnn.learning_rate"] == "auto"
 
     weights = "artifacts/c/models/rnn/weights.safetensors"

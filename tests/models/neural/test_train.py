@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import nextgram
 from nextgram.models.neural import resume
+from nextgram.models.neural.device import require_device
 from nextgram.models.neural.params import TrainParams
-from nextgram.models.neural.train import require_device
+from nextgram.models.neural.train import _Pace
 from nextgram.runtime.errors import UserError
 from nextgram.storage.stamps import Lineage, Stamp
 from nextgram.storage.tensor_files import read_arrays, write_arrays
@@ -180,3 +182,29 @@ def test_an_array_that_is_not_contiguous_is_stored_as_it_is(tmp_path):
     write_arrays(tmp_path / "a", {"turned": turned, "part": turned[::2]}, stamp)
     found = read_arrays(tmp_path / "a", stamp)
     assert (found["turned"].tolist(), found["part"].tolist()) == (turned.tolist(), [[0, 3], [2, 5]])
+
+
+def test_the_announced_time_leaves_out_the_slow_first_steps(monkeypatch, capsys):
+    clock = [0.0]
+    monkeypatch.setattr("time.perf_counter", lambda: clock[0])
+    pace = _Pace("rnn", steps=1000)
+    for step in range(100):
+        with pace.timing():
+            clock[0] += 0.5 if step < 4 else 0.1
+    assert re.findall(r"about (\d+) s", capsys.readouterr().err) == ["110"]
+
+
+@pytest.mark.parametrize("name", BOTH)
+def test_the_timeline_changes_no_weight_and_ends_at_the_last_step(monkeypatch, name):
+    def fit():
+        texts, small = story().splitlines(), {"embed.dim": 16, "windows.length": 8}
+        return nextgram.fit(texts, name, tokenizer="word", params=small, steps=40, hidden=16).inner
+
+    few = fit()
+    monkeypatch.setattr("nextgram.models.neural.recording.STEPS_A_FRAME", 4)
+    many = fit()
+    assert (few.timeline.planned.tolist(), len(many.timeline.losses)) == ([0, 10, 40], 10)
+    np.testing.assert_equal(few.stored_arrays(), many.stored_arrays())
+    # The valid split is shorter than a frame's passage, so both losses are of the same text.
+    assert many.timeline.losses[-1] == pytest.approx(many.curve[-1].valid_loss, abs=1e-5)
+    assert many.timeline.losses[0] > many.timeline.losses[-1] + 0.1

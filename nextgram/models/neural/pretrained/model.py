@@ -18,7 +18,8 @@ from torch import Tensor
 
 from nextgram.corpus.text import CleanText
 from nextgram.models.neural.config import Published, TokenScores
-from nextgram.models.neural.model import NeuralModel, learned_weights, torch_threads
+from nextgram.models.neural.device import torch_threads
+from nextgram.models.neural.model import NeuralModel, learned_weights
 from nextgram.models.neural.pretrained.files import Files
 from nextgram.models.neural.pretrained.network import using_transformers
 from nextgram.models.neural.pretrained.text import encode_split

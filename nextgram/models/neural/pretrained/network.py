@@ -15,6 +15,7 @@ import transformers
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
+from nextgram.models.neural.device import Linear
 from nextgram.models.neural.params import PretrainedParams
 from nextgram.models.neural.pretrained.files import CONFIG, Files, weight_files
 from nextgram.runtime.errors import UserError, explain
@@ -121,17 +122,6 @@ def _looks_ahead(network: Any) -> bool:
     return not torch.allclose(logits[0, 0], logits[1, 0], rtol=1e-4, atol=1e-4)
 
 
-class OneDnnLinear(nn.Linear):
-    """Outside training it multiplies by oneDNN, which on AMD's processors is far faster."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        """`[..., in_features]` to `[..., out_features]`."""
-        if torch.is_grad_enabled() or input.device.type != "cpu" or not input.numel():
-            return super().forward(input)
-        rows = input.reshape(-1, self.in_features).to_mkldnn()
-        return super().forward(rows).to_dense().view(*input.shape[:-1], -1)
-
-
 def read_network(model: str, files: Files) -> Any:
     """The published network in float32, whatever its file has, with no weight to be trained."""
     config = read_config(model, files.folder)
@@ -147,7 +137,7 @@ def read_network(model: str, files: Files) -> Any:
             raise UnusableError(model, f"its weights lack {missing[0]}")
         if _looks_ahead(network.eval()):
             raise UnusableError(model, "it looks at later tokens, so it cannot predict them")
-    for part in network.modules() if torch.backends.mkldnn.is_available() else ():
+    for part in network.modules():
         if type(part) is nn.Linear:
-            part.__class__ = OneDnnLinear
+            part.__class__ = Linear
     return network.requires_grad_(False)

@@ -1,11 +1,12 @@
 """Fine-tuning: a few more steps of training, on the corpus, from the published weights."""
 
 import hashlib
+import math
 from pathlib import Path
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from nextgram.corpus.text import CleanText
@@ -16,8 +17,8 @@ from nextgram.models.neural.pretrained.loading import open_published
 from nextgram.models.neural.pretrained.model import PretrainedModel
 from nextgram.models.neural.pretrained.network import tunable
 from nextgram.models.neural.pretrained.text import ENOUGH, encode_sample, encode_split
-from nextgram.models.neural.step import Learner
-from nextgram.models.neural.train import Task, require_device, train
+from nextgram.models.neural.task import Task
+from nextgram.models.neural.train import Scratch, train
 from nextgram.runtime import machine
 from nextgram.storage.arrays import Array
 from nextgram.tensors.params import TextSize
@@ -26,23 +27,31 @@ from nextgram.tokens.tokenizer import Tokenizer
 SAMPLED = 8_000_000  # characters of train that are read, unless the steps need more
 
 
+class WholeSoftmaxLoss(nn.Module):
+    """A pretrained network's loss on windows of ids `[batch, length + 1]`."""
+
+    def __init__(self, model: PretrainedModel) -> None:
+        super().__init__()
+        self.model, self.network = model, model.network
+
+    def forward(self, windows: Tensor) -> Tensor:
+        """The target at each position is the next token."""
+        model, ids = self.model, windows.numpy()
+        logits = self.network(input_ids=model.inputs(ids[:, :-1]), use_cache=False).logits
+        targets = torch.from_numpy(model.predicted_as[ids[:, 1:]]).to(logits.device)
+        return functional.cross_entropy(logits.flatten(0, 1), targets.flatten())
+
+
 class FineTuning(Task):
     """`windows` is `[windows, length + 1]`, and `valid` the sequence to validate on."""
 
-    def __init__(
-        self, model: PretrainedModel, params: NetworkParams, windows: Array, valid: Array
-    ) -> None:
-        self.model, self.ids, self.valid, self.windows = model, windows, valid, len(windows)
+    def __init__(self, model: PretrainedModel, windows: Array, stride: int, valid: Array) -> None:
+        self.model, self.ids, self.valid = model, windows, valid
+        self.vocab_size, self.windows = model.tokenizer.size, len(windows)
+        self.overlap = math.ceil((windows.shape[1] - 1) / stride)
         for weight in tunable(model.network):
             weight.requires_grad_()
-        steps = params.total_steps(self.windows)
-        self.learner = Learner(model.network, self._loss, model.tokenizer.size, params, steps)
-
-    def _loss(self, windows: Tensor) -> Tensor:
-        model, ids = self.model, windows.numpy()
-        logits = model.network(input_ids=model.inputs(ids[:, :-1]), use_cache=False).logits
-        targets = torch.from_numpy(model.predicted_as[ids[:, 1:]]).to(logits.device)
-        return functional.cross_entropy(logits.flatten(0, 1), targets.flatten())
+        self.loss = WholeSoftmaxLoss(model)
 
     def batch(self, numbers: Tensor) -> Tensor:
         return torch.from_numpy(self.ids[numbers.numpy()])
@@ -83,7 +92,6 @@ def adapt(
         files = hashlib.sha256(repr(model.files.hashes).encode()).hexdigest()[:16]
         checkpoint = checkpoint.with_suffix(f".{files}.pt")
     valid, _ = encode_split(tokenizer, text, "valid", auto.validated_tokens(config.scored_tokens))
-    model.network.to(require_device(config.train))
-    task = FineTuning(model, chosen, windows, valid)
-    curve = train(name, task, chosen, config.train, checkpoint)
+    task = FineTuning(model, windows, stride, valid)
+    curve = train(name, task, chosen, config.train, Scratch(checkpoint)).curve
     return model, chosen, curve, f"{len(valid) - 1:,} of its own tokens of valid"

@@ -1,0 +1,69 @@
+"""Taking the frames of a timeline. That changes no weight, and no random number of training."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from nextgram.models.neural.network_model import NetworkModel
+from nextgram.models.neural.timeline import Timeline
+from nextgram.storage.arrays import Array
+
+STEPS_A_FRAME, FEWEST_FRAMES, MOST_FRAMES = 90, 2, 40
+PASSAGE, SAMPLE, TEMPERATURE = 256, 24, 0.8
+WORDS, SEARCHED, NEAREST = 400, 1500, 5  # of the most frequent tokens
+
+
+class Frame(NamedTuple):
+    """One row of each of a `Timeline`'s arrays."""
+
+    loss: float
+    sample: Tensor
+    neighbors: Tensor
+    similarities: Tensor
+
+
+class Recorder:
+    """For a run of `steps`. `counts` `[ids]` are those of train, and the loss is on `text`."""
+
+    def __init__(self, model: NetworkModel, counts: Array, text: Array, steps: int) -> None:
+        self.model, self.passage = model, text[: PASSAGE + 1]
+        self.searched = np.argsort(-counts, kind="stable")[: min(SEARCHED, len(model.known_ids))]
+        # Most changes early, so that is where the frames lie closest.
+        frames = min(max(steps // STEPS_A_FRAME, FEWEST_FRAMES), MOST_FRAMES)
+        self.steps = sorted({round(steps * (k / frames) ** 2) for k in range(frames + 1)})
+
+    def _sample(self) -> Tensor:
+        """Every frame draws with the same random numbers, so only the network differs.
+
+        This is not the sampler of generation/, or a change to that would retrain every network.
+        """
+        model, generator = self.model, torch.Generator().manual_seed(0)
+        ids, state = np.array([[model.tokenizer.eot]]), None
+        for share in torch.rand(SAMPLE, generator=generator):
+            hidden, state = model.network.decode_step(model.tokens(ids), state)
+            logits = model.network.logits(hidden)[0, : len(model.known_ids)].cpu()
+            below = (logits / TEMPERATURE).softmax(dim=0).cumsum(dim=0)  # [known ids]
+            token = int((below[:-1] < share).sum())
+            ids = np.append(ids, [[model.known_ids[token]]], axis=1)
+        return torch.from_numpy(ids[0, 1:]).int()
+
+    @torch.no_grad()
+    def frame(self) -> Frame:
+        """The network as it is now."""
+        model = self.model
+        vectors = model.network.token[model.tokens(self.searched)].cpu()  # [searched, dim]
+        unit = functional.normalize(vectors - vectors.mean(dim=0), dim=1)
+        cosines = (unit[:WORDS] @ unit.T).fill_diagonal_(-1)  # [words, searched]
+        nearest = cosines.topk(min(NEAREST, len(unit) - 1))
+        ids = torch.from_numpy(self.searched)[nearest.indices].int()
+        loss = -float(model.log_probs(self.passage).mean())
+        return Frame(loss, self._sample(), ids, nearest.values.half())
+
+    def timeline(self, frames: list[Frame]) -> Timeline:
+        """The frames that have been taken so far."""
+        losses, *others = zip(*frames, strict=True)
+        stacked = (torch.stack(each).numpy() for each in others)
+        return Timeline(np.array(self.steps), self.searched[:WORDS], np.array(losses), *stacked)
