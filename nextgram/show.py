@@ -8,20 +8,26 @@
 They are the views that the commands, the report and the explorer show.
 """
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from nextgram.api.arguments import checked_count, checked_text
+from nextgram.api.fitting import checked_documents
 from nextgram.api.language_model import LanguageModel
 from nextgram.escaping import printable
 from nextgram.evaluation.attention import AttentionHead, AttentionMaps, attention_of
 from nextgram.evaluation.embeddings import Neighborhood, word_spaces
+from nextgram.evaluation.head_steps import HeadSteps, head_steps
+from nextgram.evaluation.logit_lens import LogitLens, logit_lens
 from nextgram.evaluation.losses import LossCurve
 from nextgram.evaluation.next_tokens import NextTokens
 from nextgram.evaluation.surprise import Surprise, text_surprise
+from nextgram.evaluation.training import Training, training
 from nextgram.generation.trace import Step, Trace
 from nextgram.models.ngram.evidence import CountModel
 from nextgram.models.ngram.explain import BackoffPath, backoff_path
 from nextgram.runtime.errors import UserError
+from nextgram.tokens.merges import MergedText, Merges
 from nextgram.tokens.tokenized import TokenizedText, next_word_ids, tokenized
 from nextgram.tokens.tokenizer import Tokenizer
 from nextgram.views.html import for_notebook
@@ -35,7 +41,10 @@ for _kind in (
     AttentionHead,
     AttentionMaps,
     BackoffPath,
+    HeadSteps,
+    LogitLens,
     LossCurve,
+    MergedText,
     Neighborhood,
     NextTokens,
     SlidingWindows,
@@ -43,6 +52,7 @@ for _kind in (
     Surprise,
     TokenizedText,
     Trace,
+    Training,
 ):
     _kind._repr_html_ = for_notebook  # type: ignore[union-attr]
 # IPython asks an error for the lines to show. A user's mistake needs its message alone.
@@ -52,6 +62,18 @@ UserError._render_traceback_ = lambda error: [printable(str(error))]  # type: ig
 def tokens(tokenizer: Tokenizer, text: str) -> TokenizedText:
     """A text's tokens and their ids."""
     return tokenized(tokenizer, checked_text(text))
+
+
+def merges(
+    tokenizer: Tokenizer, text: str, after: int | None = None, train: Iterable[str] | None = None
+) -> MergedText:
+    """A text `after` so many of a BPE tokenizer's merges. With the `train` texts, their counts."""
+    texts = None
+    if train is not None:
+        documents = [tokenizer.clean(each) for each in checked_documents(train, "train")]
+        texts = [tokenizer.style.spaced((each, True) for each in documents)]
+    after = after and checked_count("after", after)
+    return Merges(tokenizer, texts).after(checked_text(text), after)
 
 
 def windows(
@@ -98,6 +120,20 @@ def attention(model: LanguageModel, text: str) -> AttentionMaps:
     return attention_of(model.inner, checked_text(text))
 
 
+def head(
+    model: LanguageModel, text: str, layer: int = 1, head: int = 1, position: int | None = None
+) -> HeadSteps:
+    """The arithmetic of one attention head for the token at a `position`. All count from 1."""
+    numbers = checked_count("layer", layer), checked_count("head", head)
+    position = None if position is None else checked_count("position", position)
+    return head_steps(model.inner, checked_text(text), *numbers, position)
+
+
+def lens(model: LanguageModel, text: str) -> LogitLens:
+    """What each layer of a transformer would predict after a text's last tokens."""
+    return logit_lens(model.inner, checked_text(text))
+
+
 def _network(model: LanguageModel) -> "NeuralModel":
     if model.name not in (networks := model.networks()):
         raise UserError(f"The {model.name} is no network.", "Give an rnn or a transformer.")
@@ -118,3 +154,10 @@ def neighbors(network: LanguageModel, word: str, k: int = 10, trained: bool = Tr
 def loss(network: LanguageModel) -> LossCurve:
     """How a network's loss on train and on valid fell while it trained."""
     return LossCurve(network=network.name, points=_network(network).curve)
+
+
+def timeline(network: LanguageModel, word: str = "") -> Training:
+    """A network's loss, a sample, and a frequent word's neighbours, from its first step on."""
+    if (found := _network(network).timeline) is None:
+        raise UserError(f"The {network.name} has no timeline.", "Give one that `fit` has trained.")
+    return training(network.name, found, network.tokenizer, checked_text(word, "word"))

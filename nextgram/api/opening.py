@@ -29,6 +29,7 @@ from nextgram.models.registry import PRESETS, checked_names
 from nextgram.project.runs.models import CorpusModels, open_index
 from nextgram.runtime.errors import UserError, explain
 from nextgram.storage.folder import ModelFolder
+from nextgram.tensors.params import AUTO
 
 LARGE = 1 << 16  # bytes
 
@@ -117,6 +118,15 @@ def open_arpa(path: Path) -> LanguageModel:
 
     path = path.expanduser()
     return LanguageModel("ngram", read_arpa(path), sources=(path.absolute(),))
+
+
+def open_path(path: Path) -> LanguageModel:
+    """A saved model, a folder in Hugging Face's format, or an ARPA file."""
+    if not path.is_dir():
+        return open_arpa(path)
+    if (path / "config.json").exists() and not (path / MANIFEST).exists():
+        return open_pretrained(path, AUTO)
+    return open_exported(path)
 
 
 def in_project(

@@ -1,6 +1,7 @@
 """explore: serve the explorer, and open it in a browser."""
 
 import os
+import re
 import secrets
 import shutil
 import signal
@@ -9,9 +10,16 @@ import threading
 import webbrowser
 from pathlib import Path
 
-from nextgram.explorer.serving import address, listen, server_on
+from nextgram.api.opening import open_path, open_pretrained
+from nextgram.explorer.access import HOSTS
+from nextgram.explorer.server import create_app
+from nextgram.explorer.serving import addresses, listen, server_on
+from nextgram.explorer.shared_models import SavedModel
+from nextgram.explorer.watcher import Watcher
+from nextgram.models.registry import PRESETS
 from nextgram.project.runs.run import Run
-from nextgram.runtime.errors import note
+from nextgram.runtime.errors import UserError, note
+from nextgram.tensors.params import AUTO
 
 
 def _stop_at_once_on_a_signal() -> None:
@@ -38,17 +46,51 @@ def _open_in_browser(url: str) -> None:
     webbrowser.open(Path(file.name).as_uri())
 
 
-def explore(run: Run, port: int | None, browser: bool) -> None:
+def _source(rev: str | None, model: str | None) -> Watcher | SavedModel:
+    """What cannot be opened is said here, before there is an address."""
+    if model is None:
+        with Run(rev) as run:
+            run.corpus(None)
+            return Watcher(run.root, rev)
+    if rev:
+        raise UserError("--model needs no project, and --rev chooses in one.", "Leave one out.")
+    path = Path(model).expanduser()
+    if path.exists():
+        return SavedModel(open_path(path), path.resolve().name)
+    if model not in PRESETS and not re.fullmatch(r"\w[\w.-]*/[\w.-]+", model):
+        raise UserError(
+            f"--model is {model}, and there is no such file or folder.",
+            "Give a saved model, an ARPA file, or a name on the Hugging Face hub. To explore a "
+            "project's models, leave it out.",
+        )
+    return SavedModel(open_pretrained(model, AUTO), model)
+
+
+def _warning(source: Watcher | SavedModel) -> str:
+    """What a room gets to see."""
+    exposed = "the model, and through its answers parts of its training text"
+    if isinstance(source, Watcher):
+        exposed = "the text of every corpus, the models, params.yaml and past runs"
+    return (
+        f"Anyone who can reach this machine and has that address can read {exposed}. They can "
+        "change nothing. The traffic is not encrypted, so others on the network may see the token "
+        "and what is typed. Ctrl-C stops it."
+    )
+
+
+def explore(rev: str | None, model: str | None, host: str, port: int | None, browser: bool) -> None:
     """Print the page's address, and answer until Ctrl-C."""
-    run.corpus(None)  # an unknown revision or a broken params.yaml is said here, at once
     # One sentence is too little work to share out, and torch's waiting threads slow the others.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
-    with listen(port) as listening:
-        token = secrets.token_hex(24)
-        server, url = server_on(listening, run.root, run.rev, token), address(listening, token)
+    source, shared = _source(rev, model), host not in HOSTS
+    with listen(port, host) as listening:
+        token = secrets.token_hex(12)
+        server = server_on(listening, create_app(source, token, shared))
+        urls = addresses(listening, token)
         _stop_at_once_on_a_signal()
-        print(url, flush=True)
-        note("The explorer is at that address, whose token is for you alone. Ctrl-C stops it.")
+        print(*urls, sep="\n", flush=True)
+        alone = "The explorer is at that address, whose token is for you alone. Ctrl-C stops it."
+        note(_warning(source) if shared else alone)
         if browser:  # one that runs in the terminal would not return before it has the page
-            threading.Thread(target=_open_in_browser, args=[url], daemon=True).start()
+            threading.Thread(target=_open_in_browser, args=[urls[-1]], daemon=True).start()
         server.run()

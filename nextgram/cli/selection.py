@@ -101,8 +101,7 @@ class Saved(Selection):
     """A model that --model names by its path."""
 
     def __init__(self, path: Path) -> None:
-        opened = opening.open_exported if path.is_dir() else opening.open_arpa
-        self.saved, self.title = opened(path), str(path)
+        self.saved, self.title = opening.open_path(path), str(path)
 
     def model(
         self, name: str | None, order: str | None = None, smoothing: str | None = None

@@ -14,7 +14,9 @@ from nextgram.evaluation.embeddings import (
     WordEmbedding,
     word_spaces,
 )
+from nextgram.evaluation.logit_lens import LogitLens, lens_on
 from nextgram.evaluation.losses import LossCurve
+from nextgram.evaluation.training import Training, training
 from nextgram.models.interface import Model
 from nextgram.storage.arrays import Array
 from nextgram.storage.stamps import Record
@@ -36,6 +38,8 @@ class NetworkSummary(Record):
     words: list[Neighborhood]
     rare_share: float  # of the running tokens of train
     attention: AttentionMaps | None
+    lens: LogitLens | None = None
+    training: Training | None = None
 
 
 def _example_words(space: TokenSpace) -> list[int]:
@@ -46,8 +50,8 @@ def _example_words(space: TokenSpace) -> list[int]:
     return words[:: max(1, len(words) // WORDS)][:WORDS]
 
 
-def _opening_attention(model: Model, sequence: Array) -> AttentionMaps:
-    """The weights on the opening of an early document: the one with most words, so no heading."""
+def _passage(model: Model, sequence: Array) -> Array:
+    """The opening of an early document: the one with most words, so no heading."""
     tokenizer = model.tokenizer
     starts = np.flatnonzero(sequence[:-1] == tokenizer.eot)
     openings = [sequence[start : start + PASSAGE] for start in starts]
@@ -56,7 +60,11 @@ def _opening_attention(model: Model, sequence: Array) -> AttentionMaps:
         document = takewhile(lambda token: token != tokenizer.eot, ids[1:].tolist())
         return sum(is_letters(tokenizer.label(token).strip()) for token in document)
 
-    maps = attention_on(model, max(openings, key=words_in))
+    return max(openings, key=words_in)
+
+
+def _rounded_attention(model: Model, ids: Array) -> AttentionMaps:
+    maps = attention_on(model, ids)
     return AttentionMaps(tokens=maps.tokens, weights=np.round(maps.weights, 4).tolist())
 
 
@@ -64,11 +72,14 @@ def summarise_network(name: str, model: "NeuralModel", opening: Array) -> Networ
     """Look inside a network. `opening` `[time]` is the start of its training sequence."""
     spaces = word_spaces(name, model)
     after, words = spaces.after, _example_words(spaces.after)
+    passage = _passage(model, opening)
     return NetworkSummary(
         curve=LossCurve(network=name, points=model.curve),
         map=embedding_map(after),
         example=spaces.word(words[len(words) // 2], NEIGHBORS),
         words=[after.nearest(word, NEIGHBORS).model_copy(update={"vector": []}) for word in words],
         rare_share=float(after.counts[after.counts < RARE].sum() / after.counts.sum()),
-        attention=_opening_attention(model, opening) if has_attention(model) else None,
+        attention=_rounded_attention(model, passage) if has_attention(model) else None,
+        lens=lens_on(model, passage),
+        training=training(name, model.timeline, model.tokenizer) if model.timeline else None,
     )

@@ -9,23 +9,41 @@ from nextgram.evaluation.statistics import Statistics
 from nextgram.explorer.past_runs import past_runs
 from nextgram.explorer.question import Question, render
 from nextgram.explorer.state import LONGEST_TEXT, State
+from nextgram.explorer.watcher import now_training
 from nextgram.models.ngram.smoothing.registry import METHODS
 from nextgram.project.results import read_result
 from nextgram.runtime.errors import UserError
 from nextgram.storage.settings import flatten
+from nextgram.tokens.byte_pairs import BytePairTokenizer
 from nextgram.views.leaks import leak_warning
 
 ANY_SENTENCE = "It was a long time before I could"
 ORDERS = range(1, 9)
+STEPS = [
+    *("Tokens", "Merges", "Windows"),
+    *("Counts", "Next token", "Generation"),
+    *("Training", "Embeddings", "Attention", "One head", "Lens"),
+    "Surprise",
+]
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:12]
 
 
 def status(question: Question) -> dict[str, str | None]:
-    """The page asks for all again when `version` changes, and shows `notice` above the panels."""
+    """The page asks for all again when `version` changes, and for the timeline when `training`
+    does. It shows `notice` above the panels."""
+    if question.saved:
+        return {"version": _digest(question.saved), "training": "", "notice": None}
     snapshot, notice = question.snapshot, None
     with suppress(UserError, OSError):  # each panel says what it lacks
         notice = question.corpus.out_of_date()
-    seen = ascii((snapshot.version, past_runs(snapshot.root)))
-    return {"version": hashlib.sha256(seen.encode()).hexdigest()[:12], "notice": notice}
+    return {
+        "version": _digest((snapshot.version, past_runs(snapshot.root))),
+        "training": _digest(now_training(snapshot.root)),
+        "notice": notice,
+    }
 
 
 def page(question: Question) -> str:
@@ -33,17 +51,35 @@ def page(question: Question) -> str:
     sentence = ANY_SENTENCE
     with suppress(UserError, OSError):
         sentence = question.corpus.examples[0]
+    saved = question.saved
     return render(
         "page.html",
         sentence=sentence,
         longest=LONGEST_TEXT,
         status=status(question),
+        project=not saved,
+        suggester=next(iter(saved.by_name)) if saved else "ngram",
+        steps=_steps(question),
     )
+
+
+def _steps(question: Question) -> list[str]:
+    """The titles of the panels that apply. A project has all, and says what one still lacks."""
+    saved = question.saved
+    applies = dict.fromkeys(STEPS, True)
+    if saved:
+        applies["Merges"] = isinstance(saved.tokenizer, BytePairTokenizer)
+        applies["Counts"] = "ngram" in saved.by_name
+        applies["Training"] = any(each.timeline for each in saved.networks.values())
+        applies["Windows"] = applies["Embeddings"] = bool(saved.networks)
+        applies["Attention"] = applies["One head"] = applies["Lens"] = bool(saved.transformers)
+    return [title for title in STEPS if applies[title]]
 
 
 def heading(question: Question) -> str:
     """The project and the run. They change under an open page if the explorer is started anew."""
-    return render("heading.html", project=question.snapshot.root.name, rev=question.rev)
+    title = question.saved.title if question.saved else question.snapshot.root.name
+    return render("heading.html", project=title, rev=question.rev)
 
 
 def leak(question: Question) -> str:
@@ -70,26 +106,36 @@ def examples(question: Question) -> str:
 
 def warnings(question: Question) -> str:
     """What in the sentence the models will read otherwise than the user expects."""
-    joins_spaces = question.corpus.tokenizer.pattern is not None
+    joins_spaces = question.models.tokenizer.pattern is not None
     return render("warnings.html", lone_space=joins_spaces and question.state.text.endswith(" "))
 
 
 def panels(question: Question) -> str:
-    """Every panel's words, controls and empty slots, for the models that params.yaml lists."""
-    run = question.run
-    models = run.models(question.state.corpus)
-    kinds = {name: name for name in models.networks}
-    with suppress(UserError):  # a mistake in params.yaml need not keep a user from looking
-        kinds = {name: section.kind for name, section in run.params.networks.items()}
-    rev = ["--rev", question.rev] if question.rev else []
+    """Every panel's words, controls and empty slots, for the models that there are."""
+    if saved := question.saved:
+        names, networks, options = list(saved.by_name), list(saved.networks), None
+        transformers = saved.transformers
+        pretrained = [name for name in networks if saved.networks[name].config.reference]
+    else:
+        models = question.run.models(question.state.corpus)
+        names, networks = models.names, models.networks
+        kinds = {name: name for name in networks}
+        with suppress(UserError):  # a mistake in params.yaml need not keep a user from looking
+            kinds = {name: section.kind for name, section in question.run.params.networks.items()}
+        transformers = [name for name, kind in kinds.items() if kind != "rnn"]
+        pretrained = [name for name, kind in kinds.items() if kind == "pretrained"]
+        rev = ["--rev", question.rev] if question.rev else []
+        options = shlex.join(["--corpus", models.corpus.name, *rev])
     return render(
         "panels.html",
-        models=models.names,
-        networks=models.networks,
-        transformers=[name for name, kind in kinds.items() if kind != "rnn"],
-        pretrained=[name for name, kind in kinds.items() if kind == "pretrained"],
+        steps=_steps(question),
+        project=not saved,
+        models=names,
+        networks=networks,
+        transformers=transformers,
+        pretrained=pretrained,
         defaults=State(),
-        run_options=shlex.join(["--corpus", models.corpus.name, *rev]),
+        run_options=options,
     )
 
 

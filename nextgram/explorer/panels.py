@@ -1,14 +1,9 @@
-"""The panels, in the page's order. Each asks the library for values, and has them drawn."""
+"""The panels from text to generation. Each asks the library for values, and has them drawn."""
 
-from collections.abc import Callable
-from dataclasses import replace
 from typing import cast
 
-from nextgram.evaluation.attention import attention_head
-from nextgram.evaluation.embedding_map import embedding_map
-from nextgram.evaluation.examples import example_token
 from nextgram.evaluation.next_tokens import next_tokens
-from nextgram.explorer import frame, surprises, terminal
+from nextgram.explorer import frame
 from nextgram.explorer.question import Question, render
 from nextgram.explorer.state import LONGEST_TEXT, MOST_DRAWN, pack_ids, tag_of, unpack_ids
 from nextgram.generation.params import Sampling
@@ -43,12 +38,14 @@ def suggestions(question: Question) -> str:
         piece = tokenizer.pieces([*ids, each.id])[-1]
         typable = each.id not in meanings and "\ufffd" not in piece
         choices.append((each, piece if typable else None))
-    return render("suggestions.html", text=text, choices=choices, meanings=meanings)
+    return render(
+        "suggestions.html", name=question.state.model, text=text, choices=choices, meanings=meanings
+    )
 
 
 def own_tokens(question: Question) -> str:
     """The sentence as the models read it."""
-    found = tokenized(question.corpus.tokenizer, question.state.text)
+    found = tokenized(question.models.tokenizer, question.state.text)
     return render("tokens.html", view=found, own=True)
 
 
@@ -62,27 +59,38 @@ def other_tokens(question: Question) -> str:
     return render("tokens.html", view=found, own=False)
 
 
+def merge_choice(question: Question) -> str:
+    """The slider. It stands apart from what it moves, so that it stays in the hand."""
+    return render("merge_choice.html", total=question.models.merges.total)
+
+
+def merges(question: Question) -> str:
+    """The sentence after some of the merges of byte-pair encoding."""
+    state = question.state
+    return render("merges.html", found=question.models.merges.after(state.text, state.merges))
+
+
 def windows(question: Question) -> str:
     """The sentence cut into inputs and targets."""
-    tokenizer, state = question.corpus.tokenizer, question.state
+    tokenizer, state = question.models.tokenizer, question.state
     ids = tokenized(tokenizer, state.text).ids
     return draw(sliding_windows(tokenizer, ids, state.length, state.stride, WINDOWS))
 
 
 def counts(question: Question) -> str:
     """The n-gram model's likeliest tokens, one's back-off path, and where the context occurs."""
-    corpus, state = question.corpus, question.state
-    tokenizer = corpus.tokenizer
+    models, state = question.models, question.state
+    tokenizer, index = models.tokenizer, None if question.saved else question.corpus.index
     if state.guess.strip():
         picked = next_word_ids(tokenizer, state.text, state.guess)
     else:
         picked = unpack_ids(tokenizer, state.explained)
-    with corpus.using("ngram", state.order_number, state.smoothing) as model:
+    with models.using("ngram", state.order_number, state.smoothing) as model:
         counted = cast(CountModel, model)
         found = next_tokens(counted, state.text, Sampling(unseen=True), LISTED)
         favourite = found.candidates[0].id if found.candidates else tokenizer.eot
         token = picked[0] if picked else favourite
-        path = backoff_path(counted, tokenizer.context(state.text), token, corpus.index)
+        path = backoff_path(counted, tokenizer.context(state.text), token, index)
     context = path.steps[0].context_ids  # the longest that the model tried
     return render(
         "counts.html",
@@ -91,19 +99,18 @@ def counts(question: Question) -> str:
         path=path,
         pieces=len(picked),
         tag=tag_of(tokenizer),
-        occurrences=context_occurrences(corpus.index, context, OCCURRENCES) if context else None,
+        has_text=bool(index),
+        occurrences=context_occurrences(index, context, OCCURRENCES) if index and context else None,
     )
 
 
 def _trace(question: Question, draws: int) -> Trace:
-    corpus, state = question.corpus, question.state
-    rules = question.run.params.generate.model_dump(
-        include={"unseen", "whole_words", "block_repeats"}
-    )
+    models, state = question.models, question.state
+    rules = models.rules.model_dump(include={"unseen", "whole_words", "block_repeats"})
     sampling = state.sampling(max_tokens=MOST_DRAWN, **rules)
     taken = unpack_ids(question.tokenizer, state.drawn)
     with question.model() as model:
-        return trace(model, corpus.index, state.text, sampling, taken, draws, LISTED)
+        return trace(model, models.train, state.text, sampling, taken, draws, LISTED)
 
 
 def _healed(question: Question, found: Trace) -> bool:
@@ -122,6 +129,8 @@ def next_token(question: Question) -> str:
 
 def mixture_note(question: Question) -> str:
     """Why the mixture does not hold the n-gram model that the page shows, if it does not."""
+    if question.saved:
+        return ""
     state = question.state
     with question.corpus.using("mixture") as mixture:
         mixed = "ngram" in cast(Mixture, mixture).config.models
@@ -133,102 +142,24 @@ def mixture_note(question: Question) -> str:
 
 def generation(question: Question) -> str:
     """The text so far, the sources of what it copies, and the choice that comes next."""
-    corpus, found = question.corpus, _trace(question, draws=0)
+    models, found = question.models, _trace(question, draws=0)
     ids = found.sample.prompt_tokens + found.sample.tokens
     copied = [ids[span.start : span.stop] for span in found.sample.spans]
-    if (tokenizer := question.tokenizer) is not corpus.tokenizer:  # the index has the corpus's ids
-        copied = [corpus.tokenizer.encode(span.text)[1:-1] for span in found.sample.spans]
+    if (tokenizer := question.tokenizer) is not models.tokenizer:  # the index has the corpus's ids
+        copied = [models.tokenizer.encode(span.text)[1:-1] for span in found.sample.spans]
     return render(
         "generation.html",
         name=question.state.model,
         trace=found,
         healed=_healed(question, found),
         longest=LONGEST_TEXT,
-        rules=question.run.params.generate,
+        rules=models.rules,
+        has_text=not question.saved,
         drawn=pack_ids(tokenizer, unpack_ids(tokenizer, question.state.drawn)),
-        sources=[context_occurrences(corpus.index, each, 1) for each in copied],
+        sources=[context_occurrences(question.corpus.index, each, 1) for each in copied],
     )
 
 
 def draw_token(question: Question) -> str:
     """Draw one more token. The page adds it to its state."""
     return render("drawn.html", steps=_trace(question, draws=1).steps)
-
-
-def embeddings(question: Question) -> str:
-    """A word's vector and neighbours before and after training, and its position on the map."""
-    corpus, state = question.corpus, question.state
-    tokenizer, spaces = question.tokenizer, corpus.spaces(state.model)
-    if state.word.strip():
-        try:
-            token = spaces.after.token_of(state.word)
-        except UserError as error:
-            offers = {each: tokenizer.label(each) for each in spaces.after.stand_ins(state.word)}
-            tag = tag_of(tokenizer)
-            return render("no_embedding.html", cause=error.cause, offers=offers, tag=tag)
-    elif picked := unpack_ids(tokenizer, state.embedded):
-        token = picked[0]
-    else:
-        token = example_token(tokenizer, spaces.after.counts, state.text)
-    return render(
-        "embeddings.html",
-        word=spaces.word(token, LISTED),
-        map=embedding_map(spaces.after, token),
-        tag=tag_of(tokenizer),
-    )
-
-
-def words(question: Question) -> str:
-    """The sentence's tokens that train has, to choose a word from."""
-    with question.model() as model:
-        tokenizer = model.tokenizer
-        learned = getattr(model, "counts", model.seen)  # a pretrained one has seen every token
-    ids = tokenized(tokenizer, question.state.text).ids
-    offers = {token: tokenizer.label(token) for token in ids if learned[token]}
-    return render("words.html", offers=offers, tag=tag_of(tokenizer))
-
-
-def attention(question: Question) -> str:
-    """One head's weights on the sentence, beside all heads in small."""
-    state = question.state
-    with question.model() as model:
-        first = attention_head(model, state.text, layer=1, head=1)
-    # A choice made for a larger network falls back to the default, and the page then says so.
-    layer = state.layer if state.layer <= first.layers else 1
-    head = replace(first, layer=layer, head=state.head if state.head <= first.heads else 1)
-    alibi, slopes = (model.settings.get(f"{state.model}.{key}") for key in ("recency", "slopes"))
-    return render("attention.html", head=head, recency=alibi and not slopes)
-
-
-VIEWS: dict[str, Callable[[Question], str]] = {
-    "heading": frame.heading,
-    "leak": frame.leak,
-    "corpora": frame.corpora,
-    "examples": frame.examples,
-    "warnings": frame.warnings,
-    "panels": frame.panels,
-    "tokenizer-choice": frame.tokenizer_choice,
-    "count-choice": frame.count_choice,
-    "past-choice": frame.past_choice,
-    "suggestions": suggestions,
-    "tokens": own_tokens,
-    "other-tokens": other_tokens,
-    "windows": windows,
-    "counts": counts,
-    "next": next_token,
-    "mixture-note": mixture_note,
-    "generation": generation,
-    "draw": draw_token,
-    "words": words,
-    "embeddings": embeddings,
-    "attention": attention,
-    "surprises": surprises.surprises,
-    "surprise": surprises.own_surprise,
-    "past-surprise": surprises.past_surprise,
-    "tokens-command": terminal.tokens,
-    "counts-command": terminal.counts,
-    "next-command": terminal.next_token,
-    "generation-command": terminal.generation,
-    "embeddings-command": terminal.embeddings,
-    "attention-command": terminal.attention,
-}

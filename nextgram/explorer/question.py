@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from nextgram.explorer.shared_models import SavedModel, SharedModels
 from nextgram.explorer.snapshots import LoadedCorpus, Snapshot
 from nextgram.explorer.state import State
 from nextgram.models.interface import Model
 from nextgram.project.runs.run import Run
+from nextgram.runtime.errors import UserError
 from nextgram.tokens.tokenizer import Tokenizer
 from nextgram.views.html import environment
 
@@ -22,11 +24,28 @@ def render(template: str, **values: Any) -> str:
 
 @dataclass(frozen=True)
 class Question:
-    """A state of the page, and the artifacts to answer it from. `rev` is None for the workspace."""
+    """A state of the page, and what to answer it from. `rev` is None for the workspace."""
 
-    snapshot: Snapshot
+    source: Snapshot | SavedModel
     rev: str | None
     state: State
+
+    @property
+    def saved(self) -> SavedModel | None:
+        """The model that is explored with no project, if one is."""
+        return self.source if isinstance(self.source, SavedModel) else None
+
+    @property
+    def snapshot(self) -> Snapshot:
+        """The project's runs."""
+        if isinstance(self.source, SavedModel):
+            raise UserError("This needs a project.", "Run `nextgram explore` in one.")
+        return self.source
+
+    @property
+    def models(self) -> SharedModels:
+        """The models of the chosen corpus, or the saved one."""
+        return self.saved or self.corpus
 
     @property
     def run(self) -> Run:
@@ -47,4 +66,4 @@ class Question:
     def model(self) -> AbstractContextManager[Model]:
         """The model that is asked. The n-gram model has the order and smoothing of the page."""
         state = self.state
-        return self.corpus.using(state.model, state.order_number, state.smoothing)
+        return self.models.using(state.model, state.order_number, state.smoothing)

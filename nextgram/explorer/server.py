@@ -3,16 +3,16 @@
 import mimetypes
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 from flask import Flask, Response, abort, request
 from werkzeug.exceptions import InternalServerError
 
 from nextgram.explorer import access, frame
-from nextgram.explorer.panels import VIEWS
 from nextgram.explorer.question import Question, render
-from nextgram.explorer.snapshots import Watcher
+from nextgram.explorer.routes import VIEWS
+from nextgram.explorer.shared_models import SavedModel
 from nextgram.explorer.state import State
+from nextgram.explorer.watcher import Watcher
 from nextgram.runtime.errors import UserError, explain
 from nextgram.storage.disk import ArtifactError
 from nextgram.views.html import stylesheet
@@ -41,39 +41,49 @@ def _with_headers(response: Response) -> Response:
     return response
 
 
-def _answer(watcher: Watcher, view: Callable[[Question], str]) -> str:
+def _answer(source: Watcher | SavedModel, view: Callable[[Question], str]) -> str:
     """What a view says of one state of the project's files, or why it can say nothing."""
     state = State.parse(request.args)
+    if isinstance(source, SavedModel):
+        return view(Question(source, None, state))
     for _ in range(ATTEMPTS):
-        snapshot = watcher.current()
+        snapshot = source.current()
         try:
-            with snapshot.run(watcher.rev):
-                answer = view(Question(snapshot, watcher.rev, state))
+            with snapshot.run(source.rev):
+                answer = view(Question(snapshot, source.rev, state))
         except Exception:
-            if watcher.current() is snapshot:
+            if source.current() is snapshot:
                 raise
         else:
-            if watcher.current() is snapshot:
+            if source.current() is snapshot:
                 return answer
     raise ArtifactError("The project's files are changing.")
 
 
-def create_app(root: Path, rev: str | None, token: str) -> Flask:
-    """The explorer of a project's workspace, or of its past run `rev`. It only reads."""
+def create_app(source: Watcher | SavedModel, token: str, shared: bool = False) -> Flask:
+    """The explorer of a project or of a saved model. It only reads.
+
+    One that is `shared` with a network answers to any host name: the token keeps others out.
+    """
     for suffix, mime_type in MIME_TYPES.items():
         mimetypes.add_type(mime_type, suffix)
-    app, watcher = Flask(__name__), Watcher(root, rev)
-    app.config.update(TRUSTED_HOSTS=access.HOSTS, MAX_CONTENT_LENGTH=LARGEST_REQUEST)
+    app, turns = Flask(__name__), access.Turns()
+    hosts = None if shared else access.HOSTS
+    app.config.update(TRUSTED_HOSTS=hosts, MAX_CONTENT_LENGTH=LARGEST_REQUEST)
     app.before_request(access.refuse_other_sites)
     app.before_request(partial(access.require_token, token))
     app.after_request(_with_headers)
 
     def about_the_corpus() -> Question:
-        return Question(watcher.current(), rev, State(corpus=request.args.get("corpus") or None))
+        state = State(corpus=request.args.get("corpus") or None)
+        if isinstance(source, SavedModel):
+            return Question(source, None, state)
+        return Question(source.current(), source.rev, state)
 
     @app.get("/")
     def _page() -> str:
-        return frame.page(about_the_corpus())
+        with turns.take():
+            return frame.page(about_the_corpus())
 
     @app.get("/views.css")
     def _styles() -> Response:
@@ -84,7 +94,8 @@ def create_app(root: Path, rev: str | None, token: str) -> Flask:
         if name not in VIEWS:
             abort(404)
         try:
-            return _answer(watcher, VIEWS[name])
+            with turns.take():
+                return _answer(source, VIEWS[name])
         except (UserError, OSError, MemoryError) as error:
             if not (message := explain(error)):
                 raise
@@ -94,7 +105,8 @@ def create_app(root: Path, rev: str | None, token: str) -> Flask:
 
     @app.get("/status")
     def _status() -> dict[str, str | None]:
-        return frame.status(about_the_corpus())
+        with turns.take():
+            return frame.status(about_the_corpus())
 
     @app.errorhandler(InternalServerError)
     def _bug(_: InternalServerError) -> tuple[str, int]:

@@ -4,31 +4,33 @@ The pipeline may run while the explorer does. Then everything that was loaded is
 that no answer joins an old tokenizer or model with a new one.
 """
 
-import hashlib
-import os
-import secrets
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from threading import Condition, Lock, RLock
+from threading import Condition, RLock
 
 from cachetools import LRUCache, cachedmethod
 
 from nextgram.corpus.text import CleanText
 from nextgram.evaluation.embeddings import WordSpaces, word_spaces
 from nextgram.evaluation.examples import example_sentences
+from nextgram.explorer.shared_models import SharedModels
+from nextgram.generation.params import GenerateParams
 from nextgram.models.interface import Model
+from nextgram.models.neural.timeline import Timeline, stored_timeline
 from nextgram.phrases.index import PhraseIndex
-from nextgram.project.layout import PARAMS
+from nextgram.project.layout import live_timeline
 from nextgram.project.runs import provenance
 from nextgram.project.runs.models import CorpusModels
 from nextgram.project.runs.run import Run
-from nextgram.project.runs.tokenizers import at_hand
+from nextgram.project.runs.tokenizers import at_hand, tokenizer_named
 from nextgram.runtime.errors import UserError
 from nextgram.storage.settings import Settings
+from nextgram.tokens.encode import spaced
+from nextgram.tokens.merges import Merges
+from nextgram.tokens.tokenizer import Tokenizer
 
-WATCHED = ("artifacts", "data/text", "data/tokens")
 KEPT = 4  # runs, and corpora of runs, in memory
 
 
@@ -44,16 +46,45 @@ class _SharedRun(Run):
             return super().locate(path)
 
 
-class LoadedCorpus:
+class LoadedCorpus(SharedModels):
     """One corpus of one run. Each model is loaded when it is first asked for."""
 
     def __init__(self, run: Run, models: CorpusModels) -> None:
-        self.run, self.models, self.tokenizer = run, models, models.tokenizer
+        self.run, self.models, self._tokenizer = run, models, models.tokenizer
         # A model keeps caches and hooks, so it serves one thread at a time. Others need not wait.
         self._locks = {name: RLock() for name in models.names}
         self._spaces: dict[str, WordSpaces] = {}
         self._checked = 0  # how many of a past run's files are known to be its own
         self._refuse_leftovers()
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return self._tokenizer
+
+    @property
+    def train(self) -> PhraseIndex:
+        return self.index
+
+    @property
+    def rules(self) -> GenerateParams:
+        return self.run.params.generate
+
+    @cached_property
+    def merges(self) -> Merges:
+        """Those that BPE learns from this text, whichever tokenizer the models have."""
+        tokenizer = tokenizer_named(self.run, self.models, "bpe")
+        text = CleanText(self.models.corpus.text, self.tokenizer.lineage)
+        parts = text.read_split("train", ["text", "first"])
+        return Merges(tokenizer, (spaced(rows, tokenizer.style) for rows in parts))
+
+    def timeline(self, network: str) -> Timeline | None:
+        corpus, lineage = self.models.corpus, self.tokenizer.lineage
+        name = self.models.network_name(network)
+        if self.run.rev is None:
+            with suppress(UserError):  # unless it is training just now
+                return Timeline.read(live_timeline(self.run.root, corpus.name, name), lineage)
+        self.models.config(name)  # which says if it has not been trained
+        return stored_timeline(corpus, name, lineage)
 
     @cached_property
     def index(self) -> PhraseIndex:
@@ -86,7 +117,6 @@ class LoadedCorpus:
     def using(
         self, name: str, order: float | None = None, smoothing: str | None = None
     ) -> Iterator[Model]:
-        """A model for this thread alone. `order` and `smoothing` are for the n-gram model."""
         parts = [name]
         if name == "mixture":  # its parts may be in use alone, and must not be loaded twice
             parts = self._mixed()
@@ -108,7 +138,6 @@ class LoadedCorpus:
         return ["ngram", *(name for name in trained if not self.models.config(name).reference)]
 
     def spaces(self, network: str) -> WordSpaces:
-        """A network's embeddings, before and after training."""
         with self._locks[self.models.network_name(network)]:
             if network not in self._spaces:
                 spaces = word_spaces(network, self.models.network(network))
@@ -161,34 +190,3 @@ class Snapshot:
     @cachedmethod(lambda self: self._corpora, condition=lambda self: self._loading)
     def _corpus(self, run: Run, corpus: str) -> LoadedCorpus:
         return LoadedCorpus(run, run.models(corpus))
-
-
-def files_version(root: Path) -> str:
-    """A value that changes whenever params.yaml or an artifact does. It reads no content."""
-    paths = [str(root / PARAMS), str(root / "dvc.lock")]
-    for watched in WATCHED:
-        for folder, _, names in os.walk(root / watched):
-            paths += [f"{folder}/{name}" for name in names]
-    marks = []
-    for path in sorted(paths):
-        with suppress(FileNotFoundError):  # DVC deletes a stage's outputs before it runs
-            status = os.stat(path)  # noqa: PTH116  (each request does this, and Path is slower)
-            marks.append((path, status.st_size, status.st_mtime_ns, status.st_ino))
-    return hashlib.sha256(ascii(marks).encode()).hexdigest()[:12]
-
-
-class Watcher:
-    """Gives the snapshot that fits the files as they are now. A past run, `rev`, never changes."""
-
-    def __init__(self, root: Path, rev: str | None) -> None:
-        self.root, self.rev = root, rev
-        self._start = secrets.token_hex(4)  # so that an open page tells this explorer from the last
-        self._snapshot, self._lock = Snapshot(root, self._start), Lock()
-
-    def current(self) -> Snapshot:
-        """The last snapshot, or a new one if any file has changed since."""
-        with self._lock:
-            version = self._start + (files_version(self.root) if self.rev is None else "")
-            if version != self._snapshot.version:
-                self._snapshot = Snapshot(self.root, version)
-            return self._snapshot

@@ -44,6 +44,8 @@ class State(BaseModel):
     model: str = "ngram"  # the one that a part of the page asks about
     # Tokens
     tokenizer: str | None = None  # beside the corpus's own
+    # Merges
+    merges: int | None = Field(default=None, ge=0)
     # Windows
     length: int = Field(default=4, ge=1, le=64)
     stride: int = Field(default=2, ge=1, le=64)
@@ -58,11 +60,17 @@ class State(BaseModel):
     top_p: float = Field(default=1, gt=0, le=1)
     seed: int = Field(default=1, ge=0, lt=2**32)
     drawn: str = Field(default="", pattern=PICKED)
+    # Training
+    learner: str | None = None  # by default the network that is training now, or the first
+    frame: int | None = Field(default=None, ge=0)
+    followed: str = Field(default="", max_length=100)  # the word whose neighbours are shown
     # Embeddings and attention
     embedded: str = Field(default="", pattern=PICKED)  # the token whose vector is shown
     word: str = Field(default="", max_length=100)  # or the same as a word
     layer: int = Field(default=1, ge=1)
     head: int = Field(default=1, ge=1)
+    query: int | None = Field(default=None, ge=1)  # positions in the sentence
+    key: int | None = Field(default=None, ge=1)
     # Surprise
     past: str | None = None
 

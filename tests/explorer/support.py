@@ -11,15 +11,21 @@ import lxml.html
 from waitress import wasyncore
 
 from nextgram.explorer.server import create_app
-from nextgram.explorer.serving import address, listen, server_on
+from nextgram.explorer.serving import addresses, listen, server_on
+from nextgram.explorer.shared_models import SavedModel
+from nextgram.explorer.watcher import Watcher
 from nextgram.project.root import git
 
 MARKUP = '</textarea></p><script>alert(1)</script><img src=x onerror=alert(1)>" onclick="x {{7*7}}'
 
 
+def source(project, rev=None):
+    return project if isinstance(project, SavedModel) else Watcher(project.root, rev)
+
+
 class Explorer:
     def __init__(self, project, rev=None):
-        self.app = create_app(project.root, rev, "secret")
+        self.app = create_app(source(project, rev), "secret")
 
     def client(self):
         client = self.app.test_client()
@@ -51,11 +57,11 @@ def serving(project, rev=None, port=0):
     """Gives the address that `nextgram explore` would print."""
     token = secrets.token_hex()
     with listen(port) as listening:
-        server = server_on(listening, project.root, rev, token)
+        server = server_on(listening, create_app(source(project, rev), token))
         thread = threading.Thread(target=server.run, daemon=True)
         thread.start()
         try:
-            yield address(listening, token)
+            yield addresses(listening, token)[0]
         finally:
             server.task_dispatcher.shutdown()
             server.trigger.pull_trigger(lambda: wasyncore.close_all(server._map))

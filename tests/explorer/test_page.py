@@ -16,7 +16,7 @@ def test_every_panel_is_legible_on_a_laptop_and_a_phone_in_both_themes(page, url
     page.goto(url)
     settle(page)
     assert page.input_value("#sentence")
-    assert page.locator(".panel:has(.how):has(.card)").count() == 8
+    assert page.locator(".panel:has(.how):has(.look):has(.card)").count() == 12
     assert page.locator(".error, main [data-view]:empty:not([data-view=mixture-note])").count() == 0
     background = "getComputedStyle(document.documentElement).backgroundColor"
     light = page.evaluate(background)

@@ -11,6 +11,7 @@ import typer
 from nextgram.cli.main import app
 from nextgram.explorer import panels
 from nextgram.explorer.question import Question
+from nextgram.explorer.routes import VIEWS
 from nextgram.explorer.snapshots import Watcher
 from nextgram.explorer.state import LONGEST_TEXT, State
 from nextgram.models.catalog import Models
@@ -289,7 +290,7 @@ def test_an_answer_is_made_again_if_files_change_under_it(make, monkeypatch):
             reruns.pop()()
         return answer
 
-    monkeypatch.setitem(panels.VIEWS, "tokens", overtaken)
+    monkeypatch.setitem(VIEWS, "tokens", overtaken)
     assert len(ids_in(Explorer(project).view("tokens", text="the cat"))) == 2
 
 

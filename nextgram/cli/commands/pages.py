@@ -32,11 +32,16 @@ def explore(
         ),
     ] = None,
     browser: Annotated[bool, Option(help="Open it, besides printing its address.")] = True,
+    host: Annotated[
+        str, Option(help="0.0.0.0 serves a room: all who have the address, without encryption.")
+    ] = "127.0.0.1",
+    model: Annotated[
+        str | None,
+        Option("--model", "-m", help="A saved or pretrained model to open, with no project."),
+    ] = None,
     rev: o.Rev = None,
 ) -> None:
     """Type a sentence in your browser, and watch it go through each step."""
     from nextgram.cli.explore import explore
-    from nextgram.project.runs.run import Run
 
-    with Run(rev) as run:
-        explore(run, port, browser)
+    explore(rev, model, host, port, browser)

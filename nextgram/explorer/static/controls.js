@@ -18,7 +18,8 @@ export function showState() {
     const wanted = value ?? control.defaultValue ?? control.options[0].value;
     if (control.value !== wanted) control.value = wanted; // which would move the caret
     if (control.type === "range") {
-      const shown = value ?? control.dataset.off ?? control.value;
+      const { labels, off } = control.dataset;
+      const shown = labels?.split(" ")[value] ?? value ?? off ?? control.value;
       control.closest("label").querySelector("output").value = control.ariaValueText = shown;
     }
   }

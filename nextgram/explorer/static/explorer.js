@@ -65,9 +65,9 @@ async function watch() {
   const query = new URLSearchParams({ corpus: state.get("corpus") ?? "" });
   let trouble = null;
   try {
-    const { version, notice } = JSON.parse(await answerTo(`/status?${query}`));
+    const { version, training, notice } = JSON.parse(await answerTo(`/status?${query}`));
     showNotice(notice);
-    follow(version);
+    follow(version, training);
   } catch (error) {
     trouble = error.message === "locked" ? "locked" : "stopped";
   }
@@ -110,7 +110,7 @@ for (const event of ["input", "click"]) {
 new ResizeObserver(() => root.style.setProperty("--dock", `${dock.offsetHeight}px`)).observe(dock);
 
 if (!state.has("text")) state.set("text", sentence.value);
-follow(root.dataset.version);
+follow(root.dataset.version, root.dataset.training);
 showPage();
 showNotice(element("notice").textContent);
 while (true) {

@@ -31,7 +31,7 @@ function append(id) {
 async function draw() {
   const asked = state.toString();
   const query = new URLSearchParams(asked);
-  query.set("model", state.get("writer") ?? "ngram");
+  query.set("model", state.get("writer") ?? element("written").dataset.model);
   const waiting = { slot: element("written") };
   showProgress(waiting, true);
   const html = await answerTo(`/view/draw?${query}`).finally(() => showProgress(waiting, false));
@@ -84,7 +84,7 @@ function showButtons() {
 }
 
 document.addEventListener("click", ({ target, detail: clicks }) => {
-  const button = target.closest(".actions button, button[name=pick], #recite");
+  const button = target.closest("#generation .actions button, button[name=pick], #recite");
   if (!button) return;
   const wasRunning = running;
   running = null;

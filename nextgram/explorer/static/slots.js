@@ -26,6 +26,7 @@ const slots = new WeakMap();
 const unanswered = new Set(); // records whose question found no server
 const busyLanes = new Set();
 let version = ""; // of the project's files
+let training = ""; // the same for the timelines that are growing, which only `data-live` slots ask
 let resting = true;
 let restTimer;
 let visit = history.state?.visit ?? Math.random(); // shared by the history's entries for one sentence
@@ -77,12 +78,16 @@ addEventListener("popstate", (event) => {
 export async function answerTo(path) {
   const response = await fetch(path);
   if (response.status === 403) throw new Error("locked");
+  if (response.status === 429) {
+    await new Promise((done) => setTimeout(done, PATIENCE)); // our earlier questions are at work
+    return answerTo(path);
+  }
   return response.text();
 }
 
 /** The server is there, with this version of the project's files. A new one makes all slots due. */
-export function follow(newVersion) {
-  version = newVersion;
+export function follow(newVersion, newTraining = "") {
+  [version, training] = [newVersion, newTraining];
   for (const record of unanswered) record.asked = null;
   unanswered.clear();
   refresh();
@@ -100,7 +105,7 @@ function address(slot) {
     if (state.has(key)) query.set(key, state.get(key));
   }
   if (modelOf(slot)) query.set("model", modelOf(slot));
-  query.set("version", version);
+  query.set("version", "live" in slot.dataset ? version + training : version);
   return `/view/${slot.dataset.view}?${query}`;
 }
 

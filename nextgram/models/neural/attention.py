@@ -44,14 +44,6 @@ class Attended(NamedTuple):
     cache: KVCache
 
 
-class Weighing(NamedTuple):
-    """How the queries weigh the keys, step by step."""
-
-    products: Tensor  # [batch, heads, query, key], scaled
-    penalty: Tensor  # [heads or 1, query, key]
-    weights: Tensor  # [batch, heads, query, key]; each row adds up to 1
-
-
 def alibi_slopes(heads: int) -> list[float]:
     """ALiBi (Press et al. 2022): how much each head's score falls with each token of distance."""
     return [2 ** (-8 * head / heads) for head in range(1, heads + 1)]
@@ -104,7 +96,7 @@ class Attention(nn.Module):
         """`[batch, time, dim]` as `[batch, heads, time, head_dim]`."""
         return x.unflatten(-1, (self.heads, self.head_dim)).transpose(1, 2)
 
-    def _penalty(self, queries: Tensor, keys: Tensor) -> Tensor:
+    def penalty(self, queries: Tensor, keys: Tensor) -> Tensor:
         """What to take off the scores `[heads, query, key]`. The queries are the last tokens'."""
         positions = torch.arange(keys.shape[2], device=keys.device)
         distance = positions[-queries.shape[2] :, None] - positions  # [query, key]
@@ -124,18 +116,17 @@ class Attention(nn.Module):
             values = torch.cat([cache.values, values], dim=2)
         return queries, keys, values
 
-    def explain(self, queries: Tensor, keys: Tensor) -> Weighing:
-        """Score each query against each key, and turn each query's scores into weights."""
+    def weights(self, queries: Tensor, keys: Tensor) -> Tensor:
+        """How much each query looks at each key: `[batch, heads, query, key]`."""
         # A product of long vectors is large even if they are random, and dividing by the root of
         # their length undoes that.
         products = (queries / self.head_dim**0.5) @ keys.transpose(2, 3)
-        penalty = self._penalty(queries, keys)
-        return Weighing(products, penalty, (products - penalty).softmax(dim=-1))
+        return (products - self.penalty(queries, keys)).softmax(dim=-1)
 
     def fused(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-        """`explain(queries, keys).weights @ values`, by FlashAttention or a kernel like it."""
+        """`weights(queries, keys) @ values`, by FlashAttention or a kernel like it."""
         if self.has_slopes or queries.shape != keys.shape:
-            mask = -self._penalty(queries, keys)
+            mask = -self.penalty(queries, keys)
             return functional.scaled_dot_product_attention(queries, keys, values, mask)
         return functional.scaled_dot_product_attention(queries, keys, values, is_causal=True)
 
@@ -147,7 +138,7 @@ class Attention(nn.Module):
         # 2. Each query averages the values by its weights. On a GPU one fused kernel does that
         #    without storing them. On a CPU that kernel trains more slowly than the plain formula.
         if x.device.type == "cpu":
-            answers = self.explain(queries, keys).weights @ values
+            answers = self.weights(queries, keys) @ values
         else:
             answers = self.fused(queries, keys, values)
 

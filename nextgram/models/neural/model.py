@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 
+import torch
 from torch import nn
 
 from nextgram.corpus.text import CleanText
@@ -13,6 +14,7 @@ from nextgram.models.neural.config import (
     write_config,
     write_curve,
 )
+from nextgram.models.neural.inside import Heads
 from nextgram.models.neural.timeline import TIMELINE, Timeline, write_timeline
 from nextgram.storage.arrays import Array
 from nextgram.storage.folder import ModelFolder
@@ -41,8 +43,18 @@ class NeuralModel(Model):
         """Its scores of a split of the text, or of as much of the start as its budget allows."""
 
     @abstractmethod
+    def heads(self, ids: Array) -> list[Heads]:
+        """Each layer's attention heads on the ids that fit a window, if it shows any."""
+
     def attention(self, ids: Array) -> Array | None:
         """The weights `[layer, head, query, key]` on the ids that fit a window, if it has any."""
+        layers = self.heads(ids)
+        return torch.stack([layer.weights() for layer in layers]).numpy() if layers else None
+
+    @abstractmethod
+    def layer_log_probs(self, ids: Array, last: int) -> Array | None:
+        """What it would predict after each of the `last` ids, had it stopped before each layer or
+        after the last: `[layers + 1, positions, ids]`. None without a residual stream."""
 
     @abstractmethod
     def embeddings(self) -> Embeddings:

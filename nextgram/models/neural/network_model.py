@@ -13,16 +13,18 @@ import torch
 from torch import Tensor
 
 from nextgram.corpus.text import CleanText
-from nextgram.models.neural.attention import Attention
 from nextgram.models.neural.cache import SPAN, cached_distribution, cached_probabilities
 from nextgram.models.neural.config import TokenScores, read_config, read_curve
 from nextgram.models.neural.device import has_bfloat16, mixed_precision, torch_threads
+from nextgram.models.neural.inside import Heads, heads_of, residual_stream
+from nextgram.models.neural.llama import Llama
 from nextgram.models.neural.model import NeuralModel, learned_weights
 from nextgram.models.neural.network import Network
 from nextgram.models.neural.params import NetworkParams
 from nextgram.models.neural.softmax import target_log_probs
 from nextgram.models.neural.timeline import stored_timeline
-from nextgram.models.neural.window import BATCH_TOKENS
+from nextgram.models.neural.transformer import Transformer
+from nextgram.models.neural.window import BATCH_TOKENS, window_start
 from nextgram.models.registry import KINDS
 from nextgram.runtime.progress import progress
 from nextgram.storage.arrays import Array
@@ -206,22 +208,18 @@ class NetworkModel(NeuralModel):
             cache = np.exp(log_probs)
         return log_probs, cache, CacheState(inner, hidden)
 
+    def heads(self, ids: Array) -> list[Heads]:
+        return heads_of(self.network, self.tokens(ids[: len(self.network.position)]))
+
     @torch.no_grad()
-    def attention(self, ids: Array) -> Array | None:
-        layers = [part for part in self.network.modules() if isinstance(part, Attention)]
-        if not layers:
+    def layer_log_probs(self, ids: Array, last: int) -> Array | None:
+        network: Any = self.network
+        if not isinstance(network, Llama | Transformer):
             return None
-        maps: list[Tensor] = []
-
-        def keep(layer: Any, inputs: tuple[Any, ...]) -> None:
-            queries, keys, _ = layer.project(*inputs)
-            maps.append(layer.explain(queries, keys).weights)
-
-        hooks = [layer.register_forward_pre_hook(keep) for layer in layers]
-        self.network(self.tokens(ids[None, : len(self.network.position)]))
-        for hook in hooks:
-            hook.remove()
-        return torch.cat(maps).cpu().numpy()
+        window = ids[window_start(len(ids), network.length) :]
+        stream = residual_stream(network, self.tokens(window))[:, -last:]
+        every = self._next_log_probs(network.norm(stream).flatten(0, 1))
+        return every.reshape(*stream.shape[:2], -1)
 
     def embeddings(self) -> Embeddings:
         """A row for every id; those of unseen tokens all hold the unknown token's vector."""

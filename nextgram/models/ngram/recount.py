@@ -38,7 +38,8 @@ class Recounter:
         self._max_size = built.metadata.max_size or defaults.max_size
         room = machine.memory() // (BYTES_PER_TOKEN * train.length)
         self._recent: LRUCache[object, CountModel] = LRUCache(min(max(room, 1), MOST_KEPT))
-        self._lock = threading.Lock()
+        self._waiting = threading.Condition()  # threads that want the same wait for the first
+        self._counting = threading.Lock()  # one at a time, or their memory would add up
 
     def model(self, order: float | None, smoothing: str | None) -> CountModel:
         """The model with this order and smoothing. None keeps that of the built one."""
@@ -47,7 +48,7 @@ class Recounter:
             self.built.metadata.smoothing if smoothing is None else checked_smoothing(smoothing),
         )
 
-    @cachedmethod(lambda self: self._recent, lock=lambda self: self._lock)
+    @cachedmethod(lambda self: self._recent, condition=lambda self: self._waiting)
     def _model(self, order: float, smoothing: str) -> CountModel:
         if order == math.inf:
             params, tokenizer = self._params(TABLE_ORDER, smoothing, False), self.built.tokenizer
@@ -69,4 +70,5 @@ class Recounter:
         same = (params.n, params.smoothing, params.prune) == (built.n, built.smoothing, built.prune)
         if same and (params.max_size is not None or built.max_size is None):
             return self.built
-        return fit_ngram(self._train, self.built.tokenizer, params)
+        with self._counting:
+            return fit_ngram(self._train, self.built.tokenizer, params)

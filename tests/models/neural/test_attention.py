@@ -55,5 +55,5 @@ def test_the_fused_kernel_gives_what_the_formula_does(slopes, new):
     layer = Attention(8, 2, slopes=slopes)
     queries, keys, values = layer.project(torch.randn(3, 5, 8))
     queries = queries[:, :, -new:]
-    expected = layer.explain(queries, keys).weights @ values
+    expected = layer.weights(queries, keys) @ values
     torch.testing.assert_close(layer.fused(queries, keys, values), expected)

@@ -16,7 +16,7 @@ from tests.support import STAGES, one_message, story
 pytestmark = pytest.mark.slow
 TO_EMBED = STAGES[: STAGES.index("embed") + 1]
 TRAIN = [sys.executable, "-m", "stages.train", "c", "transformer"]
-CALM = {"dropout": 0, "embedding_dropout": 0, "mixed_precision": False, "batch_size": 8}
+CALM = {"dropout": 0, "embedding_dropout": 0, "mixed_precision": False, "negatives": None}
 
 
 def prepared(make, **own):

@@ -182,8 +182,8 @@ def test_its_tuned_weights_are_exported_both_ways(project, tmp_path):
 
 
 def test_the_explorer_shows_it_in_its_own_tokens(project):
-    from nextgram.explorer.panels import VIEWS
     from nextgram.explorer.question import Question
+    from nextgram.explorer.routes import VIEWS
     from nextgram.explorer.snapshots import Snapshot
     from nextgram.explorer.state import State, pack_ids
 

@@ -19,8 +19,10 @@ from torch import Tensor
 from nextgram.corpus.text import CleanText
 from nextgram.models.neural.config import Published, TokenScores
 from nextgram.models.neural.device import torch_threads
+from nextgram.models.neural.inside import Heads
 from nextgram.models.neural.model import NeuralModel, learned_weights
 from nextgram.models.neural.pretrained.files import Files
+from nextgram.models.neural.pretrained.inside import HeadsSeen, layer_logits
 from nextgram.models.neural.pretrained.network import using_transformers
 from nextgram.models.neural.pretrained.text import encode_split
 from nextgram.models.neural.window import hop, window_start
@@ -177,6 +179,22 @@ class PretrainedModel(NeuralModel):
         layers = [each for each in output.get("attentions") or () if each is not None]
         layers = [each for each in layers if each.ndim == 4 and each.shape[2:] == square]
         return torch.cat(layers).cpu().numpy() if layers else None
+
+    @torch.inference_mode()
+    def heads(self, ids: Array) -> list[Heads]:
+        inputs = self.inputs(ids[None, : self.length])
+        with HeadsSeen() as seen:
+            self.network.base_model(input_ids=inputs, use_cache=False)
+        return seen.layers
+
+    @torch.inference_mode()
+    def layer_log_probs(self, ids: Array, last: int) -> Array | None:
+        inputs = self.inputs(ids[None, window_start(len(ids), self.length) :])
+        with using_transformers(self.summary, "it does not show its layers"):
+            logits = layer_logits(self.network, inputs, last)
+        if logits is None:
+            return None
+        return logits.log_softmax(dim=-1).numpy().take(self.predicted_as, axis=2)
 
     def embeddings(self) -> Embeddings:
         """The position vectors are 0 unless it has GPT-2's table of them."""

@@ -1,0 +1,72 @@
+"""A network's timeline in words: its loss, a sample, and a token's neighbours as it trains."""
+
+import numpy as np
+
+from nextgram.models.neural.timeline import Timeline
+from nextgram.runtime.errors import UserError
+from nextgram.storage.stamps import Record
+from nextgram.tokens.letters import is_letters
+from nextgram.tokens.tokenized import phrase_forms
+from nextgram.tokens.tokenizer import Tokenizer
+
+
+class Moment(Record):
+    """The network after some steps."""
+
+    step: int
+    loss: float
+    sample: str
+    neighbors: list[tuple[str, float]]  # each with its cosine similarity
+
+
+class Training(Record):
+    """The moments so far of a run of `steps`, with the neighbours of one `word`."""
+
+    network: str
+    steps: int
+    word: str
+    moments: list[Moment]
+
+
+def followed_word(timeline: Timeline, tokenizer: Tokenizer, word: str) -> int:
+    """The token that a user means by a word, if the timeline follows it."""
+    single = [ids[0] for ids in phrase_forms(tokenizer, word) if len(ids) == 1]
+    for token in timeline.words.tolist():
+        if token in single:
+            return token
+    offers = ", ".join(repr(tokenizer.label(each)) for each in good_words(timeline, tokenizer)[:5])
+    raise UserError(
+        f"The timeline follows the {len(timeline.words)} most frequent tokens, and {word!r:.40} is "
+        "not among them.",
+        f"Try {offers}.",
+    )
+
+
+def good_words(timeline: Timeline, tokenizer: Tokenizer) -> list[int]:
+    """The followed tokens, with frequent words of five letters or more first."""
+
+    def is_short(token: int) -> bool:
+        label = tokenizer.label(token).strip()
+        return len(label) < 5 or not is_letters(label)
+
+    return sorted(timeline.words.tolist(), key=is_short)
+
+
+def training(network: str, timeline: Timeline, tokenizer: Tokenizer, word: str = "") -> Training:
+    """Decode a timeline. Without a `word`, it shows the neighbours of a frequent one."""
+    token = good_words(timeline, tokenizer)[0]
+    if word.strip():
+        token = followed_word(timeline, tokenizer, word)
+    row, end = int(np.argmax(timeline.words == token)), tokenizer.label(tokenizer.eot)
+    moments = []
+    for frame, loss in enumerate(timeline.losses.tolist()):
+        labels = map(tokenizer.label, timeline.neighbors[frame, row].tolist())
+        moment = Moment(
+            step=int(timeline.planned[frame]),
+            loss=loss,
+            sample=tokenizer.decode(timeline.samples[frame].tolist()).replace(end, " ¶ "),
+            neighbors=list(zip(labels, timeline.similarities[frame, row].tolist(), strict=True)),
+        )
+        moments.append(moment)
+    steps = int(timeline.planned[-1])
+    return Training(network=network, steps=steps, word=tokenizer.label(token), moments=moments)

@@ -1,0 +1,56 @@
+"""Noticing that the project's files have changed, or that a network is training."""
+
+import hashlib
+import os
+import secrets
+import time
+from contextlib import suppress
+from pathlib import Path
+from threading import Lock
+
+from nextgram.explorer.snapshots import Snapshot
+from nextgram.project.layout import PARAMS, live_timeline
+
+WATCHED = ("artifacts", "data/text", "data/tokens")
+ABANDONED = 3600  # seconds without a new frame, after which a run counts as killed
+
+
+def now_training(root: Path) -> dict[tuple[str, str], int]:
+    """Each corpus and network whose timeline is growing, with the time of its last frame."""
+    found = {}
+    for path in root.glob(live_timeline(Path(), "*", "*").as_posix()):
+        with suppress(FileNotFoundError):  # it has just finished
+            if time.time() - (status := path.stat()).st_mtime < ABANDONED:
+                found[path.parent.name, path.stem] = status.st_mtime_ns
+    return found
+
+
+def files_version(root: Path) -> str:
+    """A value that changes whenever params.yaml or an artifact does. It reads no content."""
+    paths = [str(root / PARAMS), str(root / "dvc.lock")]
+    for watched in WATCHED:
+        for folder, _, names in os.walk(root / watched):
+            paths += [f"{folder}/{name}" for name in names]
+    marks = []
+    for path in sorted(paths):
+        with suppress(FileNotFoundError):  # DVC deletes a stage's outputs before it runs
+            status = os.stat(path)  # noqa: PTH116  (each request does this, and Path is slower)
+            marks.append((path, status.st_size, status.st_mtime_ns, status.st_ino))
+    return hashlib.sha256(ascii(marks).encode()).hexdigest()[:12]
+
+
+class Watcher:
+    """Gives the snapshot that fits the files as they are now. A past run, `rev`, never changes."""
+
+    def __init__(self, root: Path, rev: str | None) -> None:
+        self.root, self.rev = root, rev
+        self._start = secrets.token_hex(4)  # so that an open page tells this explorer from the last
+        self._snapshot, self._lock = Snapshot(root, self._start), Lock()
+
+    def current(self) -> Snapshot:
+        """The last snapshot, or a new one if any file has changed since."""
+        with self._lock:
+            version = self._start + (files_version(self.root) if self.rev is None else "")
+            if version != self._snapshot.version:
+                self._snapshot = Snapshot(self.root, version)
+            return self._snapshot
