@@ -11,7 +11,7 @@ export PATH := $(abspath $(VENV))/bin:$(PATH)
 RUN := $(VENV)/bin/python -m
 INSTALL := $(RUN) pip install --quiet --constraint constraints.txt
 
-.PHONY: quickstart cpu-torch test test-fast books lint sweep lesson
+.PHONY: quickstart cpu-torch test test-fast books lint sweep lesson lesson-outputs
 .PHONY: bench bench-experiments bench-explorer bench-scoring bench-toolkit bench-scale bench-quality
 
 quickstart: $(VENV)/.installed
@@ -38,6 +38,9 @@ sweep: $(VENV)/.installed
 # Jupyter serves the whole project, so that the lesson's links to the source work.
 lesson: $(VENV)/.installed-lesson
 	$(RUN) notebook --ServerApp.root_dir=. lesson/lesson.ipynb
+
+lesson-outputs: $(VENV)/.installed-test
+	$(RUN) tests.lesson.record
 
 bench: $(VENV)/.installed-bench
 	@$(RUN) benchmarks.peers

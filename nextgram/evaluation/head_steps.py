@@ -57,7 +57,10 @@ def head_steps(
     ids = model.tokenizer.context(text)[:LONGEST]
     layers = cast("NeuralModel", model).heads(ids) if hasattr(model, "heads") else []
     if not layers:
-        raise UserError("This model shows no queries and keys.", "Choose a transformer.")
+        raise UserError(
+            "This model has no heads that follow the plain formula of attention.",
+            "Choose a transformer such as our own, gpt2 or smollm2.",
+        )
     heads = layers[_chosen("layer", layer, len(layers))]
     own = _chosen("head", head, len(heads.queries))
     queries, keys, values = (each[own].double().numpy() for each in heads[:3])  # [time, head_dim]

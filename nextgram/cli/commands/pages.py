@@ -1,8 +1,9 @@
 """The commands that open a page in a browser, and their options."""
 
+from pathlib import Path
 from typing import Annotated
 
-from typer import Option, Typer
+from typer import Argument, Option, Typer
 
 from nextgram.cli.commands import options as o
 
@@ -45,3 +46,15 @@ def explore(
     from nextgram.cli.explore import explore
 
     explore(rev, model, host, port, browser)
+
+
+@commands.command()
+def lesson(folder: Annotated[Path, Argument(metavar="DIR")] = Path()) -> None:
+    """Write the lesson, a notebook that builds each step by hand, into a folder."""
+    import shlex
+
+    from nextgram.cli.lesson import copy_lesson
+    from nextgram.runtime.errors import note
+
+    notebook = shlex.quote(str(copy_lesson(folder)))
+    note(f"Wrote {notebook}. Next: pip install notebook, then jupyter notebook {notebook}")
