@@ -43,11 +43,11 @@ def followed_word(timeline: Timeline, tokenizer: Tokenizer, word: str) -> int:
 
 
 def good_words(timeline: Timeline, tokenizer: Tokenizer) -> list[int]:
-    """The followed tokens, with frequent words of five letters or more first."""
+    """The followed tokens, with frequent words of six letters or more first."""
 
     def is_short(token: int) -> bool:
         label = tokenizer.label(token).strip()
-        return len(label) < 5 or not is_letters(label)
+        return len(label) < 6 or not is_letters(label)
 
     return sorted(timeline.words.tolist(), key=is_short)
 

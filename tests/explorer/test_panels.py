@@ -12,8 +12,8 @@ from nextgram.cli.main import app
 from nextgram.explorer import panels
 from nextgram.explorer.question import Question
 from nextgram.explorer.routes import VIEWS
-from nextgram.explorer.snapshots import Watcher
 from nextgram.explorer.state import LONGEST_TEXT, State
+from nextgram.explorer.watcher import Watcher
 from nextgram.models.catalog import Models
 from nextgram.project.root import git
 from nextgram.runtime.errors import UserError
@@ -29,6 +29,9 @@ ON_TEXT = [
     *((view, "ngram") for view in ("words", "generation", "draw")),
     *((view, model) for view in ("next", "surprise") for model in MODELS),
     ("generation", "mixture"),
+    ("merges", "ngram"),
+    ("inside-a-head", "transformer"),
+    ("lens", "transformer"),
     ("embeddings", "rnn"),
     ("attention", "transformer"),
 ]
