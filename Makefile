@@ -13,6 +13,7 @@ INSTALL := $(RUN) pip install --quiet --constraint constraints.txt
 
 .PHONY: quickstart cpu-torch test test-fast books lint sweep lesson lesson-outputs
 .PHONY: bench bench-experiments bench-explorer bench-scoring bench-toolkit bench-scale bench-quality
+.PHONY: bench-training bench-effort
 
 quickstart: $(VENV)/.installed
 	@$(RUN) nextgram.cli.quickstart
@@ -45,6 +46,7 @@ lesson-outputs: $(VENV)/.installed-test
 bench: $(VENV)/.installed-bench
 	@$(RUN) benchmarks.peers
 	@$(RUN) benchmarks.pretrained
+	@$(RUN) benchmarks.training
 
 bench-experiments: $(VENV)/.installed-bench
 	@$(RUN) benchmarks.experiments
@@ -62,7 +64,13 @@ bench-scale: $(VENV)/.installed-bench
 	@$(RUN) benchmarks.scale
 
 bench-quality: $(VENV)/.installed
-	@$(RUN) benchmarks.quality $(if $(NANOGPT),--nanogpt "$(NANOGPT)")
+	@$(RUN) benchmarks.quality
+
+bench-training: $(VENV)/.installed
+	@$(RUN) benchmarks.training
+
+bench-effort: $(VENV)/.installed
+	@$(RUN) benchmarks.effort
 
 # One quick try. What torch itself needs comes from pip's own index afterwards.
 cpu-torch:

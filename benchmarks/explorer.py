@@ -12,10 +12,13 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
+from threading import Barrier
 
+import requests
 from playwright.sync_api import Page, sync_playwright
 
 from nextgram.project.runs.run import Run
@@ -28,6 +31,8 @@ PRESS = ["" for _ in WORDS]
 # The panel, what is done, the control, and its values. A radio button is named by its value.
 CHANGES = [
     ("tokens", "typing", *TYPING),
+    ("merges", "typing", *TYPING),
+    ("merges", "the slider", "input[name=merges]", ["0", "5", "50", "300", "900"]),
     ("windows", "typing", *TYPING),
     ("windows", "length", "[name=length]", ["1", "2", "3", "5", "6", "7", "8"]),
     ("counts", "typing", *TYPING),
@@ -37,10 +42,20 @@ CHANGES = [
     ("next-token", "temperature", "[name=temperature]", [f"0.{tenth}" for tenth in range(1, 10)]),
     ("generation", "typing", *TYPING),
     ("generation", "a draw", "#draw", PRESS),
+    ("training", "the slider", "input[name=frame]", ["0", "1", "0", "1", "2"]),
+    ("training", "a word", "input[name=followed]", WORDS),
     ("embeddings", "a word", "input[name=word]", WORDS),
     ("attention", "typing", *TYPING),
     ("attention", "a head", "[name=head]", ["2", "3", "4"]),
+    ("one-head", "typing", *TYPING),
+    ("lens", "typing", *TYPING),
     ("surprise", "typing", *TYPING),
+]
+STUDENTS = 30
+ROOM_ASKS = [
+    *((view, "ngram") for view in ("tokens", "merges", "counts", "generation", "timeline")),
+    *((view, "transformer") for view in ("embeddings", "attention", "inside-a-head", "lens")),
+    *(("next", model) for model in ("ngram", "rnn", "transformer", "mixture")),
 ]
 TIME_A_CHANGE = """async ([panel, selector, value]) => {
   const event = name => new Promise(done => document.addEventListener(name, done, {once: true}));
@@ -113,6 +128,27 @@ def _measure(page: Page, url: str) -> None:
     print("\nMilliseconds: the median, and in brackets the slowest.")
 
 
+def _room(page: Page, url: str) -> None:
+    """All ask at the same moment, again and again. No class is as eager as that."""
+    (cookie,) = page.context.cookies()
+    token, together = cookie["value"].partition(".")[0], Barrier(STUDENTS)
+
+    def student(number: int) -> list[float]:
+        session, times = requests.Session(), []
+        session.get(url, params={"token": token})
+        for view, model in ROOM_ASKS:
+            query = {"model": model, "text": f"{SENTENCE} {number} times"}
+            together.wait()
+            start = time.perf_counter()
+            session.get(f"{url}view/{view}", params=query).raise_for_status()
+            times.append(1e3 * (time.perf_counter() - start))
+        return times
+
+    with ThreadPoolExecutor(STUDENTS) as room:
+        times = [each for own in room.map(student, range(STUDENTS)) for each in own]
+    print(f"{STUDENTS} clients at once wait {median(times):.0f} ({max(times):.0f}) for an answer.")
+
+
 def _picture(page: Page, url: str, file: Path) -> None:
     page.set_viewport_size({"width": 1100, "height": 720})
     _visit(page, f"{url}?text=When I awoke, my heart was filled with#next-token")
@@ -129,6 +165,7 @@ def main() -> None:
             _picture(page, url, picture)
         else:
             _measure(page, url)
+            _room(page, url)
 
 
 if __name__ == "__main__":

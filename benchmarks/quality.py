@@ -1,16 +1,10 @@
-"""`make bench-quality`: the default networks on four corpora, beside the published figures.
-
-With NANOGPT=FOLDER, a checkout of nanoGPT whose Shakespeare data is prepared, it also times that
-project's CPU run against our transformer.
-"""
+"""`make bench-quality`: the default networks on four corpora, beside the published figures."""
 
 import argparse
 import json
 import math
 import os
-import re
 import subprocess
-import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -40,22 +34,6 @@ PTB = {
 }
 Train = dict[str, object]  # that section of params.yaml
 MODELS = ("ngram", "rnn", "transformer", "mixture")
-NANOGPT_RUN = (  # from its README
-    "train.py config/train_shakespeare_char.py --device=cpu --compile=False --eval_iters=20 "
-    "--log_interval=1 --block_size=64 --batch_size=12 --n_layer=4 --n_head=4 --n_embd=128 "
-    "--max_iters=2000 --lr_decay_iters=2000 --dropout=0.0"
-)
-SPRINT = {  # a short run is best spent on a small network
-    "embed": {"dim": 64},
-    "transformer": {
-        "kind": "transformer",
-        "layers": 1,
-        "hidden": 256,
-        "tie": False,
-        "steps": 320,
-        "validations": 1,
-    },
-}
 
 
 class Timing(NamedTuple):
@@ -101,8 +79,19 @@ def _scores(root: Path, metric: str) -> list[float]:
     return [metrics[model][metric] for model in MODELS if model in metrics]
 
 
+def shakespeare_file() -> Path:
+    """Tiny Shakespeare, downloaded once."""
+    return _download(texts.BENCH, SHAKESPEARE) / SHAKESPEARE.file
+
+
+def ptb_folder() -> Path:
+    """Penn Treebank's three files, downloaded once."""
+    files = (Pointer(file=f, urls=[f"{PTB_FOLDER}/{f}"], sha256=h) for f, h in PTB.items())
+    return _download(texts.BENCH / "ptb", *files)
+
+
 def _shakespeare_project(name: str) -> Path:
-    source = _download(texts.BENCH, SHAKESPEARE) / SHAKESPEARE.file
+    source = shakespeare_file()
     split: dict[str, object] = {"valid": 0.1, "test": 0}
     return texts.project(
         name, source, "file", tokenize={"tokenizer": "byte"}, ngram={"n": 7}, split=split
@@ -125,8 +114,7 @@ def shakespeare(train: Train) -> list[object]:
 
 def ptb(train: Train) -> list[object]:
     """Words, with Mikolov's split."""
-    files = (Pointer(file=f, urls=[f"{PTB_FOLDER}/{f}"], sha256=h) for f, h in PTB.items())
-    source = _download(texts.BENCH / "ptb", *files)
+    source = ptb_folder()
     root = texts.project(
         "quality-ptb", source, "line", tokenize={"tokenizer": "whitespace"}, ngram={"n": 5}
     )
@@ -163,21 +151,6 @@ def books(train: Train) -> list[object]:
     ]
 
 
-def race(nanogpt: Path | None, threads: int) -> None:
-    """Each side's training process from start to end, its imports and its validation included."""
-    root = _shakespeare_project("quality-race")
-    _set(root, networks=["transformer"], train={"threads": threads}, **SPRINT)
-    timed(["dvc", "repro"], root)
-    ours = timed([sys.executable, "-m", "stages.train", "text", "transformer"], root)
-    loss = math.log(_scores(root, "valid_perplexity")[1])
-    print(f"\nOur transformer, with {SPRINT}: {loss:.3f} in {ours}.")
-    if nanogpt:
-        out = f"--out_dir={texts.BENCH / 'nanogpt'}"
-        theirs = timed([sys.executable, *NANOGPT_RUN.split(), out], nanogpt)
-        their_loss = float(re.findall(r"val loss ([\d.]+)", theirs.output)[-1])
-        print(f"nanoGPT: {their_loss:.3f} in {theirs}. Ours took {ours.wall / theirs.wall:.1%}.")
-
-
 CORPORA: dict[str, Callable[[Train], list[object]]] = {
     "shakespeare": shakespeare,
     "ptb": ptb,
@@ -189,25 +162,17 @@ CORPORA: dict[str, Callable[[Train], list[object]]] = {
 def main() -> None:
     explain_uncaught_errors()
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=[*CORPORA, "race"], help="run one part")
-    parser.add_argument("--nanogpt", type=Path, help="the folder of nanoGPT")
+    parser.add_argument("--only", choices=list(CORPORA), help="run one part")
     parser.add_argument("--threads", type=int, default=2, help="ours, for training")
     parser.add_argument("--effort", type=float, default=1, help="train.effort")
     options = parser.parse_args()
     train = {"threads": options.threads, "effort": options.effort}
-    if options.nanogpt and not (options.nanogpt / "data/shakespeare_char/train.bin").exists():
-        raise UserError(
-            f"{options.nanogpt} is not a checkout of nanoGPT with its Shakespeare data.",
-            "Run `python data/shakespeare_char/prepare.py` in one, and name that.",
-        )
     rows = [run(train) for name, run in CORPORA.items() if options.only in (None, name)]
     if rows:
         print(f"| Corpus | Measure | {' | '.join(MODELS)} | Whole run | Published |")
         print("|---" * 8 + "|")
     for row in rows:
         print(f"| {' | '.join(map(str, row))} |", flush=True)
-    if options.only in (None, "race"):
-        race(options.nanogpt, options.threads)
 
 
 if __name__ == "__main__":

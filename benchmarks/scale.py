@@ -40,7 +40,7 @@ def watch(root: Path) -> dict[str, tuple[float, int]]:
                 seen[name].append(sample)
         time.sleep(0.1)
     if dvc.returncode:
-        raise UserError(f"`dvc repro` failed in {root}.")
+        raise UserError(f"`dvc repro` failed in {root}.", "Its message stands above.")
     found = {
         name: (log[-1][0] - log[0][0] + 0.1, max(rss for _, rss in log))
         for name, log in seen.items()
@@ -54,9 +54,8 @@ def main() -> None:
     for every in (10, 1):
         root = texts.project(f"scale-{every}", texts.kernel(every), "file", ngram={"n": 5})
         runs.append(watch(root))
-        splits = json.loads((root / "data/tokens/text/_summary.json").read_bytes())[
-            "splits"
-        ].values()
+        found = json.loads((root / "artifacts/results/text/statistics.json").read_bytes())
+        splits = found["splits"].values()
         size, tokens = (sum(split[key] for split in splits) / 1e6 for key in ("bytes", "tokens"))
         sizes.append(f"{size:,.0f} MB, {tokens:,.0f}M tokens")
     print(

@@ -3,7 +3,6 @@ is a missing dependency."""
 
 import atexit
 import gc
-import os
 import sys
 from pathlib import Path
 
@@ -20,9 +19,6 @@ except ImportError:
 
 explain_uncaught_errors()
 require_recorded_release(Path())
-# Torch's threads spin while they wait for each other. On a busy machine, long spins make training
-# a hundred times as slow.
-os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 # Torch and pandas make so many lasting objects that looking among them for garbage, on import and
 # on exit, is a third of a short stage's time.
 gc.set_threshold(100_000)
