@@ -41,9 +41,7 @@ def main() -> None:
     texts.BENCH.mkdir(exist_ok=True)
     found = json.loads(RESULTS.read_bytes()) if RESULTS.exists() else {}
     figure = Figure((5.5, 3.2), layout="constrained")
-    axes = figure.add_subplot(
-        xlabel="train.effort", ylabel="valid loss, nats a token", xscale="log"
-    )
+    axes = figure.add_subplot(xlabel="train.effort", ylabel="valid loss in nats", xscale="log")
     for corpus, efforts in EFFORTS.items():
         for effort in efforts:
             if (key := f"{corpus}, {effort:g}") not in found:

@@ -153,7 +153,7 @@ def scoring(contest: Contest) -> None:
 def memory(times: int) -> None:
     """Mapped files are left out, since the system can drop their pages at any time."""
     program = (
-        f"import nextgram; lines = open({str(texts.dictionary())!r}, encoding='utf-8').readlines()\n"
+        f"import nextgram; lines = list(open({str(texts.dictionary())!r}, encoding='utf-8'))\n"
         f"nextgram.fit((x for _ in range({times}) for x in lines), 'transformer', steps=50, "
         "validations=1)"
     )

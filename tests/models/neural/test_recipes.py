@@ -61,3 +61,9 @@ def test_a_list_of_names(tmp_path):
     names = {"".join(pick("bdlmnrz") + pick("aeio") for _ in range(3)) for _ in range(800)}
     scores, _ = follow(tmp_path, "A list of names", {"names.txt": "\n".join(sorted(names))})
     assert scores["mixture"]["test_perplexity"] < 8  # 4.2 at best
+
+
+def test_a_gigabyte(tmp_path):
+    scores, _ = follow(tmp_path, "A gigabyte", {"large.txt": story(lines=3000)})
+    assert scores["windows"] > 500
+    assert scores["mixture"]["test_perplexity"] < 10

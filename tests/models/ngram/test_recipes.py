@@ -29,5 +29,6 @@ def test_the_recipes_adapt_a_model_and_pick_the_right_hypothesis(tmp_path, mirro
     bpb = {key: names[key].score(test).bpb[0] for key in ("general", "domain", "adapted")}
     assert bpb["adapted"] < bpb["domain"] < bpb["general"]
     assert names["best"].text.tolist() == ["i could not sleep"]
+    assert names["words"].word.tolist() == ["i", "could", "not", "sleep"]
     by_commands, by_python = (load.arpa(tmp_path / f"{name}.arpa") for name in ("small", "adapted"))
     assert by_commands.log_prob(test) == pytest.approx(by_python.log_prob(test), rel=0.01)
