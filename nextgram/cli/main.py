@@ -29,7 +29,7 @@ from nextgram.runtime.version import VERSION
 
 # As --help lists them: in the order in which a newcomer needs them.
 SECTIONS = {
-    "Start here": ("explore", "report", "generate"),
+    "Start here": ("explore", "lesson", "report", "generate"),
     "Look at each step": ("tokens", "find", "next", "neighbors", "attention", "show"),
     "Use your own text": ("fit", "init", "add", "upgrade"),
     "Put the models to work": ("score", "sweep", "compare", "interpolate", "prune", "export"),

@@ -40,8 +40,9 @@ TEXTBOOK_METHODS = {
 
 def methods_meant(auto_keys: Collection[str]) -> Header:
     """The values to write for the `auto` keys of an old section, so that it means what it did."""
-    by_hand = set(auto_keys) <= TEXTBOOK_METHODS.keys()
-    return {key: TEXTBOOK_METHODS[key] for key in auto_keys} if by_hand else {}
+    meant = TEXTBOOK_METHODS | {"batch_size": 16}  # which had no `auto`
+    by_hand = set(auto_keys) <= meant.keys()
+    return {key: meant[key] for key in auto_keys} if by_hand else {}
 
 
 def _network(header: Header) -> Header:

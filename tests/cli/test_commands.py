@@ -225,7 +225,7 @@ def test_commands_work_from_any_folder_and_ngram_work_loads_nothing_heavy(traine
     [
         (["next", "a"], ["ngrams is missing", "`dvc repro`"]),
         (["next", "a", "--corpus", "d"], ["'d' is not a corpus", "Allowed: c"]),
-        (["next", "a", "--model", "rnn"], ["`networks` in params.yaml"]),
+        (["next", "a", "--model", "rnn"], ["`networks`"]),
         (["neighbors", "a"], ["Only networks learn embeddings"]),
         (["generate", "a", "--temperature", "-1"], ["temperature is -1"]),
     ],

@@ -186,5 +186,5 @@ def test_the_experiments_of_release_0_1_0_have_sizes_and_intervals(tmp_path):
 
 
 def test_the_caption_names_the_tokenizer_and_the_size_of_its_vocabulary(tmp_path):
-    said = unpack(tmp_path, "0.2.0").say("compare", "--format", "markdown")
-    assert "Scores on river, with the bpe tokenizer and a vocabulary of 330 tokens." in said
+    said = unpack(tmp_path, "0.3.0").say("compare", "--format", "markdown")
+    assert "Scores on river, with the bpe tokenizer and a vocabulary of 320 tokens." in said

@@ -11,7 +11,7 @@ from torch.nn import functional
 from nextgram.models.neural.params import TrainParams
 from nextgram.runtime.errors import UserError
 
-WORTH_ONEDNN = 200_000  # multiplications, from which a call to it pays
+WORTH_ONEDNN = 100_000  # multiplications, from which a call to it pays
 
 
 @contextmanager

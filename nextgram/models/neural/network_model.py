@@ -5,6 +5,8 @@ unknown token, whose probability is shared evenly among all the other ids. Here 
 tokenizer's numbers, and `tokens` the network's.
 """
 
+import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -37,6 +39,7 @@ from nextgram.tokens.stream import Stream
 from nextgram.tokens.tokenizer import Tokenizer
 from nextgram.tokens.vocab import read_counts
 
+PADDED_TO = 8  # a short sequence is padded to a multiple of this
 CACHED_AT_ONCE = 256  # tokens, which keeps the cache's votes [time, positions] small
 
 
@@ -118,11 +121,11 @@ class NetworkModel(NeuralModel):
                 done = end
         return scores
 
-    def _score_batch(self, sequences: Sequence[Array], with_cache: bool) -> list[Array]:
-        """The same for sequences that each fit a window. No token sees the padding after it."""
+    def _score_batch(self, sequences: Sequence[Array], time: int, with_cache: bool) -> list[Array]:
+        """The same for sequences that are padded to `time` inputs, which no token sees."""
         lengths = np.array([len(sequence) for sequence in sequences])
-        ids = np.zeros((len(sequences), lengths.max()), np.int64)
-        is_text = np.arange(lengths.max()) < lengths[:, None]
+        ids = np.zeros((len(sequences), time + 1), np.int64)
+        is_text = np.arange(time + 1) < lengths[:, None]
         ids[is_text] = np.concatenate(sequences)
         hidden, _ = self.network(self.tokens(ids[:, :-1]))  # [batch, time, dim]
         targets, scored = ids[:, 1:], is_text[:, 1:]  # [batch, time]
@@ -138,20 +141,25 @@ class NetworkModel(NeuralModel):
     def _score(self, sequences: Sequence[Array], with_cache: bool) -> Array:
         """Log probabilities, above the cache's probabilities if wanted: `[2, all later ids]`."""
         scores = [np.empty((2, 0), np.float32)] * len(sequences)
-        waiting = [number for number, sequence in enumerate(sequences) if len(sequence) > 1]
-        waiting.sort(key=lambda number: len(sequences[number]))  # so that few need padding
+        # The last bits of a sum follow its length. So each sequence is padded by its own length
+        # alone, and shares a batch only with those that are then as long.
+        by_time, longest = defaultdict(list), self.network.length
+        for number, sequence in enumerate(sequences):
+            if (time := len(sequence) - 1) > 0:
+                padded = math.ceil(time / PADDED_TO) * PADDED_TO
+                by_time[min(padded, longest) if time <= longest else time].append(number)
         device = self.network.bias.device
         with mixed_precision(device, device.type == "cuda" and has_bfloat16(device)):
-            while waiting:
-                time = len(sequences[waiting[-1]]) - 1
-                if time > self.network.length:
-                    number = waiting.pop()
-                    scores[number] = self._score_long(sequences[number], with_cache)
-                    continue
-                batch = [waiting.pop() for _ in waiting[-max(1, BATCH_TOKENS // time) :]]
-                found = self._score_batch([sequences[number] for number in batch], with_cache)
-                for number, own in zip(batch, found, strict=True):
-                    scores[number] = own
+            for time, numbers in by_time.items():
+                size = max(1, BATCH_TOKENS // time)
+                for batch in (numbers[at : at + size] for at in range(0, len(numbers), size)):
+                    own = [sequences[number] for number in batch]
+                    if time > longest:
+                        found = [self._score_long(each, with_cache) for each in own]
+                    else:
+                        found = self._score_batch(own, time, with_cache)
+                    for number, each in zip(batch, found, strict=True):
+                        scores[number] = each
         for log_probs, cache in scores:
             cache[:1] = np.exp(log_probs[:1])  # an empty cache leaves it to the network
         return np.concatenate(scores, axis=1)
