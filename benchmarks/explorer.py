@@ -46,7 +46,7 @@ CHANGES = [
     ("training", "a word", "input[name=followed]", WORDS),
     ("embeddings", "a word", "input[name=word]", WORDS),
     ("attention", "typing", *TYPING),
-    ("attention", "a head", "[name=head]", ["2", "3", "4"]),
+    ("attention", "a head", "input[name=head]", ["2", "3", "4"]),
     ("one-head", "typing", *TYPING),
     ("lens", "typing", *TYPING),
     ("surprise", "typing", *TYPING),

@@ -7,7 +7,7 @@ from nextgram.runtime.errors import UserError
 from nextgram.storage.stamps import Record
 from nextgram.tokens.letters import is_letters
 from nextgram.tokens.tokenized import phrase_forms
-from nextgram.tokens.tokenizer import Tokenizer
+from nextgram.tokens.tokenizer import END_OF_TEXT, Tokenizer
 
 
 class Moment(Record):
@@ -52,19 +52,27 @@ def good_words(timeline: Timeline, tokenizer: Tokenizer) -> list[int]:
     return sorted(timeline.words.tolist(), key=is_short)
 
 
+def _sample(tokenizer: Tokenizer, ids: list[int]) -> str:
+    """An untrained network may write bytes that make no character. They show as \\xNN."""
+    text = tokenizer.decode(ids)
+    if tokenizer.unknown is None:
+        text = b"".join(map(tokenizer.bytes_of, ids)).decode(errors="backslashreplace")
+    return text.replace(END_OF_TEXT, " ¶ ")
+
+
 def training(network: str, timeline: Timeline, tokenizer: Tokenizer, word: str = "") -> Training:
     """Decode a timeline. Without a `word`, it shows the neighbours of a frequent one."""
     token = good_words(timeline, tokenizer)[0]
     if word.strip():
         token = followed_word(timeline, tokenizer, word)
-    row, end = int(np.argmax(timeline.words == token)), tokenizer.label(tokenizer.eot)
+    row = int(np.argmax(timeline.words == token))
     moments = []
     for frame, loss in enumerate(timeline.losses.tolist()):
         labels = map(tokenizer.label, timeline.neighbors[frame, row].tolist())
         moment = Moment(
             step=int(timeline.planned[frame]),
             loss=loss,
-            sample=tokenizer.decode(timeline.samples[frame].tolist()).replace(end, " ¶ "),
+            sample=_sample(tokenizer, timeline.samples[frame].tolist()),
             neighbors=list(zip(labels, timeline.similarities[frame, row].tolist(), strict=True)),
         )
         moments.append(moment)

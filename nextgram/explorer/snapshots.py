@@ -158,7 +158,8 @@ class LoadedCorpus(SharedModels):
     def built_with(self) -> Settings:
         """The params that built the models which exist, whatever params.yaml says now."""
         self._open_every_model()
-        return provenance.built_with(self.run)
+        # The tokenizer's own word holds also where dvc.lock has no record of it.
+        return provenance.built_with(self.run) | {"tokenize.tokenizer": self.tokenizer.name}
 
     def out_of_date(self) -> str | None:
         """What has changed since the models that exist were built."""

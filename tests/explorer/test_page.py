@@ -43,7 +43,7 @@ def test_the_address_leads_to_the_panel_in_use(page, url):
     page.click("nav a[href='#counts']")
     page.evaluate("document.getElementById('embeddings').scrollIntoView()")
     page.wait_for_url("**#embeddings")
-    page.locator("[name=head][value='2']").dispatch_event("click")
+    page.locator("input[name=head][value='2']").dispatch_event("click")
     page.wait_for_url("**head=2#attention")
 
 
@@ -76,7 +76,7 @@ def test_the_keyboard_works_the_page_and_the_address_brings_it_back(page, url):
     expect(page.locator("[name=pick]").first).to_be_focused()  # though it is a new button
     press("[name=word][type=text]", *"dog")
     press("[name=head]", "ArrowRight")
-    expect(page.locator("[name=head][value='2']")).to_be_focused()
+    expect(page.locator("input[name=head][value='2']")).to_be_focused()
     page.wait_for_url("**head=2*")
     settle(page)
 

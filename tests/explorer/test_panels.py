@@ -184,7 +184,7 @@ def test_a_text_too_long_for_the_sentence_is_not_offered_as_one(explorer):
 def test_each_panel_points_to_a_file_and_a_command_that_exist(explorer):
     shown, commands = explorer.view("panels"), typer.main.get_command(app).commands
     files = texts(shown, ".//*[@class='pointers']/span/code")
-    assert [(REPO / file).is_file() for file in files] == [True] * 8
+    assert [(REPO / file).is_file() for file in files] == [True] * 12
     lines = commands_in(shown)
     for slot in shown.xpath(".//*[@class='pointers']/*[@data-view]"):
         view = explorer.view(slot.get("data-view"), text=TEXT, model=slot.get("data-model", ""))

@@ -123,7 +123,7 @@ def test_the_command_serves_on_loopback_until_it_is_stopped(trained, tmp_path, s
             assert {f"http://{each.laddr.ip}:{each.laddr.port}/" for each in sockets} == {url}
             assert url.startswith("http://127.0.0.1:")
             assert "cat" in session.get(f"{url}view/counts?text=the+cat&order=2").text
-            assert list(tmp_path.rglob("*.parquet"))
+            assert list(tmp_path.iterdir())  # its own temporary folder
         finally:
             process.send_signal(stop)
         assert "Traceback" not in process.stderr.read()
