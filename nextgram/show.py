@@ -59,16 +59,30 @@ for _kind in (
 UserError._render_traceback_ = lambda error: [printable(str(error))]  # type: ignore[attr-defined]
 
 
-def tokens(tokenizer: Tokenizer, text: str) -> TokenizedText:
+def _model(given: object) -> LanguageModel:
+    if not isinstance(given, LanguageModel):
+        raise UserError(f"{given!r:.60} is not a model.", "Give one from `fit` or `load`.")
+    return given
+
+
+def _tokenizer(given: object) -> Tokenizer:
+    """A model stands for its tokenizer."""
+    return given if isinstance(given, Tokenizer) else _model(given).tokenizer
+
+
+def tokens(tokenizer: Tokenizer | LanguageModel, text: str) -> TokenizedText:
     """A text's tokens and their ids."""
-    return tokenized(tokenizer, checked_text(text))
+    return tokenized(_tokenizer(tokenizer), checked_text(text))
 
 
 def merges(
-    tokenizer: Tokenizer, text: str, after: int | None = None, train: Iterable[str] | None = None
+    tokenizer: Tokenizer | LanguageModel,
+    text: str,
+    after: int | None = None,
+    train: Iterable[str] | None = None,
 ) -> MergedText:
     """A text `after` so many of a BPE tokenizer's merges. With the `train` texts, their counts."""
-    texts = None
+    tokenizer, texts = _tokenizer(tokenizer), None
     if train is not None:
         documents = [tokenizer.clean(each) for each in checked_documents(train, "train")]
         texts = [tokenizer.style.spaced((each, True) for each in documents)]
@@ -77,17 +91,23 @@ def merges(
 
 
 def windows(
-    tokenizer: Tokenizer, text: str, length: int = 4, stride: int = 1, limit: int = 6
+    tokenizer: Tokenizer | LanguageModel,
+    text: str,
+    length: int = 4,
+    stride: int = 1,
+    limit: int = 6,
 ) -> SlidingWindows:
     """The first `limit` windows of a text, each input above its target."""
     length, stride = checked_count("length", length), checked_count("stride", stride)
     ids = tokens(tokenizer, text).ids
-    return sliding_windows(tokenizer, ids, length, stride, checked_count("limit", limit))
+    return sliding_windows(
+        _tokenizer(tokenizer), ids, length, stride, checked_count("limit", limit)
+    )
 
 
 def next_tokens(model: LanguageModel, prompt: str, k: int = 10, **sampling: Any) -> NextTokens:
     """The `k` likeliest next tokens, after any `temperature`, `top_k` and `top_p`."""
-    return model.candidates(prompt, k, **sampling)
+    return _model(model).candidates(prompt, k, **sampling)
 
 
 def backoff(model: LanguageModel, prompt: str, word: str | None = None) -> BackoffPath:
@@ -95,29 +115,30 @@ def backoff(model: LanguageModel, prompt: str, word: str | None = None) -> Backo
 
     A word of several tokens stands for its first.
     """
-    if not isinstance(model.inner, CountModel):
+    counted = _model(model).inner
+    if not isinstance(counted, CountModel):
         raise UserError(f"The {model.name} does not back off.", "Give an n-gram model.")
     context = model.tokenizer.context(checked_text(prompt))
     if word is None:
         token = int(model.next_token([context]).argmax())
     else:
         token = next_word_ids(model.tokenizer, prompt, checked_text(word))[0]
-    return backoff_path(model.inner, context, token)
+    return backoff_path(counted, context, token)
 
 
 def trace(model: LanguageModel, prompt: str = "", k: int = 5, **sampling: Any) -> Trace:
     """What `model.generate` writes, with each step's `k` likeliest tokens and its draw."""
-    return model.trace(prompt, k, **sampling)
+    return _model(model).trace(prompt, k, **sampling)
 
 
 def surprise(model: LanguageModel, text: str) -> Surprise:
     """How surprising each token of a text is to a model, in bits."""
-    return text_surprise(model.inner, checked_text(text))
+    return text_surprise(_model(model).inner, checked_text(text))
 
 
 def attention(model: LanguageModel, text: str) -> AttentionMaps:
     """A transformer's weights on a text. `.head(layer, head)` is one head, large; both from 1."""
-    return attention_of(model.inner, checked_text(text))
+    return attention_of(_model(model).inner, checked_text(text))
 
 
 def head(
@@ -126,23 +147,24 @@ def head(
     """The arithmetic of one attention head for the token at a `position`. All count from 1."""
     numbers = checked_count("layer", layer), checked_count("head", head)
     position = None if position is None else checked_count("position", position)
-    return head_steps(model.inner, checked_text(text), *numbers, position)
+    return head_steps(_model(model).inner, checked_text(text), *numbers, position)
 
 
 def lens(model: LanguageModel, text: str) -> LogitLens:
     """What each layer of a transformer would predict after a text's last tokens."""
-    return logit_lens(model.inner, checked_text(text))
+    return logit_lens(_model(model).inner, checked_text(text))
 
 
 def _network(model: LanguageModel) -> "NeuralModel":
-    if model.name not in (networks := model.networks()):
+    networks = _model(model).networks()
+    if model.name not in networks:
         raise UserError(f"The {model.name} is no network.", "Give an rnn or a transformer.")
     return networks[model.name]
 
 
 def neighbors(network: LanguageModel, word: str, k: int = 10, trained: bool = True) -> Neighborhood:
     """The `k` tokens whose embeddings are nearest to a word's, after training or before it."""
-    spaces = word_spaces(network.name, _network(network))
+    spaces = word_spaces(_model(network).name, _network(network))
     found = spaces.word(checked_text(word), checked_count("k", k))
     if trained:
         return found.after
@@ -153,7 +175,7 @@ def neighbors(network: LanguageModel, word: str, k: int = 10, trained: bool = Tr
 
 def loss(network: LanguageModel) -> LossCurve:
     """How a network's loss on train and on valid fell while it trained."""
-    return LossCurve(network=network.name, points=_network(network).curve)
+    return LossCurve(network=_model(network).name, points=_network(network).curve)
 
 
 def timeline(network: LanguageModel, word: str = "") -> Training:

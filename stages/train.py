@@ -2,8 +2,6 @@
 
 from stages._run import stage
 
-from pathlib import Path
-
 from nextgram.corpus.text import CleanText
 from nextgram.models.neural import resume
 from nextgram.models.neural.config import NetworkConfig, write_config, write_curve
@@ -11,7 +9,8 @@ from nextgram.models.neural.fit import Inputs, fit_network, plan
 from nextgram.models.neural.timeline import TIMELINE, write_timeline
 from nextgram.models.neural.train import Scratch
 from nextgram.params import Params
-from nextgram.project.layout import CHECKED, Corpus, live_timeline
+from nextgram.project.layout import CHECKED, Corpus
+from nextgram.project.live import own_timeline
 from nextgram.runtime import machine
 from nextgram.runtime.errors import note
 from nextgram.storage.stamps import Lineage, Stamp
@@ -58,7 +57,7 @@ def main(params: Params, corpus: Corpus, network: str) -> None:
         [corpus.windows("train"), corpus.embeddings, corpus.vocab, CHECKED / "train"],
         (network, given, params.train),
     )
-    live = live_timeline(Path(), corpus.name, network)
+    live = own_timeline(corpus.name, network)
     try:
         model = fit_network(network, given, params.train, inputs, Scratch(checkpoint, live))
     finally:

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from nextgram.api.opening import open_path, open_pretrained
 from nextgram.explorer.access import HOSTS
+from nextgram.explorer.saved_model import SavedModel
 from nextgram.explorer.server import create_app
 from nextgram.explorer.serving import addresses, listen, server_on
-from nextgram.explorer.shared_models import SavedModel
 from nextgram.explorer.watcher import Watcher
 from nextgram.models.registry import PRESETS
 from nextgram.project.runs.run import Run

@@ -1,5 +1,6 @@
 """lesson: a copy of the notebook to work in."""
 
+import re
 from pathlib import Path
 
 from nextgram.project.scaffold.template import TEMPLATE
@@ -7,6 +8,7 @@ from nextgram.runtime.errors import UserError
 from nextgram.storage.disk import write_text
 
 NOTEBOOK, BOOK = "lesson.ipynb", "frankenstein.yaml"
+LINK_TO_SOURCE = re.compile(r"\[[\w/.]+\]\(\.\./([\w/.]+)\)")
 
 
 def copy_lesson(folder: Path) -> Path:
@@ -18,5 +20,6 @@ def copy_lesson(folder: Path) -> Path:
                 "Name another folder.",
             )
     for name in (NOTEBOOK, BOOK):
-        write_text(folder / name, (TEMPLATE / "lesson" / name).read_text("utf-8"))
+        text = (TEMPLATE / "lesson" / name).read_text("utf-8")
+        write_text(folder / name, LINK_TO_SOURCE.sub(r"`\1`", text))  # which lies elsewhere now
     return folder / NOTEBOOK

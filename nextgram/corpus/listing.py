@@ -121,7 +121,7 @@ def list_files(
     """
     whole = File(source, _name(source, source.parent), shown or str(source))
     if not source.exists():
-        raise UserError(f"{whole.shown} does not exist.", "Check the path.")
+        raise UserError(f"{whole.shown} does not exist.", "Check the path of the file or folder.")
     if not source.is_dir() and not is_archive(source.name):
         refuse_if_endless(whole)
         return [replace(whole, format=format_of(whole.name, corpus.format))]

@@ -103,7 +103,7 @@ class TokenSpace:
         others = " or ".join(repr(self.tokenizer.label(each)) for each in self.stand_ins(word)[:5])
         raise UserError(
             f"{word!r} {why}, so it has no embedding of its own.",
-            f"Try {others}." if others else "Choose a token that `nextgram show vocab` lists.",
+            f"Try {others}." if others else "Choose a word that the text has.",
         )
 
     @cached_property
@@ -122,7 +122,7 @@ class TokenSpace:
         if token not in seen:
             raise UserError(
                 f"{label(token)!r} is not in the training text, so it has no embedding of its own.",
-                "Choose a token that `nextgram show vocab` lists.",
+                "Choose a word that the text has.",
             )
         own = self._directions[seen.searchsorted(token)]  # [dim]
         similarity = np.einsum("sd,d->s", self._directions, own)  # `@` would wake a thread pool

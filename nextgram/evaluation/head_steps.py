@@ -37,6 +37,8 @@ class HeadSteps(Record):
     scale: float
     rows: list[KeyRow]  # for each token of the text
     answer: list[float]  # the values, averaged by the weights
+    left_out: int  # tokens at the text's end
+    unseen: list[str]  # the tokens that train lacks
 
 
 def _chosen(what: str, number: int, count: int) -> int:
@@ -54,8 +56,8 @@ def head_steps(
     key_position: int | None = None,
 ) -> HeadSteps:
     """By default the last token but one looks, so that the mask shows, at the key it likes best."""
-    ids = model.tokenizer.context(text)[:LONGEST]
-    layers = cast("NeuralModel", model).heads(ids) if hasattr(model, "heads") else []
+    ids = model.tokenizer.context(text)
+    layers = cast("NeuralModel", model).heads(ids[:LONGEST]) if hasattr(model, "heads") else []
     if not layers:
         raise UserError(
             "This model has no heads that follow the plain formula of attention.",
@@ -93,5 +95,7 @@ def head_steps(
         key=keys[column].tolist(),
         scale=heads.scale,
         rows=rows,
+        left_out=len(ids) - len(rows),
+        unseen=[row.token for row, token in zip(rows, ids, strict=False) if not model.seen[token]],
         answer=(weights @ values).tolist(),
     )

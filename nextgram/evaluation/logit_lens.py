@@ -16,7 +16,7 @@ from nextgram.storage.stamps import Record
 if TYPE_CHECKING:
     from nextgram.models.neural.model import NeuralModel
 
-POSITIONS = 6  # at the text's end
+POSITIONS = 8  # at the text's end
 
 
 class Guess(Record):
@@ -32,6 +32,8 @@ class LogitLens(Record):
 
     tokens: list[str]
     guesses: list[list[Guess]]  # [layers + 1][token]; the first row is before any layer
+    earlier: int = 0  # tokens before those that are shown
+    unseen: list[str] = []  # those of the tokens that train lacks
 
 
 def lens_on(model: Model, ids: Array) -> LogitLens | None:
@@ -47,8 +49,11 @@ def lens_on(model: Model, ids: Array) -> LogitLens | None:
         best = int(of_ids.argmax())
         return Guess(token=label(best), id=best, probability=float(np.exp(of_ids[best])))
 
+    shown = ids[-log_probs.shape[1] :].tolist()
     return LogitLens(
-        tokens=[label(token) for token in ids[-log_probs.shape[1] :].tolist()],
+        earlier=len(ids) - len(shown),
+        unseen=[label(token) for token in shown if not model.seen[token]],
+        tokens=[label(token) for token in shown],
         guesses=[[guess(position) for position in layer] for layer in log_probs],
     )
 

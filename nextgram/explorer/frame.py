@@ -9,8 +9,8 @@ from nextgram.evaluation.statistics import Statistics
 from nextgram.explorer.past_runs import past_runs
 from nextgram.explorer.question import Question, render
 from nextgram.explorer.state import LONGEST_TEXT, State
-from nextgram.explorer.watcher import now_training
 from nextgram.models.ngram.smoothing.registry import METHODS
+from nextgram.project.live import now_training
 from nextgram.project.results import read_result
 from nextgram.runtime.errors import UserError
 from nextgram.storage.settings import flatten
@@ -48,10 +48,9 @@ def status(question: Question) -> dict[str, str | None]:
 
 def page(question: Question) -> str:
     """The page without its panels. It must stand whatever state the project is in."""
-    sentence = ANY_SENTENCE
+    sentence, saved = ANY_SENTENCE, question.saved
     with suppress(UserError, OSError):
-        sentence = question.corpus.examples[0]
-    saved = question.saved
+        sentence = (saved or question.corpus).examples[0] or ANY_SENTENCE
     return render(
         "page.html",
         sentence=sentence,

@@ -11,8 +11,8 @@ from nextgram.evaluation.training import good_words, training
 from nextgram.explorer.panels import LISTED
 from nextgram.explorer.question import Question, render
 from nextgram.explorer.state import tag_of, unpack_ids
-from nextgram.explorer.watcher import now_training
 from nextgram.models.interface import Model
+from nextgram.project.live import now_training
 from nextgram.runtime.errors import UserError
 from nextgram.tokens.tokenized import tokenized
 from nextgram.views.html import draw
@@ -48,12 +48,15 @@ def training_choice(question: Question) -> str:
 def timeline(question: Question) -> str:
     """A network at one moment of its training, by default the latest."""
     state, (name, _, live) = question.state, _learner(question)
-    found, at = None, 0
+    found, at, message = None, 0, None
     if recorded := question.models.timeline(name):
-        found = training(name, recorded, question.models.tokenizer, state.followed)
+        try:
+            found = training(name, recorded, question.models.tokenizer, state.followed)
+        except UserError as error:  # the loss and the sample need no word
+            found, message = training(name, recorded, question.models.tokenizer), str(error)
         last = len(found.moments) - 1
         at = last if state.frame is None else min(state.frame, last)
-    return render("timeline.html", name=name, found=found, at=at, live=live)
+    return render("timeline.html", name=name, found=found, at=at, live=live, message=message)
 
 
 def embeddings(question: Question) -> str:

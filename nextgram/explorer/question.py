@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nextgram.explorer.shared_models import SavedModel, SharedModels
+from nextgram.explorer.saved_model import SavedModel
 from nextgram.explorer.snapshots import LoadedCorpus, Snapshot
 from nextgram.explorer.state import State
 from nextgram.models.interface import Model
@@ -43,7 +43,7 @@ class Question:
         return self.source
 
     @property
-    def models(self) -> SharedModels:
+    def models(self) -> LoadedCorpus | SavedModel:
         """The models of the chosen corpus, or the saved one."""
         return self.saved or self.corpus
 

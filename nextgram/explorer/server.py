@@ -10,7 +10,7 @@ from werkzeug.exceptions import InternalServerError
 from nextgram.explorer import access, frame
 from nextgram.explorer.question import Question, render
 from nextgram.explorer.routes import VIEWS
-from nextgram.explorer.shared_models import SavedModel
+from nextgram.explorer.saved_model import SavedModel
 from nextgram.explorer.state import State
 from nextgram.explorer.watcher import Watcher
 from nextgram.runtime.errors import UserError, explain

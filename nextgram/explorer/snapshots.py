@@ -10,17 +10,16 @@ from functools import cached_property
 from pathlib import Path
 from threading import Condition, RLock
 
-from cachetools import LRUCache, cachedmethod
+from cachetools import LRUCache, cached, cachedmethod
 
 from nextgram.corpus.text import CleanText
 from nextgram.evaluation.embeddings import WordSpaces, word_spaces
 from nextgram.evaluation.examples import example_sentences
-from nextgram.explorer.shared_models import SharedModels
 from nextgram.generation.params import GenerateParams
 from nextgram.models.interface import Model
 from nextgram.models.neural.timeline import Timeline, stored_timeline
 from nextgram.phrases.index import PhraseIndex
-from nextgram.project.layout import live_timeline
+from nextgram.project.live import now_training
 from nextgram.project.runs import provenance
 from nextgram.project.runs.models import CorpusModels
 from nextgram.project.runs.run import Run
@@ -46,11 +45,18 @@ class _SharedRun(Run):
             return super().locate(path)
 
 
-class LoadedCorpus(SharedModels):
+@cached(LRUCache(KEPT), key=lambda tokenizer, _: tokenizer.lineage, condition=Condition())
+def _counted_merges(tokenizer: Tokenizer, text: CleanText) -> Merges:
+    """They outlast a snapshot, since counting them reads all of train."""
+    parts = text.read_split("train", ["text", "first"])
+    return Merges(tokenizer, (spaced(rows, tokenizer.style) for rows in parts))
+
+
+class LoadedCorpus:
     """One corpus of one run. Each model is loaded when it is first asked for."""
 
     def __init__(self, run: Run, models: CorpusModels) -> None:
-        self.run, self.models, self._tokenizer = run, models, models.tokenizer
+        self.run, self.models, self.tokenizer = run, models, models.tokenizer
         # A model keeps caches and hooks, so it serves one thread at a time. Others need not wait.
         self._locks = {name: RLock() for name in models.names}
         self._spaces: dict[str, WordSpaces] = {}
@@ -58,31 +64,28 @@ class LoadedCorpus(SharedModels):
         self._refuse_leftovers()
 
     @property
-    def tokenizer(self) -> Tokenizer:
-        return self._tokenizer
-
-    @property
     def train(self) -> PhraseIndex:
+        """What sampling knows of the training text."""
         return self.index
 
     @property
     def rules(self) -> GenerateParams:
+        """What sampling may draw."""
         return self.run.params.generate
 
-    @cached_property
+    @property
     def merges(self) -> Merges:
         """Those that BPE learns from this text, whichever tokenizer the models have."""
         tokenizer = tokenizer_named(self.run, self.models, "bpe")
-        text = CleanText(self.models.corpus.text, self.tokenizer.lineage)
-        parts = text.read_split("train", ["text", "first"])
-        return Merges(tokenizer, (spaced(rows, tokenizer.style) for rows in parts))
+        return _counted_merges(tokenizer, CleanText(self.models.corpus.text, tokenizer.lineage))
 
     def timeline(self, network: str) -> Timeline | None:
+        """How a network has learned, or is learning now."""
         corpus, lineage = self.models.corpus, self.tokenizer.lineage
         name = self.models.network_name(network)
-        if self.run.rev is None:
-            with suppress(UserError):  # unless it is training just now
-                return Timeline.read(live_timeline(self.run.root, corpus.name, name), lineage)
+        live = {} if self.run.rev else now_training(self.run.root)
+        with suppress(KeyError, UserError):  # it is not training, or has just finished
+            return Timeline.read(live[corpus.name, name][1], lineage)
         self.models.config(name)  # which says if it has not been trained
         return stored_timeline(corpus, name, lineage)
 
@@ -117,6 +120,7 @@ class LoadedCorpus(SharedModels):
     def using(
         self, name: str, order: float | None = None, smoothing: str | None = None
     ) -> Iterator[Model]:
+        """A model for this thread alone. `order` and `smoothing` are for the n-gram model."""
         parts = [name]
         if name == "mixture":  # its parts may be in use alone, and must not be loaded twice
             parts = self._mixed()
@@ -138,6 +142,7 @@ class LoadedCorpus(SharedModels):
         return ["ngram", *(name for name in trained if not self.models.config(name).reference)]
 
     def spaces(self, network: str) -> WordSpaces:
+        """A network's embeddings, before and after training."""
         with self._locks[self.models.network_name(network)]:
             if network not in self._spaces:
                 spaces = word_spaces(network, self.models.network(network))

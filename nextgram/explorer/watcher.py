@@ -1,28 +1,16 @@
-"""Noticing that the project's files have changed, or that a network is training."""
+"""Noticing that the project's files have changed."""
 
 import hashlib
 import os
 import secrets
-import time
 from contextlib import suppress
 from pathlib import Path
 from threading import Lock
 
 from nextgram.explorer.snapshots import Snapshot
-from nextgram.project.layout import PARAMS, live_timeline
+from nextgram.project.layout import PARAMS
 
 WATCHED = ("artifacts", "data/text", "data/tokens")
-ABANDONED = 3600  # seconds without a new frame, after which a run counts as killed
-
-
-def now_training(root: Path) -> dict[tuple[str, str], int]:
-    """Each corpus and network whose timeline is growing, with the time of its last frame."""
-    found = {}
-    for path in root.glob(live_timeline(Path(), "*", "*").as_posix()):
-        with suppress(FileNotFoundError):  # it has just finished
-            if time.time() - (status := path.stat()).st_mtime < ABANDONED:
-                found[path.parent.name, path.stem] = status.st_mtime_ns
-    return found
 
 
 def files_version(root: Path) -> str:

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from nextgram.runtime.machine import SCRATCH
 from nextgram.storage.folder import ModelFolder
 
 PARAMS = Path("params.yaml")
@@ -13,11 +12,6 @@ RANKS = Path("data/ranks")
 METRICS = Path("artifacts/metrics.json")
 REPORT = Path("artifacts/report/index.html")
 REPORTED_PARAMS = Path("artifacts/report/params.json")
-
-
-def live_timeline(root: Path, corpus: str, network: str) -> Path:
-    """Where a network's timeline grows while it trains."""
-    return root / SCRATCH / "training" / corpus / f"{network}.safetensors"
 
 
 @dataclass(frozen=True)

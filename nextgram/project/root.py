@@ -29,7 +29,8 @@ def find_root(start: Path | str | None = None) -> Path:
         return root
     raise UserError(
         f"{here} is not inside a nextgram project.",
-        "Change to one, or make one with `nextgram init DIR`.",
+        "Change to one, or make one with `nextgram init DIR`. A saved model needs none: give "
+        "`--model PATH`, or in Python use `load.exported(PATH)`.",
     )
 
 

@@ -71,7 +71,8 @@ def _words(tokenizer: Tokenizer) -> Any:
     backend = Backend(models.WordLevel(vocabulary, unknown))
     boundary = WHITESPACE  # what may stand beside a word
     steps: list[Any] = [pre_tokenizers.Split(Regex(f"[{WHITESPACE}]+"), "removed")]
-    joining: list[Any] = [decoders.WordPiece(prefix=" ", cleanup=False)]  # a space before each word
+    # Even the first word gets a space before it: `pipeline` decodes a continuation by itself.
+    joining: list[Any] = [decoders.Replace(Regex(r"\A"), " ")]
     if tokenizer.name == "word":
         steps.append(pre_tokenizers.Split(Regex(f"[{PUNCTUATION}]|--"), "isolated"))
         joining.append(decoders.Replace(Regex(f" (?=[{PUNCTUATION}])"), ""))

@@ -88,3 +88,11 @@ def test_pictures_hold_the_models_numbers(trained):
         show.backoff(network, "the cat")
     with pytest.raises(UserError, match="no network"):
         show.neighbors(ngram, "cat")
+
+
+def test_a_picture_of_tokens_takes_a_model_and_one_of_a_model_takes_nothing_else(trained):
+    model = trained.load("model")
+    assert show.windows(model, "the cat saw") == show.windows(model.tokenizer, "the cat saw")
+    for picture in (show.next_tokens, show.backoff, show.surprise, show.lens, show.neighbors):
+        with pytest.raises(UserError):
+            picture(model.tokenizer, "the")

@@ -10,9 +10,9 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 import lxml.html
 from waitress import wasyncore
 
+from nextgram.explorer.saved_model import SavedModel
 from nextgram.explorer.server import create_app
 from nextgram.explorer.serving import addresses, listen, server_on
-from nextgram.explorer.shared_models import SavedModel
 from nextgram.explorer.watcher import Watcher
 from nextgram.project.root import git
 

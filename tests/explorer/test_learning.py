@@ -1,6 +1,7 @@
 """Merges, the timeline, one head and the lens; and the explorer for a room or a saved model."""
 
 import re
+import shutil
 import subprocess
 import sys
 import threading
@@ -14,8 +15,9 @@ import nextgram
 from nextgram import show
 from nextgram.explorer import access
 from nextgram.explorer.routes import VIEWS
-from nextgram.explorer.shared_models import SavedModel
+from nextgram.explorer.saved_model import SavedModel
 from nextgram.models.neural import train
+from nextgram.project.live import own_timeline
 from nextgram.runtime.errors import UserError
 from tests.browser import PHONE, hard_to_read, spills_sideways
 from tests.explorer.support import Explorer, serving, settle, state_of, texts, visit
@@ -123,6 +125,15 @@ def test_a_model_without_a_project_gets_the_panels_that_apply(page, trained, tmp
         assert hard_to_read(page) == []
         page.click("#draw")
         expect(page.locator("#written")).to_contain_text("1 new token")
+
+
+def test_a_killed_runs_timeline_is_passed_over(trained, tmp_path):
+    project = trained.copy(tmp_path / "copy")
+    with subprocess.Popen([sys.executable, "-c", ""]) as gone:
+        left = (project.root / own_timeline("c", "rnn")).with_stem(str(gone.pid))
+    left.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy(project.root / "artifacts/c/models/transformer/timeline.safetensors", left)
+    assert Explorer(project).says("timeline") == Explorer(trained).says("timeline")
 
 
 def visitor(url):

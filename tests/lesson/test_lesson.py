@@ -74,7 +74,7 @@ class TestARun:
             assert any("They agree." in said(cell) for cell in own), step[0].source
             assert any(map(has_picture, step))
             assert any(tagged(cell, "exercise") for cell in step)
-            assert "](../nextgram/" in step[-1].source
+            assert "in `nextgram/" in step[-1].source
 
     def test_only_a_right_answer_is_called_right(self, ran):
         for cell in ran:

@@ -41,6 +41,7 @@ class Workload:
     windows: int
     length: int
     dim: int
+    dim_grows: bool = True  # with the effort, which it does unless it was set by hand
 
     def step_tokens(self, params: NetworkParams) -> int:
         """How many tokens a step predicts."""
@@ -68,9 +69,7 @@ def _tokens_to_read(
         read = READ_OF_WORDS * millions ** (1 / 3 if millions < 1 else 2 / 3)
     # The budget is in operations of the network that an effort of 1 would train. Sizes that were
     # set by hand do not grow, and all of the effort then goes into steps.
-    dim = work.dim
-    if dim == EmbedParams().chosen(text, effort).dim:
-        dim = EmbedParams().chosen(text, effort=1).dim
+    dim = EmbedParams().chosen(text, effort=1).dim if work.dim_grows else work.dim
     usual = work.operations(given.filled(**given.auto_shape(text, dim, growth=1)), dim)
     budget = effort * min(min(read, MOST_PASSES * text.tokens) * usual, MOST_OPERATIONS)
     return budget / work.operations(shaped, work.dim)
@@ -149,20 +148,23 @@ def validated_tokens(scored: int | None) -> int:
     return VALID_TOKENS if scored is None else min(VALID_TOKENS, scored // 5)
 
 
-def require_memory_for(name: str, chosen: NetworkParams, work: Workload) -> None:
-    """Refuse a training run that cannot fit."""
+def require_memory_for(
+    name: str, chosen: NetworkParams, work: Workload, processes: int = 1, on_gpu: bool = False
+) -> None:
+    """Refuse a training run that cannot fit, with this many `processes` on this machine."""
     if not chosen.total_steps(work.windows):
         return
     weights = chosen.weights(work.dim) + work.text.types * work.dim
     candidates = work.step_candidates(chosen, work.step_tokens(chosen))
     of_a_token = chosen.activations(work.length, work.dim) + 3 * candidates
     of_weights = FLOAT * WEIGHT_COPIES * weights
-    of_batch = FLOAT * of_a_token * work.step_tokens(chosen)
+    of_batch = 0 if on_gpu else FLOAT * of_a_token * work.step_tokens(chosen)
     if of_weights < of_batch:
         remedy = f"Lower windows.length ({work.length}) or {name}.batch_size ({chosen.batch_size})."
     else:
         remedy = chosen.how_to_shrink(name)
-    require_memory(TORCH_BYTES + of_weights + of_batch, f"Training the {name}", remedy)
+    needed = processes * (TORCH_BYTES + of_weights) + of_batch
+    require_memory(needed, f"Training the {name}", remedy)
 
 
 def require_least_memory(
@@ -175,7 +177,7 @@ def require_least_memory(
     text = TextSize(tokens=windows.length + 1, types=1)
     embed = embed.chosen(text, effort=1)
     embed.require_memory(PUBLISHED_IDS.get(tokenize.tokenizer, 1), windows.length)
-    work = Workload(text, 1, windows.length, embed.dim)
+    work = Workload(text, 1, windows.length, embed.dim, dim_grows=False)
     for name, params in networks.items():
         if not params.reference:  # whose size is known only from its own files
             require_memory_for(name, choose(params, work, effort=1), work)

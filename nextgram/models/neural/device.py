@@ -90,3 +90,14 @@ class Linear(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
         """`[..., in_features]` to `[..., out_features]`."""
         return linear(input, self.weight, self.bias)
+
+
+@contextmanager
+def scoring(network: nn.Module, params: TrainParams) -> Iterator[None]:
+    """For a while, a network is on the GPU that it was trained for, if this machine has one."""
+    network.to("cuda" if params.device == "cuda" and torch.cuda.is_available() else "cpu")
+    try:
+        with torch_threads(params.threads):
+            yield
+    finally:
+        network.cpu()

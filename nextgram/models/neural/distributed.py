@@ -42,11 +42,10 @@ def threads(of_machine: int) -> int:
     return max(1, of_machine // int(os.environ["LOCAL_WORLD_SIZE"])) if _is_worker() else of_machine
 
 
-def own_device(kind: torch.device) -> torch.device:
+def take_own_gpu(params: TrainParams) -> None:
     """Each process of a machine has a GPU of its own."""
-    if kind.type == "cuda" and _is_worker():
+    if params.device == "cuda" and _is_worker():
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
-    return kind
 
 
 def synchronised(module: nn.Module) -> nn.Module:
@@ -78,8 +77,10 @@ def from_first(value: T) -> T:
     return box[0]
 
 
-def _processes_here(params: TrainParams) -> int:
-    """torchrun reads its options for several machines from variables such as PET_NNODES."""
+def processes_here(params: TrainParams) -> int:
+    """How many train on this machine. torchrun takes the number of machines from PET_NNODES."""
+    if params.processes == 1:
+        return 1
     machines = os.environ.get("PET_NNODES", "1")
     if not machines.isdecimal() or not int(machines) or params.processes % int(machines):
         raise UserError(
@@ -103,7 +104,7 @@ def launch(work: Callable[[], T], params: TrainParams) -> T:
     from torch.distributed.elastic.multiprocessing import SignalException
     from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
 
-    options = [f"--nproc-per-node={_processes_here(params)}"]
+    options = [f"--nproc-per-node={processes_here(params)}"]
     if "PET_NNODES" not in os.environ:
         options += ["--standalone", "--local-addr=127.0.0.1"]
     # torchrun takes over the signals and the log of the process that calls it.

@@ -17,6 +17,7 @@ from nextgram.models.neural.config import (
     was_still_improving,
 )
 from nextgram.models.neural.device import repeatable
+from nextgram.models.neural.distributed import processes_here
 from nextgram.models.neural.from_scratch import FromScratch
 from nextgram.models.neural.model import NeuralModel
 from nextgram.models.neural.network_model import NetworkModel
@@ -92,9 +93,10 @@ def _from_scratch(
     name: str, given: NetworkParams, config: NetworkConfig, inputs: Inputs, scratch: Scratch
 ) -> Trained:
     text, shared = TextSize.of(inputs.counts), config.train
-    work = auto.Workload(text, len(inputs.windows), config.length, config.dim)
+    dim_grows = inputs.embed.get("embed.dim") == AUTO
+    work = auto.Workload(text, len(inputs.windows), config.length, config.dim, dim_grows)
     chosen = cast(FromScratchParams, auto.choose(given, work, shared.effort))
-    auto.require_memory_for(name, chosen, work)
+    auto.require_memory_for(name, chosen, work, processes_here(shared), shared.device == "cuda")
     if keys := given.auto_keys():
         values = ", ".join(f"{key}={getattr(chosen, key)}" for key in keys)
         note(f"For {text.tokens:,} tokens of {text.types:,} types, auto chose {values}.")

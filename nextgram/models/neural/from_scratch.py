@@ -34,6 +34,7 @@ def initialise(model: NetworkModel, seeded: Embeddings, frequency: Tensor) -> No
 class FromScratch(Task):
     """`counts` `[ids]` are those of train, and `valid` is the sequence to validate on."""
 
+    model: NetworkModel
     loss: SampledLoss
     recorder: Recorder
 
@@ -75,11 +76,7 @@ class FromScratch(Task):
     def as_kept(self) -> Iterator[None]:
         table = self.model.network.token
         own, table.data = table.data, self.loss.token_vectors()
-        yield
-        table.data = own
-
-    def losses(self) -> tuple[float, float | None]:
-        train_loss = -float(self.model.log_probs(self.first_window).mean())
-        if len(self.valid) < 2:
-            return train_loss, None
-        return train_loss, -float(self.model.log_probs(self.valid).mean())
+        try:
+            yield
+        finally:
+            table.data = own

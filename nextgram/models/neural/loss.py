@@ -88,7 +88,7 @@ class CrossEntropy(torch.autograd.Function):
         gradient = logits.softmax(dim=-1, dtype=logits.dtype)
         of_targets = gradient.gather(1, targets)  # [positions, 1]
         context.gradient = gradient.scatter_(1, targets, of_targets - 1)
-        return -of_targets.float().log().mean()
+        return -of_targets.float().clamp(min=torch.finfo().tiny).log().mean()
 
     @staticmethod
     def backward(context: Any, *of_loss: Tensor) -> tuple[Tensor, None]:

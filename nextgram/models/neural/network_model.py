@@ -17,7 +17,7 @@ from torch import Tensor
 from nextgram.corpus.text import CleanText
 from nextgram.models.neural.cache import SPAN, cached_distribution, cached_probabilities
 from nextgram.models.neural.config import TokenScores, read_config, read_curve
-from nextgram.models.neural.device import has_bfloat16, mixed_precision, torch_threads
+from nextgram.models.neural.device import has_bfloat16, mixed_precision, scoring
 from nextgram.models.neural.inside import Heads, heads_of, residual_stream
 from nextgram.models.neural.llama import Llama
 from nextgram.models.neural.model import NeuralModel, learned_weights
@@ -177,13 +177,8 @@ class NetworkModel(NeuralModel):
 
     def score_held_out(self, split: Stream, text: CleanText) -> TokenScores:
         limit = self.config.scored_tokens
-        sequence, shared = split.read(limit + 1 if limit else None), self.config.train
-        on_gpu = shared.device == "cuda" and torch.cuda.is_available()
-        self.network.to("cuda" if on_gpu else "cpu")
-        with torch_threads(shared.threads):
-            scores = TokenScores(*self.score_with_cache(sequence))
-        self.network.cpu()
-        return scores
+        with scoring(self.network, self.config.train):
+            return TokenScores(*self.score_with_cache(split.read(limit + 1 if limit else None)))
 
     def _next_log_probs(self, hidden: Tensor) -> Array:
         """Log probabilities `[batch, ids]` from hidden vectors `[batch, dim]`."""

@@ -276,6 +276,9 @@ class PretrainedParams(NetworkParams):
         """Whether `model` is written as a folder. A stored one always is, if it is one."""
         return self.model.startswith((".", "~")) or Path(self.model).is_absolute()
 
+    def auto_shape(self, text: TextSize, dim: int, growth: float) -> Settings:
+        return {"learning_rate": 0.0002, "weight_decay": 0.0}  # which leave what it knows intact
+
     def without_path(self) -> Self:
         """For a model that is passed on: a path on this machine stays here."""
         name = Path(self.model).name or "pretrained"

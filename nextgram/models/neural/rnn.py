@@ -12,6 +12,7 @@ gates, which learn what to keep and what to forget, and so remember for longer.
 from collections.abc import Iterator
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 
@@ -55,8 +56,9 @@ class Rnn(Network):
         # they are then all open or all shut, and pass no gradient.
         x = x * self.input_scale
         replaced = self._dropped_weights() if self.training else {}
-        states, state = functional_call(self.cell, replaced, (x, state))  # [batch, time, hidden]
-        return self.output(self.dropout(states)), state
+        with torch.autocast("cuda", enabled=False):  # its float16 would lose small gradients
+            states, state = functional_call(self.cell, replaced, (x, state))
+        return self.output(self.dropout(states)), state  # from [batch, time, hidden]
 
     def forward_sequence(self, sequence: Tensor) -> Iterator[Tensor]:
         state = None  # carried on, so the context has no limit

@@ -18,16 +18,16 @@ def target_log_probs(hidden: Tensor, vectors: Tensor, bias: Tensor, targets: Ten
     """`hidden` is `[positions, dim]`, `vectors` `[vocab_size, dim]`, `targets` `[positions]`."""
     tile = CPU_TILE if hidden.is_cpu else GPU_TILE
     tiles = list(zip(vectors.split(tile), bias.split(tile), strict=True))
-    log_sums = []
-    for some in hidden.split(POSITIONS):
-        of_tiles = [_log_sum_exp(linear(some, *each)) for each in tiles]  # each [positions]
-        log_sums.append(torch.stack(of_tiles, dim=1).logsumexp(dim=1))
+    hidden, log_sums = hidden.float(), []
+    with torch.autocast("cuda", enabled=False):  # or the probabilities would not add up to 1
+        for some in hidden.split(POSITIONS):
+            of_tiles = [_log_sum_exp(linear(some, *each)) for each in tiles]  # each [positions]
+            log_sums.append(torch.stack(of_tiles, dim=1).logsumexp(dim=1))
     own = (hidden * vectors[targets]).sum(dim=1) + bias[targets]
     return (own - torch.cat(log_sums)).clamp(max=0)
 
 
 def _log_sum_exp(logits: Tensor) -> Tensor:
     """As torch's `logsumexp` over each row, but in the logits' own memory."""
-    logits = logits.float()
     largest = logits.amax(dim=1, keepdim=True)
     return logits.sub_(largest).exp_().sum(dim=1).log_() + largest[:, 0]

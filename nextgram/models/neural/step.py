@@ -74,6 +74,7 @@ class MovingAverage:
     """An exponential moving average (EMA) of the weights (after Polyak and Juditsky 1992).
 
     Each batch pulls the weights its own way. Their average is steadier, and predicts better.
+    A slow average takes its update for several steps at once.
     """
 
     def __init__(self, network: nn.Module, decay: float) -> None:

@@ -9,12 +9,17 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from nextgram.models.interface import Model
 from nextgram.models.neural.recording import Recorder
+from nextgram.storage.arrays import Array
 
 
 class Task(ABC):
     """Training from scratch and fine-tuning are the two kinds."""
 
+    model: Model
+    first_window: Array  # ids
+    valid: Array  # ids
     loss: nn.Module  # which holds the network, and gives its loss on a batch
     vocab_size: int
     windows: int  # how many there are
@@ -25,9 +30,12 @@ class Task(ABC):
     def batch(self, numbers: Tensor) -> Tensor:
         """The tokens `[batch, length + 1]` of the windows with these numbers."""
 
-    @abstractmethod
     def losses(self) -> tuple[float, float | None]:
         """The network's exact loss on the first window, and on valid if there is any."""
+        train_loss = -float(self.model.log_probs(self.first_window).mean())
+        if len(self.valid) < 2:
+            return train_loss, None
+        return train_loss, -float(self.model.log_probs(self.valid).mean())
 
     def tables(self) -> list[Tensor]:
         """The weights of which a step uses only some rows."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from nextgram.storage.arrays import Array
+from nextgram.storage.disk import replacing
 from nextgram.storage.folder import ModelFolder
 from nextgram.storage.stamps import Lineage, Stamp
 from nextgram.storage.tensor_files import read_arrays, write_arrays
@@ -34,9 +35,8 @@ class Timeline(NamedTuple):
 
 def write_timeline(path: Path, lineage: Lineage, timeline: Timeline | None) -> None:
     """Replace the file only once it is whole, since the explorer may be reading it."""
-    unfinished = path.with_suffix(".part")
-    write_arrays(unfinished, timeline._asdict() if timeline else {}, Stamp("timeline", lineage))
-    unfinished.replace(path)
+    with replacing(path) as staged:
+        write_arrays(staged, timeline._asdict() if timeline else {}, Stamp("timeline", lineage))
 
 
 def stored_timeline(folder: ModelFolder, name: str, lineage: Lineage) -> Timeline | None:

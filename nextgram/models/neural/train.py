@@ -59,7 +59,8 @@ class Training:
         self.name, self.task, self.params, self.seed = name, task, params, shared.seed
         self.scratch = scratch if distributed.rank() == 0 else Scratch()
         self.steps, self.history = params.total_steps(task.windows), History()
-        task.loss.to(distributed.own_device(require_device(shared))).train()
+        distributed.take_own_gpu(shared)
+        task.loss.to(require_device(shared)).train()
         self.learner = Learner(task.loss, task.tables(), params, self.steps)
 
     def _require_sound(self, loss: float, step: int) -> None:

@@ -1,7 +1,7 @@
 """Any tokenizer for a corpus, at once: the one that the pipeline would make, but only in memory."""
 
 from pathlib import Path
-from threading import Lock
+from threading import Condition
 from typing import get_args
 
 from cachetools import LRUCache, cached
@@ -38,7 +38,7 @@ def _key(run: Run, text: CleanText, *params: object) -> tuple[Path, Lineage, obj
     return text.folder, text.lineage, params
 
 
-@cached(LRUCache(16), key=_key, lock=Lock())
+@cached(LRUCache(16), key=_key, condition=Condition())
 def _made(run: Run, text: CleanText, params: TokenizeParams, vocab: VocabParams) -> Tokenizer:
     name, size = params.tokenizer, text.summary.splits["train"].bytes
     if name not in (*FILES, "byte") and size > LONG_TEXT:

@@ -64,6 +64,12 @@ def test_effort_buys_its_multiple_of_operations_in_weights_and_in_tokens(kind):
     assert batch_size > 2
 
 
+def test_a_width_that_was_set_by_hand_gets_about_the_steps_of_its_neighbours():
+    works = (auto.Workload(TextSize(10**6, 10**4), 30_000, 64, dim, False) for dim in (376, 384))
+    narrower, as_auto = (auto.choose(LlamaParams(kind="llama"), each, 64).steps for each in works)
+    assert as_auto == pytest.approx(narrower, rel=0.05)
+
+
 def test_longer_windows_cost_no_steps():
     short, long = (choose("llama", 10**6, 10_000, length=length) for length in (64, 256))
     assert (long.steps, 4 * long.batch_size) == (short.steps, short.batch_size)

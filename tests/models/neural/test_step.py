@@ -113,6 +113,10 @@ def test_our_cross_entropy_has_torchs_value_and_gradient():
     torch.testing.assert_close(*(torch.autograd.grad(each, logits) for each in (ours, theirs)))
 
 
+def test_one_hopeless_target_leaves_the_loss_finite():
+    assert CrossEntropy.apply(torch.tensor([[0.0, 200.0]]), torch.tensor([[0]])).isfinite()
+
+
 @pytest.mark.parametrize("tie", [True, False])
 def test_updating_only_the_rows_in_use_gives_the_weights_of_a_whole_update(tie):
     weights = []

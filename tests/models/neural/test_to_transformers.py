@@ -52,7 +52,7 @@ def test_it_has_our_ids_and_our_probabilities(request, tmp_path, name, params):
         ids.append(ours.tokenizer.eot)
         assert log_probs(model, ids) == pytest.approx(ours.log_probs(ids), abs=1e-3)
     ids = ours.tokenizer.encode(TEXTS[0])
-    assert tokenizer.decode(ids) == ours.tokenizer.decode(ids)
+    assert tokenizer.decode(ids).lstrip() == ours.tokenizer.decode(ids).lstrip()
 
     torch.manual_seed(0)
     writer = transformers.pipeline("text-generation", model, tokenizer=tokenizer)
@@ -60,6 +60,9 @@ def test_it_has_our_ids_and_our_probabilities(request, tmp_path, name, params):
     drawn = np.array(sample["generated_token_ids"])
     assert 20 < len(drawn) <= 48
     assert ours.inner.seen[drawn[-20:]].all()
+    if name in ("word", "whitespace"):  # the prompt and its continuation stay apart
+        dog = {"sequence_bias": [[ours.tokenizer.encode("dog"), 99.0]], "max_new_tokens": 1}
+        assert writer("the", **dog)[0]["generated_text"] == "the dog"
 
 
 def test_the_command_writes_a_card_with_the_scores(trained, tmp_path):

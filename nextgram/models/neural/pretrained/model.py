@@ -18,7 +18,7 @@ from torch import Tensor
 
 from nextgram.corpus.text import CleanText
 from nextgram.models.neural.config import Published, TokenScores
-from nextgram.models.neural.device import torch_threads
+from nextgram.models.neural.device import scoring
 from nextgram.models.neural.inside import Heads
 from nextgram.models.neural.model import NeuralModel, learned_weights
 from nextgram.models.neural.pretrained.files import Files
@@ -162,7 +162,7 @@ class PretrainedModel(NeuralModel):
         limit = self.config.scored_tokens
         sequence, sizes = encode_split(self.tokenizer, text, split.split, limit)
         same_tokens = np.array_equal(sequence, split.read(len(sequence)))
-        with torch_threads(self.config.train.threads):
+        with scoring(self.network, self.config.train):
             return TokenScores(self._log_probs(sequence), sizes=None if same_tokens else sizes)
 
     @torch.inference_mode()

@@ -48,6 +48,7 @@ class FineTuning(Task):
     def __init__(self, model: PretrainedModel, windows: Array, stride: int, valid: Array) -> None:
         self.model, self.ids, self.valid = model, windows, valid
         self.vocab_size, self.windows = model.tokenizer.size, len(windows)
+        self.first_window = windows[0]
         self.overlap = math.ceil((windows.shape[1] - 1) / stride)
         for weight in tunable(model.network):
             weight.requires_grad_()
@@ -55,12 +56,6 @@ class FineTuning(Task):
 
     def batch(self, numbers: Tensor) -> Tensor:
         return torch.from_numpy(self.ids[numbers.numpy()])
-
-    def losses(self) -> tuple[float, float | None]:
-        train_loss = -float(self.model.log_probs(self.ids[0]).mean())
-        if len(self.valid) < 2:
-            return train_loss, None
-        return train_loss, -float(self.model.log_probs(self.valid).mean())
 
 
 def adapt(
