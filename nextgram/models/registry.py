@@ -55,7 +55,7 @@ KINDS = {
     ),
 }
 # Names that need no section, besides the kinds' own.
-PRESETS = {
+PRESETS: dict[str, dict[str, Any]] = {
     "gpt2": {"kind": "pretrained", "model": "openai-community/gpt2"},
     "distilgpt2": {"kind": "pretrained", "model": "distilbert/distilgpt2"},
     "smollm2": {

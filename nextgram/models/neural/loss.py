@@ -133,7 +133,8 @@ class SampledLoss(nn.Module):
             vectors = functional.embedding(tokens, network.untied, sparse=self.sparse)
         bias = network.bias[tokens] - probability.log()  # [drawn]
         logits = functional.linear(hidden.flatten(0, 1), vectors, bias)  # [batch * length, drawn]
-        return CrossEntropy.apply(logits, windows[:, 1:].reshape(-1, 1))
+        targets = windows[:, 1:].reshape(-1, 1)
+        return CrossEntropy.apply(logits, targets)  # type: ignore[no-untyped-call]
 
     def tables(self) -> list[Tensor]:
         """The weights that have a row for each token or subword feature."""
