@@ -8,6 +8,7 @@ SWEEP ?= ngram.n=2,3,5 windows.stride=16,64 generate.temperature=0.3,1.5
 
 # DVC's stages run whichever `python` comes first on PATH.
 export PATH := $(abspath $(VENV))/bin:$(PATH)
+COMMA := ,
 RUN := $(VENV)/bin/python -m
 INSTALL := $(RUN) pip install --quiet --constraint constraints.txt
 
@@ -89,6 +90,7 @@ $(VENV)/.installed: pyproject.toml constraints.txt
 	$(INSTALL) --editable .
 	@touch $@
 
+# Several extras take one call of pip, as in .installed-lint,test.
 $(VENV)/.installed-%: $(VENV)/.installed
 	$(INSTALL) --editable '.[$*]'
-	@touch $@
+	@touch $@ $(addprefix $(VENV)/.installed-,$(subst $(COMMA), ,$*))

@@ -5,11 +5,10 @@ The files themselves are never rewritten.
 
 from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from nextgram.storage.arrays import Array
+if TYPE_CHECKING:
+    from nextgram.storage.arrays import Array
 
 Header = dict[str, Any]  # a file's stamp, and the metadata beside it
 
@@ -54,15 +53,18 @@ def _network(header: Header) -> Header:
         lacks = ("token_shift", "activation") if "cell" in params else ("input_scale",)
         params |= {key: value for key, value in TEXTBOOK_METHODS.items() if key not in lacks}
     if params["kind"] == "transformer" and "slopes" not in params:
-        params["slopes"] = (2 ** -np.linspace(0, 4, params["heads"])).tolist()
+        heads = params["heads"]
+        params["slopes"] = [2 ** (-4 * head / max(1, heads - 1)) for head in range(heads)]
     if params["kind"] == "pretrained" and "published" not in header:
         files = {"config.json": None, "model.safetensors": params["sha256"]}
         header, params = header | {"published": {"files": files}}, params | {"negatives": None}
     return header | {"params": params}
 
 
-def pretrained_arrays(arrays: dict[str, Array]) -> dict[str, Array]:
+def pretrained_arrays(arrays: dict[str, "Array"]) -> dict[str, "Array"]:
     """Release 0.3.0 ran GPT-2 in our own transformer, and stored its tuned layers by our names."""
+    import numpy as np  # which checking params.yaml need not wait for
+
     if "seen" not in arrays:
         return arrays
     names = {

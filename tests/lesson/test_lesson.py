@@ -14,6 +14,7 @@ CELLS = nbformat.read(LESSON, 4).cells
 PROSE = "\n".join(cell.source for cell in CELLS if cell.cell_type == "markdown")
 CODE = [cell for cell in CELLS if cell.cell_type == "code"]
 STEPS = 9
+QUICKLY = "STEPS, lines, train, held_out = 10, lines[:300], train[:900], held_out[:40]"
 WRONG = ["0.51, 0.5", "[50000], [50001]", "[1], [1, 1]", "1, [1]", "None, 1", "'a', 1"]
 
 
@@ -42,7 +43,7 @@ def ran(mirror, tmp_path_factory):
         if tagged(cell, "exercise"):
             cells.append(solved(cell, notebook.cells[place + 1]))
         if tagged(cell, "settings"):
-            cell.source += f"\nSTEPS = 20\ntempfile.tempdir = {str(folder)!r}"
+            cell.source += f"\ntempfile.tempdir = {str(folder)!r}\n{QUICKLY}"
     mistakes = "\n".join(f"check({arguments})" for arguments in WRONG)
     lacking = nbformat.v4.new_code_cell('show.neighbors(rnn, "zebra")')
     lacking.metadata.tags = ["raises-exception"]

@@ -11,6 +11,7 @@ from nextgram.project.scaffold import template, upgrade
 from nextgram.project.scaffold.init import init
 from nextgram.runtime.errors import UserError
 from nextgram.runtime.version import VERSION
+from nextgram.storage.migrations import TEXTBOOK_METHODS
 from nextgram.storage.settings import read_yaml
 from tests.books import REPO
 from tests.pipeline.quick import committed
@@ -75,8 +76,11 @@ def test_all_is_kept_and_still_answers(tmp_path, release):
     results.remove(tracker := "data/local/river.txt.dvc")  # with it, `exp apply` could lose an edit
     assert tracker not in after
     assert [after[path] for path in results] == [before[path] for path in results]
-    pointer = {"corpora.river.source": "data/sources/river.yaml"}
-    assert read_params(old.root / "params.yaml").settings() == params.settings() | pointer
+    # In a section that was all set by hand, `auto` meant the textbook's methods.
+    meant = {"corpora.river.source": "data/sources/river.yaml"}
+    for name in {"0.1.0": ("rnn", "transformer"), "0.3.0": ("byhand",)}[release]:
+        meant |= {f"{name}.{k}": TEXTBOOK_METHODS[k] for k in params.networks[name].auto_keys()}
+    assert read_params(old.root / "params.yaml").settings() == params.settings() | meant
     assert old.shell("git", "for-each-ref").stdout == refs
     assert recorded_release(old.root) == VERSION
     assert not (old.root / "nextgram").exists()
@@ -91,7 +95,7 @@ def test_all_is_kept_and_still_answers(tmp_path, release):
 
 
 @pytest.mark.parametrize("release", ANSWERS)
-def test_the_pipeline_then_gives_the_same_scores(tmp_path, release):
+def test_the_pipeline_then_counts_alike_and_trains_as_with_another_seed(tmp_path, release):
     def scores(metrics):
         return {
             model: {key: value for key, value in found.items() if "_bpb" in key or "perpl" in key}
@@ -105,8 +109,8 @@ def test_the_pipeline_then_gives_the_same_scores(tmp_path, release):
     old.dvc("repro", "clean")
     after = scores(committed(old).metrics)
     assert after["ngram"] == before["ngram"]
-    for model, found in before.items():  # trained weights vary a little with the processor
-        assert after[model] == pytest.approx(found, rel=2e-3)
+    for model, found in before.items():  # the order of the windows and the dropout are drawn anew
+        assert after[model] == pytest.approx(found, rel=0.03)
     assert json.loads(old.dvc("status", "--json")) == {}
     assert old.ask("show", "ngrams", "--rev", "bigram")[0]["count"] > 0
     runs = {run["name"]: run["status"] for run in old.ask("compare", "--all-commits")}
