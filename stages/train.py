@@ -57,11 +57,8 @@ def main(params: Params, corpus: Corpus, network: str) -> None:
         [corpus.windows("train"), corpus.embeddings, corpus.vocab, CHECKED / "train"],
         (network, given, params.train),
     )
-    live = own_timeline(corpus.name, network)
-    try:
+    with own_timeline(corpus.name, network) as live:
         model = fit_network(network, given, params.train, inputs, Scratch(checkpoint, live))
-    finally:
-        live.unlink(missing_ok=True)
 
     model.save(corpus, network, lineage)
     embeddings = corpus.model(network, "embeddings.safetensors")

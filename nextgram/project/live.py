@@ -1,17 +1,20 @@
 """The timelines of networks that are training now, which the explorer follows."""
 
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from nextgram.runtime.machine import SCRATCH
+from nextgram.runtime.machine import SCRATCH, scratch
 
 FOLDER = SCRATCH / "training"
 
 
-def own_timeline(corpus: str, network: str) -> Path:
+@contextmanager
+def own_timeline(corpus: str, network: str) -> Iterator[Path]:
     """Where this process keeps a network's timeline while it trains."""
-    return FOLDER / corpus / network / f"{os.getpid()}.safetensors"
+    with scratch(f"{FOLDER.name}/{corpus}/{network}") as folder:
+        yield folder / f"{os.getpid()}.safetensors"
 
 
 def now_training(root: Path) -> dict[tuple[str, str], tuple[int, Path]]:

@@ -17,7 +17,7 @@ from nextgram.explorer import access
 from nextgram.explorer.routes import VIEWS
 from nextgram.explorer.saved_model import SavedModel
 from nextgram.models.neural import train
-from nextgram.project.live import own_timeline
+from nextgram.project.live import FOLDER as TRAINING
 from nextgram.runtime.errors import UserError
 from tests.browser import PHONE, hard_to_read, spills_sideways
 from tests.explorer.support import Explorer, serving, settle, state_of, texts, visit
@@ -130,7 +130,7 @@ def test_a_model_without_a_project_gets_the_panels_that_apply(page, trained, tmp
 def test_a_killed_runs_timeline_is_passed_over(trained, tmp_path):
     project = trained.copy(tmp_path / "copy")
     with subprocess.Popen([sys.executable, "-c", ""]) as gone:
-        left = (project.root / own_timeline("c", "rnn")).with_stem(str(gone.pid))
+        left = project.root / TRAINING / f"c/rnn/{gone.pid}.safetensors"
     left.parent.mkdir(parents=True, exist_ok=True)
     shutil.copy(project.root / "artifacts/c/models/transformer/timeline.safetensors", left)
     assert Explorer(project).says("timeline") == Explorer(trained).says("timeline")

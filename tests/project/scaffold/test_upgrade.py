@@ -94,6 +94,10 @@ def test_all_is_kept_and_still_answers(tmp_path, release):
     assert files(old) == after
 
 
+def chosen_settings(project, network):
+    return project.json(f"artifacts/river/models/{network}/config.json")["params"]
+
+
 @pytest.mark.parametrize("release", ANSWERS)
 def test_the_pipeline_then_counts_alike_and_trains_as_with_another_seed(tmp_path, release):
     def scores(metrics):
@@ -105,12 +109,16 @@ def test_the_pipeline_then_counts_alike_and_trains_as_with_another_seed(tmp_path
 
     old = unpack(tmp_path, release)
     before = scores(old.metrics)
+    settings = {name: chosen_settings(old, name) for name in ("rnn", "transformer")}
     run_upgrade(old)
     old.dvc("repro", "clean")
     after = scores(committed(old).metrics)
     assert after["ngram"] == before["ngram"]
     for model, found in before.items():  # the order of the windows and the dropout are drawn anew
-        assert after[model] == pytest.approx(found, rel=0.03)
+        low, high = (after[model][f"test_perplexity_{end}"] for end in ("low", "high"))
+        assert low < found["test_perplexity"] < high
+    for name, chosen in settings.items():
+        assert chosen.items() <= chosen_settings(old, name).items()
     assert json.loads(old.dvc("status", "--json")) == {}
     assert old.ask("show", "ngrams", "--rev", "bigram")[0]["count"] > 0
     runs = {run["name"]: run["status"] for run in old.ask("compare", "--all-commits")}
