@@ -30,7 +30,8 @@ def ran(output):
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     project = Project.make(tmp_path_factory.mktemp("dvc") / "a", with_git=True, networks=BOTH)
-    project.said = project.make_target("quickstart").stdout
+    done = project.make_target("quickstart")
+    project.said, project.warned = done.stdout, done.stderr
     project.changed = project.shell("git", "status", "--porcelain", "--untracked-files").stdout
     project.commit()
     return project
@@ -53,6 +54,7 @@ def small(counted, tmp_path):
 
 
 def test_after_a_run_dvc_and_git_are_clean(built):
+    assert "WARNING" not in built.said + built.warned
     assert json.loads(built.dvc("status", "--json")) == {}
     assert built.shell("git", "status", "--porcelain").stdout == ""
     records = [

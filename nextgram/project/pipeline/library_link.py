@@ -41,4 +41,4 @@ def link_library(root: Path) -> None:
         else:
             link.symlink_to(LIBRARY)
     except OSError:
-        link.touch()
+        link.write_bytes(b"This file system has no links.\n")

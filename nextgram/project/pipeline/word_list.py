@@ -1,7 +1,7 @@
 """How DVC watches the file that vocab.words names: through a link.
 
 dvc.yaml cannot list a dependency that may be null. So the check stage has the link as an uncached
-output, and the tokenizer depends on that. Without a word list it is an empty file.
+output, and the tokenizer depends on that. Without a word list it is a placeholder.
 """
 
 import shutil
@@ -35,7 +35,7 @@ def link_words(root: Path, vocab: VocabParams, tokenize: TokenizeParams) -> None
     link.parent.mkdir(exist_ok=True)
     link.unlink(missing_ok=True)
     if not words:
-        link.touch()
+        link.write_bytes(b"No word list.\n")  # DVC would warn of an empty file at every stage
         return
     try:
         link.symlink_to(words)
