@@ -81,6 +81,7 @@ class EmbedParams(Section):
             return self
         enough = 2_000_000 if text.character_level else 300_000
         dim = (WIDE if text.tokens >= enough else NARROW) * growth(effort)
+        dim = max(dim, NARROW)  # a narrower network's step takes hardly less time
         return self.model_copy(update={"dim": nearest_multiple(dim, DIM_STEP, WIDEST)})
 
     def require_memory(self, ids: int, length: int) -> None:

@@ -64,6 +64,13 @@ def test_effort_buys_its_multiple_of_operations_in_weights_and_in_tokens(kind):
     assert batch_size > 2
 
 
+@pytest.mark.parametrize("types", [66, 10_000])
+def test_a_small_effort_shortens_the_run_and_does_not_narrow_the_network(types):
+    small, larger = (choose("llama", 10**6, types, effort) for effort in (0.02, 0.2))
+    assert small.hidden == larger.hidden
+    assert small.steps < larger.steps / 4
+
+
 def test_a_width_that_was_set_by_hand_gets_about_the_steps_of_its_neighbours():
     works = (auto.Workload(TextSize(10**6, 10**4), 30_000, 64, dim, False) for dim in (376, 384))
     narrower, as_auto = (auto.choose(LlamaParams(kind="llama"), each, 64).steps for each in works)
