@@ -3,7 +3,9 @@
 A workload that prints a number reports its own seconds, or its count of tokens.
 """
 
+import atexit
 import base64
+import gc
 import json
 import sys
 import time
@@ -53,6 +55,7 @@ def score(direction: str = "forwards") -> None:
     from nextgram.evaluation.scores import scores
     from nextgram.models.ngram.query import NgramModel
 
+    atexit.register(gc.freeze)  # as the command and the stages end: with no search for garbage
     train = _train()
     sequence = train.read()[::-1] if direction == "backwards" else train.read()
     log_probs = NgramModel.load(CORPUS.ngrams, train.tokenizer).log_probs(sequence)

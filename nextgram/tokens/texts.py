@@ -68,7 +68,8 @@ def encode_texts(tokenizer: Tokenizer, texts: Sequence[str]) -> Encoded:
         return np.add.reduceat(of_documents, firsts) if len(cleaned) > len(texts) else of_documents
 
     sequence, lengths, spelling = tokenizer.encode_documents(cleaned)
-    text_bytes = np.fromiter(map(len, map(str.encode, cleaned)), int, len(cleaned))
+    as_bytes = cleaned if "".join(cleaned).isascii() else map(str.encode, cleaned)
+    text_bytes = np.fromiter(map(len, as_bytes), int, len(cleaned))
     return Encoded(
         sequence=sequence,
         tokens=by_text(lengths) + counts,
