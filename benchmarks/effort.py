@@ -23,8 +23,9 @@ EFFORTS = {
 
 
 def valid_loss(corpus: str, effort: float) -> float | None:
-    """Of one run on one thread, on the first 20,000 tokens of valid."""
-    options: dict[str, Any] = {"params": {"train.effort": effort, "train.threads": 1}}
+    """Of one run, on the first 20,000 tokens of valid."""
+    threads = 2 if effort > 4 else 1  # a short run leaves a core free
+    options: dict[str, Any] = {"params": {"train.effort": effort, "train.threads": threads}}
     if corpus == "Penn Treebank":
         text = nextgram.read(quality.ptb_folder(), document="line")
         options["tokenizer"] = "whitespace"
