@@ -1,6 +1,5 @@
 """What surrounds the panels: the page, its controls, and the line that says what is out of date."""
 
-import hashlib
 import shlex
 from contextlib import suppress
 
@@ -9,6 +8,7 @@ from nextgram.evaluation.statistics import Statistics
 from nextgram.explorer.past_runs import past_runs
 from nextgram.explorer.question import Question, render
 from nextgram.explorer.state import LONGEST_TEXT, State
+from nextgram.explorer.watcher import digest
 from nextgram.models.ngram.smoothing.registry import METHODS
 from nextgram.project.live import now_training
 from nextgram.project.results import read_result
@@ -27,21 +27,17 @@ STEPS = [
 ]
 
 
-def _digest(value: object) -> str:
-    return hashlib.sha256(ascii(value).encode()).hexdigest()[:12]
-
-
 def status(question: Question) -> dict[str, str | None]:
     """The page asks for all again when `version` changes, and for the timeline when `training`
     does. It shows `notice` above the panels."""
     if question.saved:
-        return {"version": _digest(question.saved), "training": "", "notice": None}
+        return {"version": digest(question.saved), "training": "", "notice": None}
     snapshot, notice = question.snapshot, None
     with suppress(UserError, OSError):  # each panel says what it lacks
         notice = question.corpus.out_of_date()
     return {
-        "version": _digest((snapshot.version, past_runs(snapshot.root))),
-        "training": _digest(now_training(snapshot.root)),
+        "version": digest((snapshot.version, past_runs(snapshot.root))),
+        "training": digest(now_training(snapshot.root)),
         "notice": notice,
     }
 

@@ -13,6 +13,11 @@ from nextgram.project.layout import PARAMS
 WATCHED = ("artifacts", "data/text", "data/tokens")
 
 
+def digest(value: object) -> str:
+    """A short text that changes when the value does."""
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:12]
+
+
 def files_version(root: Path) -> str:
     """A value that changes whenever params.yaml or an artifact does. It reads no content."""
     paths = [str(root / PARAMS), str(root / "dvc.lock")]
@@ -24,7 +29,7 @@ def files_version(root: Path) -> str:
         with suppress(FileNotFoundError):  # DVC deletes a stage's outputs before it runs
             status = os.stat(path)  # noqa: PTH116  (each request does this, and Path is slower)
             marks.append((path, status.st_size, status.st_mtime_ns, status.st_ino))
-    return hashlib.sha256(ascii(marks).encode()).hexdigest()[:12]
+    return digest(marks)
 
 
 class Watcher:

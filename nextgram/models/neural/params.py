@@ -218,9 +218,8 @@ class LlamaParams(AttentionParams):
     memory_in_passes, rate_for_repeats = 0.9, 0.8
 
     def auto_shape(self, text: TextSize, dim: int, growth: float) -> Settings:
-        shape = super().auto_shape(text, dim, growth) | {
-            "hidden": 2 * dim
-        }  # SwiGLU has a third matrix
+        # The feed-forward layer is narrower, because SwiGLU has a third matrix.
+        shape = super().auto_shape(text, dim, growth) | {"hidden": 2 * dim}
         if text.tokens < 10_000 and not text.character_level:  # SOAP learns a story by heart
             shape["optimizer"] = "adamw"
         return shape
