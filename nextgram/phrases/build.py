@@ -22,7 +22,7 @@ CHUNK = 1 << 22  # tokens
 def _sort_suffixes(folder: Path, chunk: int, number: int) -> None:
     from pydivsufsort import divsufsort
 
-    tokens = np.load(folder / index.TOKENS, mmap_mode="r")[number * chunk : (number + 1) * chunk]
+    tokens = index.mapped(folder / index.TOKENS)[number * chunk : (number + 1) * chunk]
     # divsufsort sorts bytes. Big-endian bytes sort as their ids do, and leading zeros can go.
     width = max(1, (int(tokens.max()).bit_length() + 7) // 8)
     digits = tokens.astype(">u4").view(np.uint8).reshape(-1, 4)[:, -width:]

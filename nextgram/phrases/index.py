@@ -7,6 +7,7 @@ phrase are then neighbours in that list, and two binary searches find them.
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from threading import Lock
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from nextgram.storage.stamps import Record, Stamp, read_json
 from nextgram.tokens.tokenizer import Tokenizer
 
 SUMMARY, TOKENS, PLACES = "_summary.json", "tokens.npy", "places"
+
+_opening = Lock()
 
 
 class IndexSummary(Record):
@@ -41,9 +44,15 @@ def suffixes_path(folder: Path, number: int) -> Path:
     return folder / f"suffixes-{number:05}.npy"
 
 
+def mapped(path: Path) -> Array:
+    """A .npy file in place. NumPy reads its header with `ast`, which is not safe on threads."""
+    with _opening:
+        return np.asarray(np.load(path, mmap_mode="r"))
+
+
 def _map(path: Path, length: int) -> Array:
     with reading(path):
-        return np.asarray(np.load(path, mmap_mode="r")).reshape(length)
+        return mapped(path).reshape(length)
 
 
 def _following(tokens: Array, positions: Array, length: int) -> Array:
