@@ -26,6 +26,11 @@ os.environ.update(
 )
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Bytes stay out of test names: an archive holds the time, and workers must agree on names."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_caches(tmp_path_factory):
     import torch
