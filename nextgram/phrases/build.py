@@ -11,7 +11,7 @@ from nextgram.corpus.text import CleanText
 from nextgram.phrases import index
 from nextgram.runtime.tasks import Runner
 from nextgram.storage import parquet
-from nextgram.storage.arrays import Array, to_arrow, to_numpy, write_npy_header
+from nextgram.storage.arrays import Array, map_npy, to_arrow, to_numpy, write_npy_header
 from nextgram.storage.stamps import Stamp, write_json
 from nextgram.tokens.stream import Stream
 from nextgram.tokens.tokenizer import Tokenizer
@@ -22,7 +22,7 @@ CHUNK = 1 << 22  # tokens
 def _sort_suffixes(folder: Path, chunk: int, number: int) -> None:
     from pydivsufsort import divsufsort
 
-    tokens = index.mapped(folder / index.TOKENS)[number * chunk : (number + 1) * chunk]
+    tokens = map_npy(folder / index.TOKENS)[number * chunk : (number + 1) * chunk]
     # divsufsort sorts bytes. Big-endian bytes sort as their ids do, and leading zeros can go.
     width = max(1, (int(tokens.max()).bit_length() + 7) // 8)
     digits = tokens.astype(">u4").view(np.uint8).reshape(-1, 4)[:, -width:]

@@ -7,19 +7,16 @@ phrase are then neighbours in that list, and two binary searches find them.
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from threading import Lock
 
 import numpy as np
 
 from nextgram.storage import parquet
-from nextgram.storage.arrays import Array, to_numpy
+from nextgram.storage.arrays import Array, map_npy, to_numpy
 from nextgram.storage.disk import reading
 from nextgram.storage.stamps import Record, Stamp, read_json
 from nextgram.tokens.tokenizer import Tokenizer
 
 SUMMARY, TOKENS, PLACES = "_summary.json", "tokens.npy", "places"
-
-_opening = Lock()
 
 
 class IndexSummary(Record):
@@ -44,15 +41,9 @@ def suffixes_path(folder: Path, number: int) -> Path:
     return folder / f"suffixes-{number:05}.npy"
 
 
-def mapped(path: Path) -> Array:
-    """A .npy file in place. NumPy reads its header with `ast`, which is not safe on threads."""
-    with _opening:
-        return np.asarray(np.load(path, mmap_mode="r"))
-
-
 def _map(path: Path, length: int) -> Array:
     with reading(path):
-        return mapped(path).reshape(length)
+        return map_npy(path).reshape(length)
 
 
 def _following(tokens: Array, positions: Array, length: int) -> Array:

@@ -16,6 +16,8 @@ from llvmlite import ir
 from numba import extending, types
 from numba.experimental import structref
 
+from nextgram.runtime.parsing import PARSER_LOCK
+
 
 def _prefetch_address(typing: Any, address: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
@@ -65,7 +67,8 @@ _COMPILED_FORMS = {
 
 def _with_unsigned_indexes(function: Any) -> ast.Module:
     """Its source with `a[uintp(i)]` for `a[i]`. Allowing for a negative i is slow."""
-    tree = ast.parse(inspect.getsource(function))
+    with PARSER_LOCK:
+        tree = ast.parse(inspect.getsource(function))
     statements = (statement for each in tree.body for statement in getattr(each, "body", ()))
 
     def unsigned(index: ast.expr) -> ast.expr:

@@ -4,11 +4,14 @@
 """
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+
+from nextgram.runtime.parsing import PARSER_LOCK
 
 Array = NDArray[Any]
 
@@ -36,3 +39,17 @@ def write_npy_header(file: BinaryIO, dtype: np.dtype[Any], length: int) -> None:
     """Begin a .npy array whose values the caller writes. `np.save` would hide a full disk."""
     header = {"descr": dtype.str, "fortran_order": False, "shape": (length,)}
     np.lib.format.write_array_header_1_0(file, header)
+
+
+def read_npy(file: BinaryIO) -> Array:
+    """The next array in a file, which `write_npy_header` began."""
+    np.lib.format.read_magic(file)
+    with PARSER_LOCK:
+        (length,), _, dtype = np.lib.format.read_array_header_1_0(file)
+    return np.fromfile(file, dtype, length).reshape(length)  # fails if the file is cut short
+
+
+def map_npy(path: Path) -> Array:
+    """The array in a .npy file, memory-mapped."""
+    with PARSER_LOCK:
+        return np.asarray(np.load(path, mmap_mode="r"))

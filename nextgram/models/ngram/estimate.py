@@ -20,7 +20,7 @@ from nextgram.models.ngram.params import NgramParams
 from nextgram.models.ngram.smoothing.method import Discounts, Estimate, Ngrams, Smoothing
 from nextgram.models.ngram.smoothing.registry import method_named
 from nextgram.runtime.tasks import Runner
-from nextgram.storage.arrays import Array, write_npy_header
+from nextgram.storage.arrays import Array, read_npy, write_npy_header
 from nextgram.storage.stamps import Lineage
 from nextgram.tokens.tokenizer import Tokenizer
 
@@ -193,10 +193,10 @@ def _save_order(file: BinaryIO, counts: Counts, adjusted: Array) -> None:
 
 def _load_order(file: BinaryIO) -> tuple[Counts, Array]:
     """The next counts, and adjusted counts, that `_save_order` wrote."""
-    counts = Counts(**{name: np.load(file) for name in Counts._fields})
+    counts = Counts(**{name: read_npy(file) for name in Counts._fields})
     # NumPy would widen these at each of their many uses as an index.
     context, shorter = counts.context.astype(np.intp), counts.shorter.astype(np.intp)
-    return counts._replace(context=context, shorter=shorter), np.load(file)
+    return counts._replace(context=context, shorter=shorter), read_npy(file)
 
 
 # The second pass.

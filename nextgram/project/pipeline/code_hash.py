@@ -12,6 +12,7 @@ from nextgram.project.memo import remembered
 from nextgram.project.pipeline import syntax
 from nextgram.project.pipeline.library_link import LIBRARY
 from nextgram.runtime import machine
+from nextgram.runtime.parsing import PARSER_LOCK
 
 # These can stop a stage or slow it, but cannot change what it writes.
 SHAPES_NO_BYTES = (
@@ -71,7 +72,9 @@ class _Module(NamedTuple):
 
 @cache
 def _parse(module: str, path: Path, source: bytes) -> _Module:
-    tree, parent = ast.parse(source, path), module.rpartition(".")[0]
+    with PARSER_LOCK:
+        tree = ast.parse(source, path)
+    parent = module.rpartition(".")[0]
     package = module if path.name == "__init__.py" else parent
     uses = set() if module in PARAMS_TREE else set(_imports(tree, module, package))
     uses |= {parent} - {"", PACKAGE}  # its package's __init__ runs too
