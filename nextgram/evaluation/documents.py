@@ -39,8 +39,7 @@ def _scores(model: Model, texts: Sequence[str]) -> Columns:
     log_prob = np.add.reduceat(log_probs.astype(np.float64), starts)
     unknown = np.zeros(len(texts), np.int64)
     if unknown_id is not None:
-        positions = np.flatnonzero(encoded.sequence[1:] == unknown_id)
-        unknown = np.diff(positions.searchsorted(ends), prepend=0)
+        unknown = np.add.reduceat(encoded.sequence[1:] == unknown_id, starts, dtype=np.int64)
     return {
         "tokens": encoded.tokens,
         "log_prob": log_prob,

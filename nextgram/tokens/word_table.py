@@ -15,6 +15,7 @@ from nextgram.storage.arrays import Array
 LETTER, SPACE, MARK, DASH, END = range(5)  # kinds of byte: a mark, or two dashes, is a word alone
 SHORT = 7  # bytes of a word that its key holds
 EMPTY = -1
+SPACE_BYTE = ord(" ")
 BLOCK = 64  # words whose slots are fetched together
 
 
@@ -93,23 +94,24 @@ def word_table(words: Sequence[bytes], fast: bool) -> WordTable:
 
 
 def encode(
-    table: WordTable, kinds: Any, text: Any, ids: Any, unknown_spans: Any
-) -> tuple[int, int]:
-    """Fill `ids` for documents that each end with a byte of the kind END, which is end-of-text.
+    table: WordTable, kinds: Any, text: Any, ids: Any, byte_log_probs: Any, spelling: Any
+) -> int:
+    """Fill `ids`, and give their number, for documents between bytes of the kind END.
 
-    `unknown_spans` gets the start and the stop of each unknown word, unless it is empty. Gives the
-    number of ids and of those bounds.
+    Each END is end-of-text. Unless `spelling` `[documents]` is empty, it gets the sum of
+    `byte_log_probs` over each document's unknown words, with a space after each.
     """
-    eot, work = len(table.starts) - 1, scratch(5, BLOCK)
-    starts, stops, keys, found, numbers = work[0], work[1], work[2], work[3], work[4]
-    at = count = bounds = 0
+    eot, work = len(table.starts) - 1, scratch(6, BLOCK)
+    starts, stops, keys, found = work[0], work[1], work[2], work[3]
+    numbers, documents = work[4], work[5]
+    at, count, document = 0, 0, -1
     while at < len(text):
         words = 0
         while at < len(text) and words < BLOCK:
             kind, start, key, digest = kinds[text[at]], at, 0, 0
             if kind in (SPACE, END):
                 ids[count] = eot
-                at, count = at + 1, count + (kind == END)
+                at, count, document = at + 1, count + (kind == END), document + (kind == END)
                 continue
             if kind == MARK or (kind == DASH and text[at + 1] == text[at]):
                 for _ in range(1 if kind == MARK else 2):
@@ -121,12 +123,15 @@ def encode(
                     at += 1
                     kind = kinds[text[at]]
             starts[words], stops[words], keys[words], numbers[words] = start, at, key, count
-            found[words], words, count = digest, words + 1, count + 1
+            found[words], documents[words] = digest, document
+            words, count = words + 1, count + 1
 
         find_words(table, text, work, words)
         for word in range(words):
             ids[numbers[word]] = eot + 1 if found[word] == EMPTY else found[word]
-            if len(unknown_spans) and found[word] == EMPTY:
-                unknown_spans[bounds], unknown_spans[bounds + 1] = starts[word], stops[word]
-                bounds += 2
-    return count, bounds
+            if len(spelling) and found[word] == EMPTY:
+                log_prob = spelling[documents[word]]
+                for letter in range(starts[word], stops[word]):
+                    log_prob += byte_log_probs[text[letter]]
+                spelling[documents[word]] = log_prob + byte_log_probs[SPACE_BYTE]
+    return count

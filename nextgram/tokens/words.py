@@ -128,19 +128,9 @@ class WordTokenizer(Tokenizer):
         if not kernels.repays_compiling(len(joined) * ARROW_SECONDS):
             return super().encode_documents(documents)
         text = (joined if joined.isascii() else WIDE_SPACE.sub(" ", joined)).encode()
-        ids, spans = np.empty(len(text), np.int32), np.empty(2 * len(text), np.int64)
-        count, bounds = kernels.compiled(word_table.encode)(
-            self.table, self.byte_kinds, text, ids, spans
+        ids, spelling = np.empty(len(text), np.int32), np.zeros(len(documents))
+        count = kernels.compiled(word_table.encode)(
+            self.table, self.byte_kinds, text, ids, self._byte_log_probs, spelling
         )
-        sequence, (starts, stops) = ids[:count], spans[:bounds].reshape(-1, 2).T
-        eots = np.flatnonzero(sequence == self.eot)
-
-        sizes = stops - starts + 1  # [unknown words] with the space after each
-        ends = np.cumsum(sizes)
-        letters = np.frombuffer(text, np.uint8)[
-            np.arange(sizes.sum()) + (stops + 1 - ends).repeat(sizes)
-        ]
-        letters[ends - 1] = ord(" ")
-        rows = eots.searchsorted(np.flatnonzero(sequence == self.unknown)) - 1
-        spelling = np.bincount(rows.repeat(sizes), self._byte_log_probs[letters], len(documents))
-        return sequence, np.diff(eots) - 1, spelling
+        eots = np.flatnonzero(ids[:count] == self.eot)
+        return ids[:count], np.diff(eots) - 1, spelling

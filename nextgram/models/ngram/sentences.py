@@ -32,9 +32,10 @@ def make_room(size: int) -> tuple[Array, Array, Array]:
 
 def score_words(fixed: Any, text: bytes, eos: bool) -> float:
     """The log probability of one document's words. The text begins and ends with NUL."""
-    model, room, table, kinds = fixed.value  # no other thread runs meanwhile, to share the room
+    # No other thread runs meanwhile, to share the room.
+    model, room, table, kinds, no_spelling = fixed.value
     ids, positions, log_probs = room if len(text) <= LONGEST else make_room(len(text))
-    count, _ = encode(table, kinds, text, ids, positions[:0])
+    count = encode(table, kinds, text, ids, no_spelling, no_spelling)
     return sum_log_probs(model, ids, positions[: count - 2 + eos], log_probs)
 
 
@@ -52,7 +53,7 @@ def document_scorer(model: NgramModel) -> Callable[[str, bool], float]:
     """A function of a cleaned document and `eos`, for a model whose trie `fits` in memory."""
     tokenizer, arrays = model.tokenizer, (model.tries.load_whole(), model.rule, model.unigram)
     if isinstance(tokenizer, WordTokenizer):
-        fixed = (arrays, make_room(LONGEST), tokenizer.table, tokenizer.byte_kinds)
+        fixed = (arrays, make_room(LONGEST), tokenizer.table, tokenizer.byte_kinds, np.empty(0))
         of_words = kernels.partial(score_words, fixed, b"", True)
         return lambda text, eos: of_words(
             f"\0{text if text.isascii() else WIDE_SPACE.sub(' ', text)}\0".encode(), eos
