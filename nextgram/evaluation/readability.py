@@ -13,6 +13,8 @@ from nextgram.storage.stamps import Record
 from nextgram.tokens.letters import WORD
 from nextgram.tokens.tokenizer import UNKNOWN
 
+LONGEST_SEARCH = 4000  # characters of a pattern; a much longer one is slow
+
 
 class Readability(Record):
     """Shares among one model's samples. Each is 0 if nothing was generated."""
@@ -33,17 +35,27 @@ def generated_words(sample: Sample) -> list[str]:
     ]
 
 
+def _that_may_hold(texts: pa.ChunkedArray, words: set[str]) -> pa.ChunkedArray:
+    """Those of the texts in which a quick search finds one of the words; all, for many words."""
+    any_word = "|".join(words)  # which have no character that a pattern treats specially
+    if len(any_word) > LONGEST_SEARCH:
+        return texts
+    pattern = f"(?:^|[^A-Za-z])(?:{any_word})(?:$|[^A-Za-z])"
+    return texts.filter(pc.match_substring_regex(texts, pattern))
+
+
 def _lacking(words: Iterable[str], text: CleanText) -> set[str]:
     """Those of the words that the train split does not have."""
+    lacking = set(words)
 
     def words_in(number: int) -> set[str]:
-        chunks = pc.utf8_split_whitespace(text.read_part(number, ["text"])["text"])
-        distinct = pc.unique(pc.list_flatten(chunks)).cast(pa.string())
-        return set(WORD.findall(" ".join(distinct.to_pylist())))
+        """Some of a part's words, among them all that are still lacking."""
+        rows = _that_may_hold(text.read_part(number, ["text"])["text"], lacking)
+        chunks = _that_may_hold(pc.list_flatten(pc.utf8_split_whitespace(rows)), lacking)
+        return set(WORD.findall(" ".join(pc.unique(chunks).to_pylist())))
 
-    lacking = set(words)
     for known in threaded(words_in, range(*text.summary.splits["train"].parts)):
-        lacking -= known
+        lacking = lacking - known  # a new set, since other threads may be reading the old one
         if not lacking:
             break
     return lacking

@@ -1,6 +1,9 @@
+import random
+
 import pytest
 
 from nextgram.corpus.text import CleanText
+from nextgram.evaluation import readability
 from nextgram.evaluation.readability import measure
 from nextgram.generation.generated_text import Sample
 from nextgram.tokens.letters import WORD
@@ -44,6 +47,20 @@ def text(make):
 )
 def test_the_share_of_words_that_train_lacks(text, sample, share):
     assert measure({"m": [sample]}, text)["m"].unseen_words == share
+
+
+@pytest.mark.parametrize("longest_search", [0, readability.LONGEST_SEARCH])
+def test_the_quick_search_misses_no_word(make, monkeypatch, longest_search):
+    monkeypatch.setattr(readability, "LONGEST_SEARCH", longest_search)
+    draw = random.Random(0)
+    lines = ["".join(draw.choices("aBé猫\u093f'’_1-  ", k=12)) for _ in range(200)]
+    files = {"train.txt": "\n".join(lines[:100]), "test.txt": "zebra"}
+    text = CleanText(make(files).run(["fetch", "clean"]).root / "data/text/c")
+    known = set(WORD.findall(files["train.txt"]))
+    for line in lines:
+        words = WORD.findall(line)
+        share = sum(word not in known for word in words) / max(1, len(words))
+        assert measure({"m": [written("", [line], True)]}, text)["m"].unseen_words == share
 
 
 def test_distinct_and_copied(text):
