@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from nextgram.storage import parquet
-from nextgram.storage.arrays import Array, to_numpy
+from nextgram.storage.arrays import Array, to_arrow, to_numpy
 from nextgram.storage.stamps import Stamp
 from nextgram.tokens.stream import Stream
 from nextgram.tokens.tokenizer import Tokenizer
@@ -25,12 +25,13 @@ def count_tokens(train: Stream) -> Array:
 def write_vocab(tokenizer: Tokenizer, counts: Array, path: Path) -> None:
     """Write every token with its count."""
     ids = np.flatnonzero(tokenizer.exists)
+    labels = [tokenizer.label(token_id).encode() for token_id in ids.tolist()]
     table = pa.table(
         {
-            "id": ids,
-            "token": [tokenizer.label(token_id) for token_id in ids.tolist()],
-            "bytes": pa.array(tokenizer.tokens, pa.binary()).take(ids),
-            "count": counts[ids],
+            "id": to_arrow(ids),
+            "token": to_arrow(labels).view(pa.string()),
+            "bytes": to_arrow([tokenizer.bytes_of(token_id) for token_id in ids.tolist()]),
+            "count": to_arrow(counts[ids]),
         }
     )
     parquet.write_table(path, table, Stamp("vocab", tokenizer.lineage))
