@@ -129,7 +129,7 @@ def encode(
         find_words(table, text, work, words)
         for word in range(words):
             ids[numbers[word]] = eot + 1 if found[word] == EMPTY else found[word]
-            if len(spelling) and found[word] == EMPTY:
+            if documents[word] < len(spelling) and found[word] == EMPTY:
                 log_prob = spelling[documents[word]]
                 for letter in range(starts[word], stops[word]):
                     log_prob += byte_log_probs[text[letter]]
